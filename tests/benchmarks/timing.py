@@ -15,7 +15,7 @@ WORKBENCH = (sys.executable, "-m", "workbench")
 def running(*command):
     program, *arguments = map(str, command)
     variables = {**os.environ, "TERM": "xterm-256color"}
-    process = pexpect.spawn(program, arguments, dimensions=(40, 120), env=variables, timeout=300, maxread=1 << 16)
+    process = pexpect.spawn(program, arguments, dimensions=(40, 120), env=variables, timeout=120, maxread=1 << 16)
     process.delaybeforesend = process.delayafterread = None
     try:
         yield process
@@ -23,6 +23,14 @@ def running(*command):
         process.expect(pexpect.EOF)
     finally:
         process.close(force=True)
+
+
+def drain(process, quiet=0.3):
+    """Read until the program has drawn nothing for a while."""
+    process.buffer = b""
+    with contextlib.suppress(pexpect.TIMEOUT):
+        while True:
+            process.read_nonblocking(1 << 16, quiet)
 
 
 def seconds_to_answer(command, ready, keys, answer):

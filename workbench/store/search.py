@@ -7,20 +7,20 @@ the newest matches come first without sorting.
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 
 from workbench.model.session import Session
 from workbench.model.step import Step
 from workbench.model.text import encodable
 from workbench.model.values import Json
 
-_STEP_BITS = 24
+STEP_BITS = 24
 _MOST_INDEXED = 100_000
 
 
 def index_heading(connection: sqlite3.Connection, number: int, session: Session) -> None:
     text = " ".join((session.id, session.target, session.scenario or "", session.note, *session.tags))
-    connection.execute("REPLACE INTO search (rowid, text) VALUES (?, ?)", (number << _STEP_BITS, encodable(text)))
+    connection.execute("REPLACE INTO search (rowid, text) VALUES (?, ?)", (number << STEP_BITS, encodable(text)))
 
 
 def index_step(connection: sqlite3.Connection, number: int, step: Step) -> None:
@@ -36,35 +36,13 @@ def index_step(connection: sqlite3.Connection, number: int, step: Step) -> None:
         words.append(word[:room])
         if (room := room - len(word) - 1) <= 0:
             break
-    rowid = (number << _STEP_BITS) + step.index + 1
+    rowid = (number << STEP_BITS) + step.index + 1
     connection.execute("INSERT INTO search (rowid, text) VALUES (?, ?)", (rowid, encodable(" ".join(words))))
 
 
 def forget(connection: sqlite3.Connection, number: int) -> None:
-    bounds = (number << _STEP_BITS, (number + 1) << _STEP_BITS)
+    bounds = (number << STEP_BITS, (number + 1) << STEP_BITS)
     connection.execute("DELETE FROM search WHERE rowid >= ? AND rowid < ?", bounds)
-
-
-def matching(connection: sqlite3.Connection, query: str, below: int) -> Generator[int, None, None]:
-    """The numbers of the sessions that hold every word, in any of their steps, newest first."""
-    words = [word for word in encodable(query).replace("\0", " ").split() if any(map(str.isalnum, word))]
-    phrases = ['"' + word.replace('"', '""') + '"*' for word in words]
-    sql = "SELECT rowid FROM search WHERE search MATCH ? AND rowid < ? ORDER BY rowid DESC"
-    cursors = [connection.execute(sql, (phrase, below << _STEP_BITS)) for phrase in phrases]
-    try:
-        heads = [below] * len(cursors)
-        while cursors:
-            wanted = min(heads) - (len(set(heads)) == 1)
-            for position, cursor in enumerate(cursors):
-                while heads[position] > wanted:
-                    if (row := cursor.fetchone()) is None:
-                        return
-                    heads[position] = row[0] >> _STEP_BITS
-            if len(set(heads)) == 1:
-                yield heads[0]
-    finally:
-        for cursor in cursors:
-            cursor.close()
 
 
 def _words(value: Json) -> Iterator[str]:

@@ -22,6 +22,7 @@ from workbench.model.text import encodable
 from workbench.model.values import Json, dumps
 from workbench.store import owners, rows, search
 from workbench.store.connection import connect, explaining
+from workbench.store.matching import matching
 
 _NO_LIMIT = -1
 _ABOVE_ALL = 1 << 38
@@ -216,13 +217,19 @@ class Store:
         with (
             self._lock,
             explaining(self.path),
-            contextlib.closing(search.matching(self.open(), query, below)) as numbers,
+            contextlib.closing(matching(self.open(), query, below)) as numbers,
         ):
             matches = (row for number in numbers for row in self._query(sql, (number, *chosen)))
             return list(map(rows.read_session, itertools.islice(matches, limit)))
 
     def targets(self) -> list[str]:
-        return [row[0] for row in self._query("SELECT DISTINCT target FROM sessions")]
+        # Leaps from each to the next, where DISTINCT would read the whole index.
+        sql = """
+            WITH RECURSIVE found (target) AS (
+                SELECT min(target) FROM sessions
+                UNION SELECT (SELECT min(target) FROM sessions WHERE target > found.target) FROM found
+            ) SELECT target FROM found WHERE target IS NOT NULL"""
+        return [row[0] for row in self._query(sql)]
 
     def earlier(self, session: Session) -> list[Recording]:
         """The sessions played before this one on its instance, oldest first, as far back as they still exist."""
