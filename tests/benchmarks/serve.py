@@ -3,67 +3,18 @@
 import asyncio
 import contextlib
 import json
-import os
-import socket
-import subprocess
 import time
 
 from websockets.asyncio.client import connect
 
-from tests.interop.interpreters import python_for
+from tests.benchmarks.counter import OURS, their_server
+from tests.benchmarks.timing import medians
 from tests.serving import serving
 from tests.waiting import until
 from workbench.drivers.workspace import Workspace
-from workbench.model.frameworks import NO_TELEMETRY
 from workbench.store.sessions import Store
 
-CLIENTS, STEPS = 64, 100
-OURS = """
-from workbench import Environment, check, tool
-
-class Counter(Environment):
-    max_steps = None
-
-    def reset(self):
-        self.total = 0
-        return {"total": 0}
-
-    @tool
-    def step(self, n: int):
-        self.total += n
-        return {"total": self.total}
-
-    @check(every_step=True)
-    def even(self):
-        return self.total % 2 == 0
-"""
-THEIRS = f"""
-import sys
-sys.modules["gradio"] = None
-import uvicorn
-from openenv.core.env_server import Action, Environment, Observation, State, create_app
-
-class Add(Action):
-    n: int
-
-class Total(Observation):
-    total: int
-
-class Counter(Environment):
-    SUPPORTS_CONCURRENT_SESSIONS = True
-    state = property(lambda self: State())
-
-    def reset(self, seed=None):
-        self.total = 0
-        return Total(total=0)
-
-    def step(self, action):
-        self.total += action.n
-        return Total(total=self.total, reward=float(self.total % 2 == 0))
-
-app = create_app(Counter, Add, Total, max_concurrent_envs={CLIENTS})
-uvicorn.run(app, fd=int(sys.argv[1]), log_level="critical")
-"""
+CLIENTS, STEPS, ROUNDS = 64, 100, 3
 
 
 async def steps_per_second(url, action, total_in):
@@ -89,25 +40,24 @@ async def steps_per_second(url, action, total_in):
         return CLIENTS * STEPS / (time.perf_counter() - started)
 
 
+def rate_of_ours(url):
+    call = {"tool_name": "step"}
+    return asyncio.run(
+        steps_per_second(url, lambda n: call | {"arguments": {"n": n}}, lambda seen: seen["result"]["data"]["total"])
+    )
+
+
+def rate_of_theirs(url):
+    return asyncio.run(steps_per_second(url, lambda n: {"n": n}, lambda seen: seen["total"]))
+
+
 def main(folder):
     (folder / "counter.py").write_text(OURS)
-    with serving(folder, "counter.py", "--as", "openenv") as url:
-        call = {"tool_name": "step"}
-        ours = asyncio.run(
-            steps_per_second(
-                url, lambda n: call | {"arguments": {"n": n}}, lambda seen: seen["result"]["data"]["total"]
-            )
-        )
+    with serving(folder, "counter.py", "--as", "openenv") as our_url, their_server() as their_url:
+        ours, theirs = medians(ROUNDS, lambda: rate_of_ours(our_url), lambda: rate_of_theirs(their_url))
     with contextlib.closing(Store(Workspace(folder).database)) as store:
-        until(lambda: [len(store.load(each.id).steps) for each in store.sessions()] == [STEPS + 1] * CLIENTS)
-    with socket.create_server(("127.0.0.1", 0), backlog=CLIENTS) as listener:
-        command = [python_for("openenv"), "-c", THEIRS, str(listener.fileno())]
-        with subprocess.Popen(command, pass_fds=[listener.fileno()], env=os.environ | NO_TELEMETRY) as process:
-            try:
-                url = f"http://127.0.0.1:{listener.getsockname()[1]}"
-                theirs = asyncio.run(steps_per_second(url, lambda n: {"n": n}, lambda seen: seen["total"]))
-            finally:
-                process.terminate()
+        whole = [STEPS + 1] * CLIENTS * (ROUNDS + 1)
+        until(lambda: [len(store.load(each.id).steps) for each in store.sessions(limit=None)] == whole)
     print(f"  OpenEnv's server        {theirs:6,.0f} steps a second, recording nothing")
     print(
         f"  ours                    {ours:6,.0f} steps a second  {ours / theirs:.2f}x (target: 1x); every step stored"

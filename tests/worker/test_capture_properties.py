@@ -13,7 +13,8 @@ from hypothesis import strategies as st
 
 from tests.properties import LOOKALIKES, seeded
 from workbench.model.diff import Change, patch
-from workbench.model.values import dumps
+from workbench.model.values import dumps, is_cut
+from workbench.worker.capture.encoder import Encoder
 from workbench.worker.capture.state import StateReader
 from workbench.worker.hosts.base import Host
 from workbench.worker.loader import Loader
@@ -45,6 +46,12 @@ class Holder(Host):
         return []
 
 
+def thing(value):
+    made = Thing()
+    made.a = value
+    return made
+
+
 SCALARS = [*LOOKALIKES, b"1", "a long text, of over twenty characters", (1,), (True,), frozenset({1})]
 KEYS = ["a", "b", "api_key", "a/b", "$type", "0", 0, 1, True, 1.0, None, (1, 2)]
 OBJECTS = (Thing, Other, Slotted, types.SimpleNamespace)
@@ -61,8 +68,11 @@ MAKERS = [
     lambda: [[1, 0.0], [1, 0.0]],
     lambda: {"a": {"a": 1, "b": [0]}, "b": {"a": 1, "b": [0]}},
     # Wide enough for any shortcut that only large containers take.
-    lambda: [{"a": number, "b": [1]} for number in range(70)],
-    lambda: {f"key{number}": [1] for number in range(70)},
+    lambda: [{"a": number, "b": [1]} for number in range(130)],
+    lambda: {f"key{number}": [1] for number in range(130)},
+    lambda: {number: [1] for number in range(130)},
+    lambda: [thing(number) for number in range(130)],
+    lambda: {f"key{number}": thing(number) for number in range(130)},
 ]
 
 
@@ -195,3 +205,37 @@ def test_each_lookalike_is_told_from_each_other(reader, wrap):
             watching.changes()
             world.a = wrap(after)
             assert bool(watching.changes()) == (before is not after), (before, after)
+
+
+def test_an_object_in_a_long_list_that_was_not_read_again_is_still_known_elsewhere(reader):
+    world = thing([thing(number) for number in range(200)])
+    watching = reader(world)
+    for _ in range(3):
+        watching.whole()
+    world.b = world.a[100]
+    assert watching.changes() == (Change("add", "/b", None, {"$same": "/a/100"}),)
+    world.b.a = "new"
+    assert watching.changes() == (Change("replace", "/a/100/a", 100, "new"),)
+
+
+def test_a_generator_changes_exactly_when_it_is_drawn_from_or_seeded_otherwise(reader):
+    world = thing(random.Random(1))
+    watching = reader(world)
+    first = watching.whole()
+    for _ in range(700):
+        world.a.getrandbits(8)
+        assert len(watching.changes()) == 1
+    assert watching.changes() == ()
+    world.a.seed(1)
+    assert watching.whole() == first
+
+
+@pytest.mark.parametrize("rows", [[[n] for n in range(300)], {f"k{n}": [n] for n in range(300)}])
+def test_a_long_container_is_cut_at_the_same_place_each_time(rows):
+    encoder = Encoder(as_state=True, most_nodes=400)
+    readings = []
+    for _ in range(3):
+        encoder.begin()
+        readings.append(encoder.encode(rows))
+    assert is_cut(readings[0]) and len(readings[0]) < 300
+    assert readings == [readings[0]] * 3

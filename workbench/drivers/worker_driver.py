@@ -9,7 +9,6 @@ import signal
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from queue import Empty
 from typing import Any
 
@@ -22,6 +21,7 @@ from workbench.model.action import Action
 from workbench.model.description import Description, Scenario, Source
 from workbench.model.errors import InputError, MissingRequirement, RunError, WorkbenchError
 from workbench.model.failure import is_user_code
+from workbench.model.record import replace
 from workbench.model.step import ErrorKind, Step, StepError
 from workbench.model.target import InstanceSetup, Launch
 from workbench.model.trace import Evaluation, TracedFunction

@@ -24,7 +24,7 @@ Files = dict[str, Path | str]
 TEMPLATES = Path(__file__).parent / "templates"
 
 # An observation is encoded as the worker encodes it, so that the agent reads the same text.
-_ENCODER = re.compile(r"workbench/worker/(__init__|capture/(__init__|encoder|databases|leaves|objects))\.py")
+_ENCODER = re.compile(r"workbench/worker/(__init__|capture/(__init__|encoder|databases|generators|leaves|objects))\.py")
 
 
 def package_files(contents: Contents, folder: str) -> Files:

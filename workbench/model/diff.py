@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import compress
+from operator import is_not
 from typing import Any, Literal
 
 from workbench.model import pointer
@@ -38,21 +40,23 @@ def diff(before: Json, after: Json, path: str = "") -> Iterator[Change]:
             yield Change("replace", path, before, after)
     elif isinstance(before, list):
         yield from _diff_lists(before, after, path)
-    elif any(before.get(tag) != after.get(tag) for tag in MARKER_TAGS):
+    elif list(map(before.get, MARKER_TAGS)) != list(map(after.get, MARKER_TAGS)):
         yield Change("replace", path, before, after)
     else:
         yield from _diff_dicts(before, after, path)
 
 
 def _diff_dicts(before: dict[str, Json], after: dict[str, Json], path: str) -> Iterator[Change]:
+    if list(before) == list(after):
+        for key in compress(before, map(is_not, before.values(), after.values())):
+            yield from diff(before[key], after[key], pointer.child(path, key))
+        return
     for key, old in before.items():
         new = after.get(key, pointer.MISSING)
         if new is pointer.MISSING:
             yield Change("remove", pointer.child(path, key), old)
         elif new is not old:
             yield from diff(old, new, pointer.child(path, key))
-    if list(before) == list(after):
-        return
     added = [key for key in after if key not in before]
     for key in added:
         yield Change("add", pointer.child(path, key), None, after[key])
@@ -72,9 +76,8 @@ def _diff_lists(before: list[Json], after: list[Json], path: str) -> Iterator[Ch
         while tail < shorter - start and same(before[-1 - tail], after[-1 - tail]):
             tail += 1
     paired = shorter - tail
-    for index in range(start, paired):
-        if before[index] is not after[index]:
-            yield from diff(before[index], after[index], f"{path}/{index}")
+    for index in compress(range(start, paired), map(is_not, before[start:paired], after[start:paired])):
+        yield from diff(before[index], after[index], f"{path}/{index}")
     for index in reversed(range(paired, len(before) - tail)):
         yield Change("remove", f"{path}/{index}", before[index])
     for index in range(paired, len(after) - tail):

@@ -7,7 +7,7 @@ import re
 import types
 import typing
 from collections.abc import Callable
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
 from workbench.model.errors import InputError
 from workbench.model.per_type import per_type
@@ -32,18 +32,49 @@ class Record:
         """The record, or an InputError that names the bad field. Unknown keys are ignored."""
         if not isinstance(data, dict):
             raise InputError(f"expected an object, found {type(data).__name__}")
-        values = {}
-        for name, plain_types, read in _readers(cls):
-            if name in data:
-                value = data[name]
+        readers, values = _readers(cls), _defaults(cls).copy()
+        for name, value in data.items():
+            if name in readers:
+                plain_types, read = readers[name]
                 try:
                     values[name] = value if type(value) in plain_types else read(value)
                 except InputError as error:
                     raise InputError(f"{name}: {error.message}", error.hint) from None
+        if data.keys() >= _without_default(cls):
+            record = object.__new__(cls)  # A frozen dataclass's own __init__ takes longer than all the rest.
+            vars(record).update(values)
+            return record
         try:
-            return cls(**values)
+            return cls(**{name: values[name] for name in data.keys() & values})
         except TypeError as error:
             raise InputError(str(error).split("() ")[-1].replace("positional argument", "field")) from None
+
+
+if TYPE_CHECKING:
+    from dataclasses import replace as replace
+else:
+
+    def replace(record, /, **changes):
+        """`dataclasses.replace` in a tenth of the time, for what runs on every step. Only mypy checks the names."""
+        changed = object.__new__(type(record))
+        vars(changed).update(vars(record), **changes)
+        return changed
+
+
+def sparse_json(record: Record) -> dict[str, Any]:
+    """Like `to_json`, less most fields that have their default. Only for a reader of this same release."""
+    kind = type(record)
+    if kind.to_json is not Record.to_json:
+        return record.to_json()
+    defaults = _defaults(kind)
+    data = {name: value for name, value in vars(record).items() if value is not defaults[name]}
+    for name in _nested_fields(kind):
+        if name in data:
+            if type(value := data[name]) is tuple:
+                data[name] = [sparse_json(item) if isinstance(item, Record) else item for item in value]
+            elif isinstance(value, Record):
+                data[name] = sparse_json(value)
+    return data
 
 
 def _written(value: Any) -> Any:
@@ -53,8 +84,14 @@ def _written(value: Any) -> Any:
 
 
 @per_type
-def _field_names(cls: Any) -> tuple[str, ...]:
-    return tuple(field.name for field in dataclasses.fields(cls))
+def _defaults(cls: Any) -> dict[str, Any]:
+    """Every field, in order."""
+    return {field.name: field.default for field in dataclasses.fields(cls)}
+
+
+@per_type
+def _without_default(cls: Any) -> frozenset[str]:
+    return frozenset(name for name, default in _defaults(cls).items() if default is dataclasses.MISSING)
 
 
 @per_type
@@ -64,10 +101,10 @@ def _nested_fields(cls: Any) -> tuple[str, ...]:
 
 
 @per_type
-def _readers(cls: Any) -> tuple[tuple[str, frozenset[type], _Reader], ...]:
-    """For each field: its name, the types that need no check, and the reader of all others."""
+def _readers(cls: Any) -> dict[str, tuple[frozenset[type], _Reader]]:
+    """For each field: the types that need no check, and the reader of all others."""
     hints = typing.get_type_hints(cls)
-    return tuple((name, _plain_types(hints[name]), _reader(hints[name])) for name in _field_names(cls))
+    return {name: (_plain_types(hints[name]), _reader(hints[name])) for name in _defaults(cls)}
 
 
 def _plain_types(hint: Any) -> frozenset[type]:

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from workbench.model import pointer
 from workbench.model.action import Action
 from workbench.model.description import Description, Tool
 from workbench.model.diff import patch
-from workbench.model.record import Record
+from workbench.model.record import Record, replace
 from workbench.model.rules import Rules
 from workbench.model.step import ModelReply, Step
 from workbench.model.target import Options

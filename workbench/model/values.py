@@ -95,6 +95,8 @@ def untag(value: Json) -> Any:
         return [untag(item) for item in value]
     if not isinstance(value, dict):
         return value
+    if "$" not in "".join(value):
+        return {key: untag(item) for key, item in value.items()}
     try:
         if value.keys() == {"$float"}:
             return float(value["$float"])
@@ -135,7 +137,7 @@ def entries(value: dict[str, Json]) -> Iterator[tuple[str, Json]]:
 
 def same(left: Json, right: Json) -> bool:
     """Equality that tells 1 from 1.0 from True, and one key order from another."""
-    return left is right or (left == right and dumps(left) == dumps(right))
+    return left is right or (left == right and (type(left) is str or dumps(left) == dumps(right)))
 
 
 def is_cut(value: Json) -> bool:

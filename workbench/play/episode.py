@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Self
 
@@ -14,6 +14,7 @@ from workbench.model.action import FINISH, Action
 from workbench.model.action_text import parse_action
 from workbench.model.description import Description
 from workbench.model.errors import InputError
+from workbench.model.record import replace
 from workbench.model.session import Recording, Session
 from workbench.model.step import ModelReply, Step
 from workbench.model.values import Json

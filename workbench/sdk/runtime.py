@@ -6,13 +6,13 @@ import inspect
 import random
 import shutil
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from workbench.model.action import Action, Call
 from workbench.model.errors import InputError, suggest
 from workbench.model.failure import locating_interruptions
+from workbench.model.record import replace
 from workbench.model.step import ErrorKind, Step, StepError, Term
 from workbench.model.values import untag
 from workbench.sdk.artifacts import Artifact
@@ -27,6 +27,8 @@ from workbench.sdk.tools import InvalidCall, MethodTool
 
 if TYPE_CHECKING:
     import asyncio
+
+_PLAIN_RESULTS = frozenset({type(None), bool, int, float, str, dict, list, tuple})
 
 
 class Runtime:
@@ -180,12 +182,12 @@ class Runtime:
         for check in checks:
             interrupted = any(term.error and term.error.fatal for term in terms)
             self._episode._judge = judge_for(check.spec.name, self._ask_model, self._view)
-            terms.append(check.unscored() if interrupted else check.score(self._call))
+            terms.append(check.unscored if interrupted else check.score(self._call))
             self._episode._judge = None
 
     def _call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         result = function(*args, **kwargs)
-        if not inspect.isawaitable(result):
+        if type(result) in _PLAIN_RESULTS or not inspect.isawaitable(result):
             return result
         import asyncio
 

@@ -6,12 +6,12 @@ import inspect
 import math
 import numbers
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
 from workbench.model.description import TermSpec
 from workbench.model.failure import Interruption, describe_failure, source_of
+from workbench.model.record import replace
 from workbench.model.step import StepError, Term, TermStatus
 from workbench.model.text import clip
 from workbench.sdk.declarations import CheckDeclaration
@@ -29,10 +29,7 @@ class MethodCheck:
             description=inspect.getdoc(method) or "",
             source=source_of(method),
         )
-
-    def unscored(self) -> Term:
-        spec = self.spec
-        return Term(spec.name, None, spec.weight, "not_evaluated", spec.kind, source=spec.source)
+        self.unscored = Term(name, None, self.spec.weight, "not_evaluated", self.spec.kind, source=self.spec.source)
 
     def score(self, call: Callable[..., Any]) -> Term:
         try:
@@ -42,19 +39,21 @@ class MethodCheck:
             if isinstance(failure, JudgeError):  # The author's code is not at fault, so its traceback is no help.
                 error = replace(error, message=clip(str(failure), 2000), traceback="")
             status: TermStatus = "timeout" if error.kind == "timeout" else "error"
-            return replace(self.unscored(), status=status, reason=error.message, error=error)
+            return replace(self.unscored, status=status, reason=error.message, error=error)
         value, reason = result if isinstance(result, tuple) and len(result) == 2 else (result, "")
         score = _finite_number(value)
         if score is None or (self.spec.kind == "gate" and score not in (0, 1)):
             wanted = "True or False" if self.spec.kind == "gate" else "a finite number or a bool"
             message = f"{self.spec.name} returned {value!r:.60}; it must return {wanted}."
             error = StepError("grader", message, source=self.spec.source)
-            return replace(self.unscored(), status="error", reason=message, error=error)
+            return replace(self.unscored, status="error", reason=message, error=error)
         contribution = score * self.spec.weight + 0.0
-        return replace(self.unscored(), status="ok", score=score, reason=str(reason or ""), contribution=contribution)
+        return replace(self.unscored, status="ok", score=score, reason=str(reason or ""), contribution=contribution)
 
 
 def _finite_number(value: Any) -> float | None:
+    if type(value) is bool:
+        return float(value)
     if type(value).__module__ == "numpy" and getattr(value, "ndim", None) == 0:
         value = value.item()
     if not isinstance(value, (numbers.Real, Decimal)):

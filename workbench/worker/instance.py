@@ -10,8 +10,7 @@ import resource
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from workbench.model import pointer
@@ -19,6 +18,7 @@ from workbench.model.action import Action
 from workbench.model.description import Source, Tool
 from workbench.model.errors import InputError, MissingRequirement, RunError, WorkbenchError, suggest
 from workbench.model.failure import Interruption, describe_failure, is_user_code
+from workbench.model.record import replace, sparse_json
 from workbench.model.secrets import Secrets
 from workbench.model.step import Step, StepError
 from workbench.model.target import InstanceSetup, Launch
@@ -38,6 +38,20 @@ from workbench.worker.tracer import Tracer, relocated
 from workbench.worker.workdir import Workdir
 
 
+class _InEnvironment:
+    """A block that runs the user's code, which alone may be interrupted."""
+
+    entered = False
+
+    def __enter__(self) -> None:
+        self.entered = True
+
+    def __exit__(self, *failure: object) -> None:
+        self.entered = False
+        if sys.gettrace() is not None and "pdb" in sys.modules:
+            sys.settrace(None)
+
+
 class Instance:
     """Each `do_` method serves the request of that name."""
 
@@ -45,22 +59,12 @@ class Instance:
 
     def __init__(self, channel: Channel, workdir: Workdir) -> None:
         self._channel, self._workdir = channel, workdir
-        self._interruptible = False
+        self._in_environment = _InEnvironment()
         self._console: Console | None = None
 
     def interrupt(self, number: int, frame: object) -> None:
-        if self._interruptible:
+        if self._in_environment.entered:
             raise Interruption("cancelled" if number == signal.SIGUSR1 else "timeout")
-
-    @contextlib.contextmanager
-    def _in_environment(self) -> Iterator[None]:
-        self._interruptible = True
-        try:
-            yield
-        finally:
-            self._interruptible = False
-            if sys.gettrace() is not None and "pdb" in sys.modules:
-                sys.settrace(None)
 
     def do_load(self, launch: Json, setup: Json) -> None:
         self._launch, self._setup = Launch.from_json(launch), InstanceSetup.from_json(setup)
@@ -70,7 +74,7 @@ class Instance:
         self._channel.hide({self._workdir.folder: PRIVATE_FOLDER, **secrets.replacements()})
         self._loader = Loader(self._setup.sources)
         self._loader.install(self._launch)
-        with self._in_environment():
+        with self._in_environment:
             host, candidate = hosts.find_environment(self._launch, self._workdir)
             context = Context(self._launch, arguments, self._workdir.work, self._channel.ask)
             self._host = host.open(candidate, context)
@@ -85,7 +89,7 @@ class Instance:
         return self._setup.capture and "state" in self._host.abilities
 
     def do_describe(self) -> Json:
-        with self._in_environment():
+        with self._in_environment:
             described = self._host.describe()
         self._workdir.tracking = False
         sources, data = find_parts(self._launch, self._loader.sources, self._read_while_loading)
@@ -102,7 +106,7 @@ class Instance:
         return {"description": described.to_json(), "sources": sources, "data": data}
 
     def do_scenarios(self, query: str, offset: int, limit: int) -> Json:
-        with self._in_environment():
+        with self._in_environment:
             return [scenario.to_json() for scenario in self._host.scenarios(query, offset, limit)]
 
     def do_files(self) -> Json:
@@ -111,7 +115,7 @@ class Instance:
     def do_reset(self, scenario: str | None, seed: int) -> Json:
         step = self._play(lambda: self._host.reset(scenario, seed))
         state = self._state.whole() if self._captures else None
-        return {"step": self._decorated(step).to_json(), "state": state}
+        return {"step": self._sendable(step), "state": state}
 
     def do_step(self, action: Json) -> Json:
         return {"step": self._finished(self._act(action))}
@@ -134,16 +138,16 @@ class Instance:
         rescorer = Rescorer({name: self._absolute(source) for name, source in sources.items()})
         with rescorer.watching():
             step = self._act(action)
-        with self._in_environment():
+        with self._in_environment:
             return {"step": step.to_json(), "scores": rescorer.scores()}
 
     def do_evaluate(self, code: str) -> Json:
         self._console = self._console or Console(self._host)
-        with self._in_environment():
+        with self._in_environment:
             return self._console.evaluate(code).to_json()
 
     def do_close(self) -> NoReturn:
-        with contextlib.suppress(BaseException), self._in_environment():
+        with contextlib.suppress(BaseException), self._in_environment:
             self._host.close()
             self._neighbour.close()
         os._exit(0)
@@ -181,7 +185,7 @@ class Instance:
     def _play(self, move: Callable[[], Step]) -> Step:
         started = time.perf_counter()
         try:
-            with self._in_environment():
+            with self._in_environment:
                 step = move()
         except WorkbenchError:
             raise
@@ -190,24 +194,19 @@ class Instance:
         return replace(step, duration=round(time.perf_counter() - started, 6))
 
     def _finished(self, step: Step) -> Json:
-        changes = self._state.changes() if self._captures else ()
-        return replace(self._decorated(step), changes=changes).to_json()
+        return self._sendable(replace(step, changes=self._state.changes()) if self._captures else step)
 
-    def _decorated(self, step: Step) -> Step:
+    def _sendable(self, step: Step) -> Json:
         """The step with its rendering, and with file names that mean the same on another machine."""
         if self._setup.render and not (step.error and step.error.fatal):
-            with self._in_environment():
+            with self._in_environment:
                 step = self._host.with_rendering(step)
-        if step.rules is not None:
-            triggers = tuple(replace(each, source=self._relative(each.source)) for each in step.rules.triggers)
-            step = replace(step, rules=replace(step.rules, triggers=triggers))
-        if not step.terms and not step.error:
-            return step
-        terms = (replace(t, source=self._relative(t.source), error=self._relative_error(t.error)) for t in step.terms)
-        return replace(step, terms=tuple(terms), error=self._relative_error(step.error))
-
-    def _relative_error(self, error: StepError | None) -> StepError | None:
-        return error and replace(error, source=self._relative(error.source))
+        data, root = sparse_json(step), self._launch.root + os.sep
+        for part in (data, *data.get("terms", ()), *data.get("rules", {}).get("triggers", ())):
+            for source in (part.get("source"), part.get("error", {}).get("source")):
+                if source:
+                    source["file"] = source["file"].removeprefix(root)
+        return data
 
     def _relative(self, source: Source | None) -> Source | None:
         return source and Source(source.file.removeprefix(self._launch.root + os.sep), source.line, source.function)

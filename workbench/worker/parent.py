@@ -11,6 +11,7 @@ import contextlib
 import gc
 import json
 import os
+import select
 import selectors
 import signal
 import sys
@@ -25,7 +26,7 @@ from workbench.worker import hosts, instance, processes
 from workbench.worker.channel import PRIVATE_FOLDER
 from workbench.worker.workdir import remove_folder
 
-_READ_SIZE = 1 << 20
+_READ_SIZE = 1 << 16
 _LOG_END_SIZE = 32 * 1024
 _MOST_LOG_READS = 64
 
@@ -44,6 +45,8 @@ class Log:
             self._dropped += excess
 
     def take(self) -> str:
+        if not self._kept:
+            return ""
         if self._dropped:
             self._kept[_LOG_END_SIZE:_LOG_END_SIZE] = f"\n… {self._dropped:,} bytes left out …\n".encode()
         text = self._kept.decode("utf-8", "backslashreplace")
@@ -57,6 +60,8 @@ class Child:
         self.requests, self.replies, self.output = requests, replies, output
         self.log = Log()
         self.partial_reply = bytearray()
+        self.has_output = select.poll()
+        self.has_output.register(output, select.POLLIN)
 
 
 class Parent:
@@ -66,8 +71,10 @@ class Parent:
         self._fork = fork
         self._children: dict[int, Child] = {}
         self._partial_request = bytearray()
+        self._for_app: list[bytes] = []
         self._secrets = Secrets()
         self._selector = selectors.DefaultSelector()
+        self._handlers: dict[int, Callable[[], object]] = {}
         self._wake_read, self._wake_write = os.pipe()
 
     def serve(self) -> None:
@@ -79,8 +86,9 @@ class Parent:
         self._send(0, {"folder": self._folder})
         try:
             while True:
+                self._flush()
                 for key, _ in self._selector.select():
-                    if self._selector.get_map().get(key.fd) is key:
+                    if self._handlers.get(key.fd) is key.data:
                         key.data()
         finally:
             for child in self._children.values():
@@ -88,6 +96,12 @@ class Parent:
 
     def _watch(self, descriptor: int, handler: Callable[[], object]) -> None:
         self._selector.register(descriptor, selectors.EVENT_READ, handler)
+        self._handlers[descriptor] = handler
+
+    def _flush(self) -> None:
+        """All that came in one round goes in one write, which wakes the app once."""
+        lines, self._for_app = self._for_app, []
+        _write_all(self._to_app, b"".join(lines))
 
     def _read_app(self) -> None:
         if not (data := os.read(self._from_app, _READ_SIZE)):
@@ -95,6 +109,7 @@ class Parent:
         for line in _complete_lines(self._partial_request, data):
             number, _, message = line.partition(b" ")
             if int(number) == 0:
+                self._flush()  # A command may take seconds.
                 self._command(**json.loads(message))
             elif child := self._children.get(int(number)):
                 with contextlib.suppress(BrokenPipeError):
@@ -170,7 +185,7 @@ class Parent:
         return data
 
     def _unwatch(self, descriptor: int) -> None:
-        with contextlib.suppress(KeyError):
+        if self._handlers.pop(descriptor, None):
             self._selector.unregister(descriptor)
 
     def _read_output(self, child: Child) -> bool:
@@ -180,14 +195,14 @@ class Parent:
     def _read_replies(self, child: Child) -> bool:
         data = self._read(child.replies)
         for line in _complete_lines(child.partial_reply, data):
-            log = json.dumps(self._take_log(child)).encode()
-            _write_all(self._to_app, b'{"id":%d,"log":%s,"message":%s}\n' % (child.number, log, line))
+            log = json.dumps(text).encode() if (text := self._take_log(child)) else b'""'
+            self._for_app.append(b'{"id":%d,"log":%s,"message":%s}\n' % (child.number, log, line))
         return bool(data)
 
     def _take_log(self, child: Child) -> str:
         # Bounded, because a thread of the environment may never stop printing.
         for _ in range(_MOST_LOG_READS):
-            if not self._read_output(child):
+            if not (child.has_output.poll(0) and self._read_output(child)):
                 break
         if log := child.log.take():
             for private, public in {child.folder: PRIVATE_FOLDER, **self._secrets.replacements()}.items():
@@ -215,7 +230,8 @@ class Parent:
         self._send(child.number, {"log": log, "exit": code})
 
     def _send(self, number: int, message: dict[str, object]) -> None:
-        _write_all(self._to_app, json.dumps({"id": number, **message}).encode() + b"\n")
+        self._for_app.append(json.dumps({"id": number, **message}).encode() + b"\n")
+        self._flush()
 
 
 def _complete_lines(pending: bytearray, data: bytes) -> list[bytes]:

@@ -8,7 +8,8 @@ import itertools
 import marshal
 import sqlite3
 import types
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from typing import Any
 
 from workbench.model import pointer
@@ -17,7 +18,7 @@ from workbench.model.secrets import is_credential, is_credential_name
 from workbench.model.values import LARGEST_PLAIN_INT, Json, brief, dumps, escape_key, tag_number
 from workbench.worker.capture.databases import Databases
 from workbench.worker.capture.leaves import leaf_reader
-from workbench.worker.capture.objects import dictionary_reader, is_opaque, shown_attributes
+from workbench.worker.capture.objects import dictionary_reader, identity, is_opaque, shown_attributes
 
 MOST_NODES = 2_000_000
 DEEPEST = 100
@@ -25,6 +26,9 @@ LONGEST_TEXT = 16 << 20
 
 _PLAIN_CONTAINERS = (dict, list, tuple, set, frozenset)
 _SHORTEST_CREDENTIAL = 19
+_CUT_KEY = '"…"'
+_RUN = 64
+_MOST_NODES_REMEMBERED_WHOLE = 4000
 
 
 class Encoder:
@@ -39,6 +43,7 @@ class Encoder:
         self._as_state = as_state
         self._most_nodes = most_nodes
         self._memo: dict[str, tuple[bytes, Json, int] | None] = {}
+        self._run_paths: dict[str, list[str]] = {}
         self.begin()
 
     def begin(self) -> None:
@@ -49,7 +54,7 @@ class Encoder:
 
     def alias(self, value: object, path: str) -> None:
         """Show further references to the value as that path."""
-        self._seen[id(value)] = (path, value)
+        self._seen[identity(value)] = (path, value)
 
     def encode(self, value: Any, path: str = "", depth: int = 0) -> Json:
         kind = type(value)
@@ -60,17 +65,19 @@ class Encoder:
             return value
         if kind is float or kind is int:
             return tag_number(value)
-        if id(value) in self._seen:
+        if met := self._seen.get(identity(value)):
             self._unusual += 1
-            return {"$same": self._seen[id(value)][0]}
+            return {"$same": met[0]}
         if depth > DEEPEST or self._nodes > self._most_nodes:
             return self._cut(f"nested over {DEEPEST} deep" if depth > DEEPEST else "too many values")
         if kind in _PLAIN_CONTAINERS:
+            if not self._as_state:
+                return self._plain_container(value, path, depth)
             return self._remembering(value, path, lambda: self._plain_container(value, path, depth))
         self._unusual += 1
         try:
             if self._as_state and (read_fields := dictionary_reader(kind)):
-                self._seen[id(value)] = (path, value)
+                self._seen[identity(value)] = (path, value)
                 return self._remembered_object(kind, read_fields(value), path, depth)
             return self._other(value, path, depth)
         except Exception:  # One odd object must not hide the rest.
@@ -85,19 +92,27 @@ class Encoder:
         self._unusual += 1
         return {"$cut": reason}
 
-    def _remembering(self, contents: Any, path: str, read: Callable[[], Json]) -> Json:
-        """marshal reads built-in data at C speed and type-exactly, so equal bytes mean unchanged contents."""
+    def _remembering(self, contents: Any, path: str, read: Callable[[], Json], objects: int = 0) -> Json:
+        """marshal reads built-in data at C speed and type-exactly, so equal bytes mean unchanged contents.
+
+        `objects` is the number of objects whose fields the contents hold.
+        """
         remembered = self._memo.get(path, ())
         try:
             image = b"" if remembered is None else marshal.dumps(contents)
         except ValueError:
             image = b""
-        if remembered and remembered[0] == image:
+        if remembered and remembered[0] == image and self._nodes + remembered[2] <= self._most_nodes:
             self._nodes += remembered[2]
+            self._unusual += objects
             return remembered[1]
-        unusual, nodes = self._unusual, self._nodes
+        unusual, nodes = self._unusual + objects, self._nodes
         encoded = read()
-        self._memo[path] = (image, encoded, self._nodes - nodes) if image and self._unusual == unusual else None
+        nodes = self._nodes - nodes
+        # A large value is remembered in its parts alone, or each level above a change would read all of it again.
+        is_small = nodes <= _MOST_NODES_REMEMBERED_WHOLE
+        is_worth_it = image and self._unusual == unusual and is_small and self._nodes < self._most_nodes
+        self._memo[path] = (image, encoded, nodes) if is_worth_it else None
         return encoded
 
     def _plain_container(self, value: Any, path: str, depth: int) -> Json:
@@ -105,23 +120,60 @@ class Encoder:
         self.alias(value, path)
         encoded = self._container(value, path, depth)
         if self._unusual == unusual or not self._as_state:
-            del self._seen[id(value)]
+            del self._seen[identity(value)]
         return encoded
 
     def _container(self, value: Any, path: str, depth: int) -> Json:
-        kind = type(value)
-        if issubclass(kind, dict):
-            ordered = issubclass(kind, collections.OrderedDict)
-            return self.mapping((collections.OrderedDict if ordered else dict).items(value), path, depth)
-        base: Any = next(base for base in (list, tuple, set, frozenset, collections.deque) if issubclass(kind, base))
-        room = max(0, self._most_nodes - self._nodes)
-        items = [
-            self.encode(item, f"{path}/{index}", depth + 1)
-            for index, item in enumerate(list(itertools.islice(base.__iter__(value), room)))
-        ]
-        if base.__len__(value) > room:
-            items.append(self._cut(f"{base.__len__(value) - room:,} more"))
+        base, room = _base_of(type(value)), max(0, self._most_nodes - self._nodes)
+        is_long = self._as_state and 2 * _RUN < base.__len__(value) <= room
+        if issubclass(base, dict):
+            if is_long and base is dict:
+                whole = dict(dict.items(value)) if type(value) is not dict else value.copy()
+                if set(map(type, whole)) in ({str}, {int}):
+                    return self._long_mapping(whole, path, depth)
+            return self.mapping(base.items(value), path, depth)
+        values = list(itertools.islice(base.__iter__(value), room))
+        items = self._long_list(values, path, depth) if is_long else self._items(values, 0, path, depth)
+        if left_out := max(0, base.__len__(value) - len(items)):
+            items.append(self._cut(f"{left_out:,} more"))
         return {"$set": sorted(items, key=_set_order)} if base in (set, frozenset) else items
+
+    def _items(self, values: list[Any], start: int, path: str, depth: int) -> list[Json]:
+        return [self.encode(item, f"{path}/{index}", depth + 1) for index, item in enumerate(values, start)]
+
+    def _long_list(self, values: list[Any], path: str, depth: int) -> list[Json]:
+        items: list[Json] = []
+        while (start := len(items)) < len(values) and self._nodes < self._most_nodes:
+            run = values[start : start + _RUN]
+            items += self._run((), run, f"{path}/~run{start}", partial(self._items, run, start, path, depth))
+        return items
+
+    def _long_mapping(self, whole: dict[Any, Any], path: str, depth: int) -> dict[str, Json]:
+        keys, values, encoded = list(whole), list(whole.values()), {}
+        for start in range(0, len(keys), _RUN):
+            names, run = keys[start : start + _RUN], values[start : start + _RUN]
+            read = partial(self.mapping, zip(names, run, strict=True), path, depth)
+            encoded |= self._run(names, run, f"{path}/~run{start}", read)
+            if _CUT_KEY in encoded and self._nodes >= self._most_nodes:
+                break
+        return encoded
+
+    def _run(self, keys: Sequence[Any], values: list[Any], name: str, read: Callable[[], Json]) -> Json:
+        """Neighbours in a long container, compared all at once: plain data, or distinct objects of one class."""
+        kind = type(values[0])
+        if not (read_fields := dictionary_reader(kind)):
+            return self._remembering((keys, values), name, read)
+        identities = list(map(identity, values))
+        are_new = self._seen.keys().isdisjoint(identities) and len(set(identities)) == len(values)
+        if not are_new or set(map(type, values)) != {kind}:
+            return read()
+        contents = (keys, kind.__name__, list(map(read_fields, values)))
+        encoded = self._remembering(contents, name, read, objects=len(values))
+        if identities[0] not in self._seen:  # They were not read, but a later reference must still find them.
+            self._seen.update(zip(identities, zip(self._run_paths.get(name, ()), values, strict=False), strict=False))
+        elif self._memo[name]:
+            self._run_paths[name] = [self._seen[each][0] for each in identities]
+        return encoded
 
     def mapping(self, pairs: Iterable[tuple[Any, Any]], path: str, depth: int = 0) -> dict[str, Json]:
         room = max(0, self._most_nodes - self._nodes)
@@ -135,7 +187,7 @@ class Encoder:
             else:
                 encoded[name] = self.encode(item, pointer.child(path, name), depth + 1)
         if len(items) > room:
-            encoded['"…"'] = self._cut("too many values")
+            encoded[_CUT_KEY] = self._cut("too many values")
         return encoded
 
     def _key_text(self, key: Any, taken: dict[str, Json], path: str, depth: int) -> str:
@@ -163,7 +215,7 @@ class Encoder:
         else:
             encoded = self._remembered_object(kind, shown_attributes(value), path, depth)
         if not self._as_state:
-            del self._seen[id(value)]
+            del self._seen[identity(value)]
         return encoded
 
     def _remembered_object(self, kind: type, fields: dict[str, Any], path: str, depth: int) -> Json:
@@ -192,6 +244,13 @@ def _redacted(text: str) -> Json:
 
 def _set_order(item: Json) -> tuple[int, Any]:
     return (0, item) if type(item) in (int, float) else (1, item) if type(item) is str else (2, dumps(item))
+
+
+@per_type
+def _base_of(kind: type) -> Any:
+    return next(
+        base for base in (collections.OrderedDict, *_PLAIN_CONTAINERS, collections.deque) if issubclass(kind, base)
+    )
 
 
 @per_type

@@ -28,13 +28,23 @@ class Folders:
         self._workdir = workdir
         self._databases = databases
         self._memo: dict[str, tuple[tuple[int, ...], Json]] = {}
+        self._empty_since: dict[str, int] = {}
         self._room = MOST_FILES
 
     def read(self, folder: str) -> Json:
         """The folder's contents, or None if it is empty."""
-        self._room = MOST_FILES
-        contents = self._folder(folder, 0)
-        return contents if len(contents) > 1 else None
+        try:
+            changed = os.stat(folder).st_ctime_ns
+        except OSError:
+            return None
+        if self._empty_since.get(folder) == changed:
+            return None
+        settled, self._room = time.time_ns() - changed > _SETTLED_AFTER_NS, MOST_FILES
+        if len(contents := self._folder(folder, 0)) > 1:
+            return contents
+        if settled:
+            self._empty_since[folder] = changed
+        return None
 
     def digests(self, files: set[str]) -> Json:
         """Digests alone, for files that are not the instance's own."""

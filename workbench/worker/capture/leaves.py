@@ -18,6 +18,7 @@ from typing import Any
 
 from workbench.model.per_type import per_type
 from workbench.model.values import Json, tag_bytes, tag_number
+from workbench.worker.capture.generators import numpy_generator, standard_generator
 
 Encode = Callable[[Any], Json]
 LeafReader = Callable[[Any, Encode], Json]
@@ -65,7 +66,7 @@ def leaf_reader(kind: type) -> LeafReader | None:
     if issubclass(kind, (bytes, bytearray, memoryview)):
         return lambda value, _: binary(memoryview(value).tobytes())
     if issubclass(kind, random.Random) and not issubclass(kind, random.SystemRandom):
-        return lambda value, _: {"$rng": f"{hash(random.Random.getstate(value)[1]) & 0xFFFFFFFFFFFF:012x}"}
+        return lambda value, _: standard_generator(value)
     if kind in (io.StringIO, io.BytesIO):
         return lambda value, encode: encode(value.getvalue())
     if kind is array.array:
@@ -93,9 +94,9 @@ def _numpy_reader(kind: type) -> LeafReader | None:
         return lambda value, encode: _array(torch.Tensor.detach(value).cpu().numpy(), encode)
     generators = sys.modules.get("numpy.random")
     if generators and issubclass(kind, generators.Generator):
-        return lambda value, _: _generator(value.bit_generator.state)
+        return lambda value, _: numpy_generator(value.bit_generator.state)
     if generators and issubclass(kind, generators.RandomState):
-        return lambda value, _: _generator(value.get_state(legacy=False))
+        return lambda value, _: numpy_generator(value.get_state(legacy=False))
     return None
 
 
@@ -112,13 +113,3 @@ def _array(values: Any, encode: Encode) -> Json:
         return {**digest(data), "$dtype": str(values.dtype), "shape": list(values.shape)}
     packed = base64.b64encode(zlib.compress(data, 1)).decode("ascii")
     return {"$packed": packed, "$dtype": str(values.dtype), "shape": list(values.shape)}
-
-
-def _generator(state: dict[str, Any]) -> Json:
-    return {"$rng": hashlib.sha256(_state_bytes(state)).hexdigest()[:12]}
-
-
-def _state_bytes(state: Any) -> bytes:
-    if isinstance(state, dict):
-        return b",".join(map(_state_bytes, state.values()))
-    return bytes(state.tobytes()) if hasattr(state, "tobytes") else repr(state).encode()

@@ -14,7 +14,7 @@ from workbench.model.failure import is_user_code
 from workbench.model.per_type import per_type
 from workbench.model.values import CLASSES, FUNCTIONS, GLOBALS
 from workbench.worker.capture.leaves import leaf_reader
-from workbench.worker.capture.objects import is_opaque
+from workbench.worker.capture.objects import identity, is_opaque
 
 _CACHED_FUNCTION = type(functools.cache(len))
 _SIMPLE = (type(None), bool, int, float, str, bytes)
@@ -40,10 +40,10 @@ class ModuleState:
 
     def _add(self, scopes: Scopes, section: str, owner: Any, module: ModuleType, hidden: frozenset[str]) -> list[type]:
         """Returns the classes that the owner defines."""
-        namespace, members = vars(owner).copy(), self._sorted.get(id(owner))
-        outline = (*namespace, *map(id, namespace.values()), *map(type, namespace.values()))
+        namespace, members = vars(owner).copy(), self._sorted.get(identity(owner))
+        outline = (*namespace, *map(identity, namespace.values()), *map(type, namespace.values()))
         if members is None or members.outline != outline:
-            members = self._sorted[id(owner)] = _Members(outline, namespace, module, hidden)
+            members = self._sorted[identity(owner)] = _Members(outline, namespace, module, hidden)
         if members.data:
             scopes[section].setdefault(owner.__name__, {}).update({name: namespace[name] for name in members.data})
         for name in members.functions:

@@ -17,6 +17,9 @@ _MACHINERY = ("pygame", "httpcore", "urllib3", "anyio", "pydantic_core", "typing
 _NATIVE = ("builtins", "collections", "sqlite3")
 _PYDANTIC_SLOTS = ("__pydantic_extra__", "__pydantic_private__")
 
+identity = object.__hash__
+"""Like `id`, which calls the instance's audit hook each time."""
+
 # A host fills these as it is imported, so that its framework's clients and timings do not show as differences.
 FRAMEWORK_MACHINERY: list[type] = []
 VIEWS: dict[type, Callable[[dict[str, Any]], dict[str, Any]]] = {}

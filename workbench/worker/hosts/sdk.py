@@ -6,12 +6,12 @@ import functools
 import inspect
 import itertools
 from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from workbench.model.action import Action
 from workbench.model.description import Description, Scenario, Tool
+from workbench.model.record import replace
 from workbench.model.rules import Rules
 from workbench.model.step import Step
 from workbench.model.target import Launch
@@ -100,6 +100,8 @@ class SdkHost(Host):
 
     def _with_news(self, step: Step) -> Step:
         before, self._rules = self._rules, self._runtime.rules.shown()
+        if self._rules is None:  # Then there are no roles either, to change the tools.
+            return step
         return replace(step, rules=None if self._rules == before else self._rules, tools=self._changed_tools())
 
     def _changed_tools(self) -> tuple[Tool, ...] | None:
