@@ -22,6 +22,11 @@ HOSTILE = "[/bold] \x1b]0;title\x07 \x00 \ud800 '); DROP TABLE steps; --"
 
 
 @pytest.fixture
+def add_step(store, recording, step):
+    store.add_steps([(session := recording.prepare(step), step)])
+    recording.publish(session, step)
+
+
 def store(tmp_path):
     with contextlib.closing(Store(tmp_path / "sessions" / "sessions.db")) as store:
         yield store
@@ -32,7 +37,7 @@ def add(store, name, *observations, **heading):
     recording.append(Step())
     store.add(recording)
     for index, observation in enumerate(observations, 1):
-        recording.append(Step(index, Action(say="x"), observation), store.add_step)
+        add_step(store, recording, Step(index, Action(say="x"), observation))
     return recording
 
 
@@ -58,7 +63,7 @@ def test_turns_seats_operations_branches_and_grades_survive_storage_and_export(s
         Step(3, Action(finish=True), "", 0.2, True, terms=(Term("win", 1.0, 0.2, seat="white", reason=HOSTILE),)),
     ]
     for step in steps:
-        recording.append(step, store.add_step)
+        add_step(store, recording, step)
     grades = [
         Grade("abc", "judge", reward=0.5, group="g", detail={"reply": HOSTILE}),
         Grade("abc", "judge", outcome="error"),
@@ -78,14 +83,13 @@ def test_turns_seats_operations_branches_and_grades_survive_storage_and_export(s
 def test_a_step_is_committed_before_it_can_be_seen(store):
     recording = add(store, "abc")
 
-    def commit(session, step):
-        store.add_step(session, step)
-        with contextlib.closing(sqlite3.connect(store.path)) as reader:
-            assert reader.execute("SELECT observation ->> 'ok' FROM steps WHERE step = 1").fetchall() == [(7,)]
-            assert reader.execute("PRAGMA journal_mode").fetchone() == ("wal",)
-        assert len(recording.steps) == 1
-
-    recording.append(Step(1, Action(say="x"), {"ok": 7}), commit)
+    step = Step(1, Action(say="x"), {"ok": 7})
+    store.add_steps([(session := recording.prepare(step), step)])
+    with contextlib.closing(sqlite3.connect(store.path)) as reader:
+        assert reader.execute("SELECT observation ->> 'ok' FROM steps WHERE step = 1").fetchall() == [(7,)]
+        assert reader.execute("PRAGMA journal_mode").fetchone() == ("wal",)
+    assert (len(recording.steps), recording.session.step_count) == (1, 0)
+    recording.publish(session, step)
     assert len(recording.steps) == 2
 
 

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from typing import Protocol, TypeVar
 
 from workbench.drivers.asking import Asker
 from workbench.model.action import Action
@@ -15,8 +16,15 @@ from workbench.model.target import InstanceSetup
 from workbench.model.trace import Evaluation, TracedFunction
 from workbench.model.values import Json
 
+T = TypeVar("T")
 Terminal = Callable[[str], str | None]
 """Shows a debugger's output, which ends in its prompt, and returns the user's line, or None to let the step go on."""
+
+
+class Blocking(Protocol):
+    """Does work on a thread, for an event loop."""
+
+    def __call__(self, work: Callable[[], T]) -> Awaitable[T]: ...
 
 
 @dataclass(frozen=True)
@@ -53,6 +61,10 @@ class Driver(ABC):
     @abstractmethod
     def step(self, action: Action) -> Step:
         """Play a turn or an operation. The step's changes lead from the state before to the state after."""
+
+    @abstractmethod
+    async def step_on_loop(self, action: Action, blocking: Blocking) -> Step:
+        """`step` for a server, which needs no thread unless the step asks a question, fails or is overdue."""
 
     @abstractmethod
     def close(self) -> None:

@@ -15,7 +15,8 @@ from typing import Any
 from workbench.drivers import consent
 from workbench.drivers.asking import Asker
 from workbench.drivers.cancellation import Cancelled, is_cancelled, raise_if_cancelled
-from workbench.drivers.contract import Blueprint, Driver, Spawner
+from workbench.drivers.contract import Blocking, Blueprint, Driver, Spawner
+from workbench.drivers.mail import Frame
 from workbench.drivers.worker_process import WorkerProcess
 from workbench.model.action import Action
 from workbench.model.description import Description, Scenario, Source
@@ -79,6 +80,9 @@ class WorkerDriver(Driver):
     def __init__(self, process: WorkerProcess, timeout: float) -> None:
         self._process, self._timeout = process, timeout
         self._number, self._inbox = process.spawn()
+        self._early: list[Frame] = []
+        """A frame that the event loop has already taken from the inbox."""
+        self._asked_at = 0.0
         self._alive = True
         self._busy = False
         self._log = self._root = self._servers = ""
@@ -118,6 +122,15 @@ class WorkerDriver(Driver):
     def step(self, action: Action) -> Step:
         return self._play("step", action=action.to_json())[0]
 
+    async def step_on_loop(self, action: Action, blocking: Blocking) -> Step:
+        self._before_request()
+        self._process.send_on_loop(self._number, {"do": "step", "action": action.to_json()})
+        with contextlib.suppress(Empty):
+            self._early.append(await self._process.mail.take_on_loop(self._inbox, self._timeout))
+        if self._early and "ok" in self._early[0].get("message", ()):
+            return self._played()[0]
+        return (await blocking(self._played))[0]
+
     def trace(self, action: Action, source: Source) -> tuple[Step, list[TracedFunction]]:
         step, reply = self._play("trace", action=action.to_json(), source=source.to_json())
         return step, [TracedFunction.from_json(function) for function in reply.get("functions", ())]
@@ -139,7 +152,7 @@ class WorkerDriver(Driver):
         if self._alive and not self._busy:
             self._process.send(self._number, {"do": "close"})
             with contextlib.suppress(Empty):
-                self._inbox.get(timeout=_CLOSE_SECONDS)
+                self._process.mail.take(self._inbox, _CLOSE_SECONDS)
         self.kill()
 
     def kill(self) -> None:
@@ -147,12 +160,16 @@ class WorkerDriver(Driver):
         self._process.signal(self._number, "SIGKILL")
 
     def _play(self, request: str, **arguments: Any) -> tuple[Step, dict[str, Any]]:
-        started = time.perf_counter()
+        self._before_request()
+        self._process.send(self._number, {"do": request, **arguments})
+        return self._played()
+
+    def _played(self) -> tuple[Step, dict[str, Any]]:
         try:
-            reply = self._request(request, self._timeout, **arguments)
+            reply = self._reply(self._timeout)
             step = Step.from_json(reply["step"])
         except _Gone as gone:
-            reply, step = {}, Step(error=gone.error, duration=round(time.perf_counter() - started, 6))
+            reply, step = {}, Step(error=gone.error, duration=round(time.monotonic() - self._asked_at, 6))
         if step.error and step.error.kind == "timeout":
             step = replace(step, error=replace(step.error, message=f"No reply within {self._timeout:g} s."))
         if self._waited:
@@ -165,12 +182,18 @@ class WorkerDriver(Driver):
         return log
 
     def _request(self, name: str, timeout: float, /, **arguments: Any) -> Any:
+        self._before_request()
+        self._process.send(self._number, {"do": name, **arguments})
+        return self._reply(timeout)
+
+    def _before_request(self) -> None:
         raise_if_cancelled()
         if not self._alive:
             raise RunError("The environment's process has ended.", "Reset, or branch from an earlier step.")
-        self._busy = True
-        self._process.send(self._number, {"do": name, **arguments})
-        self._waited, deadline = 0.0, time.monotonic() + timeout
+        self._busy, self._waited, self._asked_at = True, 0.0, time.monotonic()
+
+    def _reply(self, timeout: float) -> Any:
+        deadline = self._asked_at + timeout
         while "ask" in (message := self._await(deadline - time.monotonic())["message"]):
             asked = time.monotonic()
             if message["ask"] == "model":
@@ -197,7 +220,7 @@ class WorkerDriver(Driver):
         harder = iter(("SIGABRT", "SIGKILL"))
         while True:
             try:
-                frame = self._inbox.get(timeout=_POLL_SECONDS)
+                frame = self._early.pop() if self._early else self._process.mail.take(self._inbox, _POLL_SECONDS)
             except Empty:
                 overdue = time.monotonic() > deadline
                 if stopped is None and (overdue or is_cancelled()):

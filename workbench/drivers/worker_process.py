@@ -13,15 +13,13 @@ import tempfile
 import threading
 from collections.abc import Mapping
 from pathlib import Path
-from queue import SimpleQueue
 from typing import Any
 
+from workbench.drivers.mail import Inbox, Mail
 from workbench.model.errors import RunError
 from workbench.model.frameworks import NO_TELEMETRY
 from workbench.model.target import Launch
 from workbench.model.values import dumps
-
-Inbox = SimpleQueue[dict[str, Any]]
 
 _BOOT = Path(__file__).parent.parent / "worker" / "boot.py"
 _EXIT_SECONDS = 3
@@ -45,6 +43,7 @@ class WorkerProcess:
         self._pids: dict[int, int] = {}
         self._numbers = itertools.count(1)
         self._writing = threading.Lock()
+        self._unsent: list[bytes] = []
         self._folder: str | None = None
         self._last_words: dict[str, Any] | None = None
         self._errors = tempfile.TemporaryFile()  # noqa: SIM115
@@ -61,6 +60,8 @@ class WorkerProcess:
             )
         except OSError as error:
             raise RunError(f"Cannot start {command[0]}: {error.strerror}.", "Check --python or --launch.") from None
+        assert self._process.stdout is not None
+        self.mail = Mail(self._process.stdout.fileno(), self._deliver)
         self._reader = threading.Thread(target=self._read, name="worker reader", daemon=True)
         self._reader.start()
         self._greet(launch)
@@ -82,7 +83,7 @@ class WorkerProcess:
         number, inbox = next(self._numbers), Inbox()
         self._inboxes[number] = inbox
         if self._last_words is not None:
-            inbox.put(self._last_words)
+            self.mail.put(inbox, self._last_words)
         self.send(0, {"do": "spawn", "id": number})
         return number, inbox
 
@@ -90,6 +91,19 @@ class WorkerProcess:
         line = self._line(number, message)
         with self._writing:
             self._write(line)
+
+    def send_on_loop(self, number: int, message: dict[str, Any]) -> None:
+        """All that one round of the event loop sends goes in one write."""
+        import asyncio
+
+        if not self._unsent:
+            asyncio.get_running_loop().call_soon(self._send_unsent)
+        self._unsent.append(self._line(number, message))
+
+    def _send_unsent(self) -> None:
+        lines, self._unsent = self._unsent, []
+        with self._writing:
+            self._write(b"".join(lines))
 
     def _line(self, number: int, message: dict[str, Any]) -> bytes:
         return f"{number} {dumps(message)}\n".encode("ascii")
@@ -108,6 +122,7 @@ class WorkerProcess:
 
     def close(self) -> None:
         self._ask_to_end()
+        self.mail.hurry()
         self._reader.join(_EXIT_SECONDS)
         if self._reader.is_alive():
             self._force_to_end()
@@ -120,25 +135,25 @@ class WorkerProcess:
         self._process.kill()
 
     def _read(self) -> None:
-        assert self._process.stdout is not None
         try:
-            for line in self._process.stdout:
-                if line.startswith(b'{"id":') and line.endswith(b"\n"):  # A start-up script may print too.
-                    self._deliver(json.loads(self._translated(line)))
+            self.mail.read_to_the_end()
         finally:
             self._clean_up()
 
-    def _deliver(self, frame: dict[str, Any]) -> None:
+    def _deliver(self, line: bytes) -> None:
+        if not line.startswith(b'{"id":'):  # A start-up script may print too.
+            return
+        frame = json.loads(self._translated(line).decode("utf-8", "replace"))
         if "folder" in frame:
             self._folder = frame["folder"]
         elif "spawned" in frame:
             self._pids[frame["spawned"]] = frame["pid"]
-            self._inboxes[frame["spawned"]].put(frame)
+            self.mail.put(self._inboxes[frame["spawned"]], frame)
         elif "exit" in frame:
             self._pids.pop(frame["id"], None)
-            self._inboxes.pop(frame["id"]).put(frame)
+            self.mail.put(self._inboxes.pop(frame["id"]), frame)
         else:
-            self._inboxes[frame["id"]].put(frame)
+            self.mail.put(self._inboxes[frame["id"]], frame)
 
     def _sweep(self) -> None:
         """The parent does this itself, unless it was killed."""
@@ -162,4 +177,4 @@ class WorkerProcess:
             with contextlib.suppress(OSError):
                 stream.close()  # type: ignore[union-attr]
         for inbox in list(self._inboxes.values()):
-            inbox.put(self._last_words)
+            self.mail.put(inbox, self._last_words)

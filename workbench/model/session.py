@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -91,12 +91,15 @@ class Recording:
             self._tally(step)
             self.steps.append(step)
 
-    def append(self, step: Step, commit: Callable[[Session, Step], None] | None = None) -> None:
-        """Add a step and bring the heading up to date. Readers see neither until `commit` has returned."""
+    def append(self, step: Step) -> None:
+        self.publish(self.prepare(step), step)
+
+    def prepare(self, step: Step) -> Session:
+        """The heading after the next step. Readers see neither until `publish`, so both can be stored first."""
         self._tally(step)
         outcome = self._outcome(step)
         scored = outcome in ("graded", "grader_error")
-        session = replace(
+        return replace(
             self.session,
             outcome=outcome,
             reward=self.returns[-1] if scored else None,
@@ -105,8 +108,8 @@ class Recording:
             truncated=step.truncated,
             step_count=step.index,
         )
-        if commit is not None:
-            commit(session, step)
+
+    def publish(self, session: Session, step: Step) -> None:
         self.steps.append(step)
         self.session = session
 

@@ -6,10 +6,10 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from workbench.drivers.asking import Asker
-from workbench.drivers.contract import Driver
+from workbench.drivers.contract import Blocking, Driver
 from workbench.model.action import FINISH, Action
 from workbench.model.action_text import parse_action
 from workbench.model.description import Description
@@ -19,6 +19,9 @@ from workbench.model.session import Recording, Session
 from workbench.model.step import ModelReply, Step
 from workbench.model.values import Json
 from workbench.store.sessions import Store
+
+if TYPE_CHECKING:
+    from workbench.store.commits import Commits
 
 
 def now() -> str:
@@ -114,19 +117,38 @@ class Episode:
 
     def send(self, action: Action, agent: dict[str, Json] | None = None) -> Step:
         """`agent` says how a model came to choose the action."""
-        if self.ended:
-            raise InputError("The episode has ended.", "Reset, or branch from an earlier step.")
+        self._refuse_if_ended()
         step = self.driver.step(action)
         return self.record(action, replace(step, agent=agent) if agent else step)
+
+    async def send_on_loop(self, action: Action, blocking: Blocking, commits: Commits) -> Step:
+        """`send` for a server's kept episode."""
+        self._refuse_if_ended()
+        step = await self.driver.step_on_loop(action, blocking)
+        step = replace(step, index=len(self.recording.steps), action=action)
+        try:
+            await commits.add_step(session := self.recording.prepare(step), step)
+        except Exception:
+            await blocking(self.driver.close)
+            raise
+        self.recording.publish(session, step)
+        return step
+
+    def _refuse_if_ended(self) -> None:
+        if self.ended:
+            raise InputError("The episode has ended.", "Reset, or branch from an earlier step.")
 
     def record(self, action: Action, step: Step) -> Step:
         """Add a step that the driver has played."""
         step = replace(step, index=len(self.recording.steps), action=action)
         try:
-            self.recording.append(step, self._store.add_step if self._store else None)
+            session = self.recording.prepare(step)
+            if self._store is not None:
+                self._store.add_steps([(session, step)])
         except BaseException:
             self.driver.close()  # The instance is now a step ahead of its record.
             raise
+        self.recording.publish(session, step)
         return step
 
     def play(self, actions: Iterable[Action]) -> None:

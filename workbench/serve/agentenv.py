@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from starlette.requests import Request
@@ -27,8 +27,8 @@ class AgentEnvServer:
     def __init__(self, lobby: Lobby, access: Access) -> None:
         self._lobby, self._access, self._name = lobby, access, lobby.bench.resolved.name
         control, hidden = self._needing(access.controls), self._needing(access.sees_state)
-        self._extensions: dict[str, dict[str, tuple[str, str, Work]]] = {
-            "step": {"step": ("POST", "/step", self._step)},
+        self._extensions: dict[str, dict[str, tuple[str, str, Work | None]]] = {
+            "step": {"step": ("POST", "/step", None)},
             "state": {"get": ("GET", "/state", self._state)},
             "clock": {
                 "get_time": ("GET", "/clock/time", rules.time),
@@ -50,7 +50,10 @@ class AgentEnvServer:
         return [
             route(self._lobby, "GET", "/.well-known/agent-env.json", self._card),
             route(self._lobby, "POST", "/agentenv", self._data, parses=False),
-            *(route(self._lobby, verb, path, self._at_table(work)) for verb, path, work in methods),
+            *(
+                route(self._lobby, verb, path, self._at_table(work) if work else self._step)
+                for verb, path, work in methods
+            ),
         ]
 
     def _at_table(self, work: Work) -> Handler:
@@ -93,15 +96,18 @@ class AgentEnvServer:
             "capabilities": {"operations": list(_DATA_METHODS), "tools": tools, "extensions": extensions},
         }
 
-    def _step(self, table: Table, request: Request, body: dict[str, Any]) -> Any:
-        role, name = rules.seat(table, request), body.get("tool_name")
+    def _step(self, request: Request, body: dict[str, Any]) -> Awaitable[Any]:
+        return self._lobby.in_turn(client_name(request), lambda table: self._step_at(table, request, body))
+
+    async def _step_at(self, table: Table, request: Request, body: dict[str, Any]) -> Any:
+        role, name = await table.blocking(lambda: rules.seat(table, request)), body.get("tool_name")
         if body.get("action") == "list_tools":
             return {"tools": surface.listed(table, "parameters", role)}
         if body.get("action") != "call_tool" or not isinstance(name, str):
             raise InputError("'action' is list_tools, or call_tool with 'tool_name' and 'arguments'.")
         if surface.is_disabled(table, role, name):
             raise Refused(403, f"The role '{role}' may not use {name}.")
-        return surface.call(table, name, object_in(body, "arguments"), role).to_mcp()
+        return (await surface.call(table, name, object_in(body, "arguments"), role)).to_mcp()
 
     def _state(self, table: Table, request: Request, body: dict[str, Any]) -> Any:
         tools = surface.listed(table, "parameters", rules.seat(table, request))

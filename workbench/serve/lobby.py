@@ -7,7 +7,7 @@ import contextlib
 import functools
 import itertools
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeVar
@@ -16,6 +16,7 @@ from workbench.model.errors import RunError, WorkbenchError
 from workbench.model.session import Recording
 from workbench.play.bench import Bench
 from workbench.serve.table import Client, Table
+from workbench.store.commits import Commits
 
 T = TypeVar("T")
 
@@ -52,6 +53,7 @@ class Lobby:
         self._tables: dict[object, Table] = {}
         self._absent: dict[object, Client] = {}
         self._seeds = itertools.count(seed)
+        self._commits = Commits(bench.store)
         self._threads = ThreadPoolExecutor(self.capacity + 4, "table")
 
     def complain(self, error: WorkbenchError) -> None:
@@ -73,7 +75,7 @@ class Lobby:
             await self._turn_out(name)
         if key not in self._tables:
             client = self._absent.pop(key, None) or Client(self.scenario, self.seed)
-            self._tables[key] = Table(self.bench, client, self._announce)
+            self._tables[key] = Table(self.bench, client, self._announce, self.blocking, self._commits)
         return self._tables[key]
 
     async def _turn_out(self, name: str) -> None:
@@ -83,16 +85,21 @@ class Lobby:
         await self.leave(name)
 
     async def at(self, key: object, work: Callable[[Table], T]) -> T:
-        """Work at that client's table, after its earlier work. It is finished even if the client has gone."""
-        return await asyncio.shield(self._at(key, work))
+        """`in_turn` for work that blocks."""
+        return await self.in_turn(key, lambda table: self.blocking(functools.partial(work, table)))
 
-    async def _at(self, key: object, work: Callable[[Table], T]) -> T:
+    def in_turn(self, key: object, work: Callable[[Table], Awaitable[T]]) -> Awaitable[T]:
+        """Work at that client's table, after its earlier work. It is finished even if the client has gone."""
+        turn = self._in_turn(key, work)
+        return asyncio.shield(turn) if isinstance(key, str) else turn  # Only a request is cancelled, not a connection.
+
+    async def _in_turn(self, key: object, work: Callable[[Table], Awaitable[T]]) -> T:
         while True:
             table = await self.table(key)
             async with table.turn:
                 if not table.closed:
                     try:
-                        return await self.blocking(functools.partial(work, table))
+                        return await work(table)
                     finally:
                         table.last_used = time.monotonic()
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
 
 import mcp_types
@@ -33,17 +33,17 @@ Seating = Callable[[Table, Request], str]
 def mcp_server(lobby: Lobby, shared: Seating | None = None) -> Server[Any]:
     """With `shared`, all sessions play one world. Otherwise each has its own, where the revision has sessions."""
 
-    async def at_table(context: Any, work: Callable[[Table, str], T]) -> T:
+    async def at_table(context: Any, work: Callable[[Table, str], Awaitable[T]]) -> T:
         request = context.request if isinstance(context.request, Request) else None
         session = "" if shared or request is None else request.headers.get("mcp-session-id", "")
 
-        def seated(table: Table) -> T:
-            if request is not None and not shared:
-                _choose(table, request)
-            return work(table, shared(table, request) if shared and request else "")
+        async def seated(table: Table) -> T:
+            role = "" if request is None else await table.blocking(lambda: (shared or _choose)(table, request))
+            await table.begun()
+            return await work(table, role)
 
         try:
-            return await lobby.at(
+            return await lobby.in_turn(
                 "" if request is None else client_name(request, session and f"session {session}"), seated
             )
         except WorkbenchError as error:
@@ -51,14 +51,14 @@ def mcp_server(lobby: Lobby, shared: Seating | None = None) -> Server[Any]:
             raise MCPError(mcp_types.INTERNAL_ERROR, surface.told(error)) from None
 
     async def list_tools(context: Any, _: object) -> mcp_types.ListToolsResult:
-        tools = await at_table(context, surface.offered)
+        tools = await at_table(context, lambda table, role: table.blocking(lambda: surface.offered(table, role)))
         listed = [mcp_types.Tool(name=t.name, description=t.description, input_schema=t.input_schema) for t in tools]
         return mcp_types.ListToolsResult(tools=listed)
 
     async def call_tool(context: Any, params: mcp_types.CallToolRequestParams) -> mcp_types.CallToolResult:
-        def call(table: Table, role: str) -> tuple[surface.Result, bool]:
+        async def call(table: Table, role: str) -> tuple[surface.Result, bool]:
             before = surface.current_tools(table.recording)
-            result = surface.call(table, params.name, params.arguments or {}, role, may_reset=not shared)
+            result = await surface.call(table, params.name, params.arguments or {}, role, may_reset=not shared)
             return result, surface.current_tools(table.recording) != before
 
         result, tools_changed = await at_table(context, call)
@@ -72,7 +72,8 @@ def mcp_server(lobby: Lobby, shared: Seating | None = None) -> Server[Any]:
     async def get_prompt(context: Any, params: mcp_types.GetPromptRequestParams) -> mcp_types.GetPromptResult:
         if params.name != "task":
             raise MCPError(mcp_types.INVALID_PARAMS, "The only prompt is 'task'.")
-        text = _sendable((await at_table(context, lambda table, _: surface.task(table, may_reset=not shared))).text)
+        task = await at_table(context, lambda table, _: table.blocking(lambda: surface.task(table, not shared)))
+        text = _sendable(task.text)
         message = mcp_types.PromptMessage(role="user", content=mcp_types.TextContent(type="text", text=text))
         return mcp_types.GetPromptResult(messages=[message])
 
@@ -87,13 +88,15 @@ def mcp_server(lobby: Lobby, shared: Seating | None = None) -> Server[Any]:
     )
 
 
-def _choose(table: Table, request: Request) -> None:
+def _choose(table: Table, request: Request) -> str:
+    """Seating by the address's scenario and seed, in no particular role."""
     scenario, seed = (request.query_params.get(name) for name in ("scenario", "seed"))
     if seed is not None and not (seed.isdecimal() and len(seed) < 100):
         raise InputError("The seed must be a whole number, 0 or above.")
     table.choose(
         table.client.scenario if scenario is None else scenario, table.client.seed if seed is None else int(seed)
     )
+    return ""
 
 
 def _sendable(value: Any) -> Any:

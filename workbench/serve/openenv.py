@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+from functools import partial
 from typing import Any
 
 from starlette.requests import HTTPConnection, Request
@@ -56,21 +57,29 @@ class OpenEnvServer:
             *(route(self._lobby, *key, each) for key, each in handlers.items()),
         ]
 
-    def _answer(self, table: Table, connection: HTTPConnection, kind: object, data: dict[str, Any]) -> tuple[str, Any]:
-        if kind == "reset":
-            seed = data.get("seed")
-            first = table.reset(self._scenario(data), self._lobby.fresh_seed() if seed is None else seed)
-            return "observation", self._messages.first(surface.result_of(table.recording, first))
+    async def _answer(
+        self, connection: HTTPConnection, kind: object, data: dict[str, Any], table: Table
+    ) -> tuple[str, Any]:
         if kind == "step":
-            return "observation", self._messages.step(table, data)
+            return "observation", await self._messages.step(table, data)
+        if kind == "reset":
+            return "observation", await table.blocking(lambda: self._reset(table, data))
         if kind == "state":
-            recording = table.recording
-            last = len(recording.steps) - 1
-            hidden = {"state": recording.state_at(last)} if self._access.sees_state(connection.headers) else {}
-            return "state", {"episode_id": recording.session.id, "step_count": last, **hidden}
+            return "state", await table.blocking(lambda: self._state(table, connection))
         if kind == "mcp":
-            return "mcp", _rpc(table, data)
+            return "mcp", await _rpc(table, data)
         return "error", {"message": "A message's type is reset, step, state, mcp or close.", "code": "UNKNOWN_TYPE"}
+
+    def _reset(self, table: Table, data: dict[str, Any]) -> dict[str, Any]:
+        seed = data.get("seed")
+        first = table.reset(self._scenario(data), self._lobby.fresh_seed() if seed is None else seed)
+        return self._messages.first(surface.result_of(table.recording, first))
+
+    def _state(self, table: Table, connection: HTTPConnection) -> dict[str, Any]:
+        recording = table.recording
+        last = len(recording.steps) - 1
+        hidden = {"state": recording.state_at(last)} if self._access.sees_state(connection.headers) else {}
+        return {"episode_id": recording.session.id, "step_count": last, **hidden}
 
     def _scenario(self, data: dict[str, Any]) -> Any:
         if (index := data.get("index")) is None:
@@ -80,11 +89,11 @@ class OpenEnvServer:
         return page[0].id
 
     async def _over_http(self, request: Request, kind: str, data: dict[str, Any]) -> Any:
-        return (await self._lobby.at(client_name(request), lambda table: self._answer(table, request, kind, data)))[1]
+        return (await self._lobby.in_turn(client_name(request), partial(self._answer, request, kind, data)))[1]
 
     async def _rpc_over_http(self, request: Request, body: dict[str, Any]) -> Any:
         if body.get("method") not in ("tools/list", "tools/call"):
-            return _rpc(None, body)
+            return await _rpc(None, body)
         return await self._over_http(request, "mcp", body)
 
     async def _tasks(self, request: Request, body: dict[str, Any]) -> Any:
@@ -132,7 +141,7 @@ class OpenEnvServer:
                 if kind == "close":
                     return
                 data = object_in(message, "data")
-                kind, data = await self._lobby.at(key, lambda table: self._answer(table, socket, kind, data))  # noqa: B023
+                kind, data = await self._lobby.in_turn(key, partial(self._answer, socket, kind, data))
                 reply = dumps({"type": kind, "data": data})
             except WorkbenchError as error:
                 self._lobby.complain(error)
@@ -151,12 +160,13 @@ def _error(message: str, code: str, **more: Any) -> str:
     return dumps({"type": "error", "data": {"message": message, "code": code, **more}})
 
 
-def _rpc(table: Table | None, request: dict[str, Any]) -> dict[str, Any]:
+async def _rpc(table: Table | None, request: dict[str, Any]) -> dict[str, Any]:
     """OpenEnv's own subset of MCP, which has no handshake."""
     method, params = request.get("method"), object_in(request, "params")
     reply = {"jsonrpc": "2.0", "id": request.get("id") if isinstance(request.get("id"), (int, str)) else None}
     if table is not None and method == "tools/list":
-        return reply | {"result": {"tools": surface.listed(table, "inputSchema")}}
+        return reply | {"result": {"tools": await table.blocking(partial(surface.listed, table, "inputSchema"))}}
     if table is not None and method == "tools/call":
-        return reply | {"result": surface.call(table, str(params.get("name")), object_in(params, "arguments")).to_mcp()}
+        result = await surface.call(table, str(params.get("name")), object_in(params, "arguments"))
+        return reply | {"result": result.to_mcp()}
     return reply | {"error": {"code": -32601, "message": "The methods are tools/list and tools/call."}}

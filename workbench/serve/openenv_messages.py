@@ -44,20 +44,21 @@ class Messages:
     def first(self, result: Result) -> dict[str, Any]:
         return _reply({"prompt": result.value} if self._plain_schema is None else _as_object(result), result)
 
-    def step(self, table: Table, data: dict[str, Any]) -> dict[str, Any]:
+    async def step(self, table: Table, data: dict[str, Any]) -> dict[str, Any]:
         if self._plain_schema is not None:
             fields = {name: value for name, value in data.items() if name != "metadata" or value}
-            result = surface.play(table, Action.call("step", tag_numbers(fields)))
+            result = await surface.play(table, Action.call("step", tag_numbers(fields)))
             return _reply(_as_object(result), result)
         name = data.get("tool_name")
         if data.get("type") == "list_tools":
-            return {"observation": {"tools": surface.listed(table, "input_schema")}, "reward": None, "done": False}
+            tools = await table.blocking(lambda: surface.listed(table, "input_schema"))
+            return {"observation": {"tools": tools}, "reward": None, "done": False}
         if "turn" in data:
             if (action := Action.from_json(data["turn"])).op is not None:
                 raise InputError("Operations are not an agent's to send.")
-            result = surface.play(table, action)
+            result = await surface.play(table, action)
         elif isinstance(name, str):
-            result = surface.call(table, name, object_in(data, "arguments"))
+            result = await surface.call(table, name, object_in(data, "arguments"))
         else:
             raise InputError("An action needs 'tool_name' and 'arguments', or 'turn', or the type list_tools.")
         content = {

@@ -26,6 +26,7 @@ _OWN_TOOLS = (
     ("say", "Say something to the user, or give your answer.", _TEXT),
     ("finish", "End the episode, once you have done all that you can.", _NO_ARGUMENTS),
 )
+_JOBS = tuple(job for job, _, _ in _OWN_TOOLS)
 
 
 @dataclass(frozen=True)
@@ -104,27 +105,30 @@ def task(table: Table, may_reset: bool) -> Result:
     return result_of(recording, recording.steps[0])
 
 
-def call(table: Table, name: str, arguments: dict[str, Any], role: str = "", may_reset: bool = False) -> Result:
+async def call(table: Table, name: str, arguments: dict[str, Any], role: str = "", may_reset: bool = False) -> Result:
     """A call that fits no tool goes to the environment all the same: it may cost a turn, as in training.
 
     Only `may_reset` lets the agent begin another episode: where a harness does that, it would be a second try.
     """
-    job = next((job for job, tool in own_tools(table.recording).items() if tool.name == name), None)
+    recording, job = await table.begun(), None
+    if name.endswith(_JOBS):
+        job = next((job for job, tool in own_tools(recording).items() if tool.name == name), None)
     if job == "get_task":
-        return task(table, may_reset)
+        return await table.blocking(lambda: task(table, may_reset))
     if job is None and is_disabled(table, role, name):
         return Result(f"The role '{role}' may not use {name}.", "refusal")
     if job == "say" and not isinstance(arguments.get("text"), str):
         return Result(f"{name} needs the argument 'text'.", "invalid")
-    own = {"say": Action(say=arguments.get("text")), "finish": FINISH}
-    return play(table, own.get(job or "") or Action.call(name, tag_numbers(arguments)))
+    if job is None:
+        return await play(table, Action.call(name, tag_numbers(arguments)))
+    return await play(table, FINISH if job == "finish" else Action(say=arguments["text"]))
 
 
-def play(table: Table, action: Action) -> Result:
+async def play(table: Table, action: Action) -> Result:
     try:
-        step = table.send(action)
+        step = await table.send_on_loop(action)
     except InputError as error:
-        if not (table.is_over or table.recording.ended):
+        if not (table.is_over or (await table.begun()).ended):
             raise
         return Result(error.message, "invalid", _OVER)
     return result_of(table.recording, step)

@@ -7,12 +7,14 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from workbench.drivers.contract import Blocking
 from workbench.model.action import Action
 from workbench.model.errors import InputError
 from workbench.model.session import Recording, Session
 from workbench.model.step import Step
 from workbench.play.bench import Bench
 from workbench.play.episode import Episode
+from workbench.store.commits import Commits
 
 
 @dataclass
@@ -28,10 +30,18 @@ class Client:
 
 
 class Table:
-    """Its methods block, and the lobby lets one run at a time."""
+    """The lobby lets one method run at a time. Those that are not async may block."""
 
-    def __init__(self, bench: Bench, client: Client, announce: Callable[[Recording], object]) -> None:
+    def __init__(
+        self,
+        bench: Bench,
+        client: Client,
+        announce: Callable[[Recording], object],
+        blocking: Blocking,
+        commits: Commits,
+    ) -> None:
         self._bench, self.client, self._announce = bench, client, announce
+        self.blocking, self._commits = blocking, commits
         self._episode: Episode | None = None
         self._kept = False
         self.displaced_role: str | None = None
@@ -58,6 +68,10 @@ class Table:
         if self._episode is None:
             self._episode, self._kept = self._bench.begin(self.client.scenario, self.client.seed), False
         return self._episode.recording
+
+    async def begun(self) -> Recording:
+        """`recording`, for the event loop."""
+        return self._episode.recording if self._episode else await self.blocking(lambda: self.recording)
 
     def keep(self) -> Episode:
         recording = self.recording
@@ -93,14 +107,23 @@ class Table:
         return self.keep().recording.steps[0]
 
     def send(self, action: Action) -> Step:
+        return self._announced(self._episode_in_play().send(action))
+
+    async def send_on_loop(self, action: Action) -> Step:
+        episode = self._episode_in_play() if self.in_play else await self.blocking(self._episode_in_play)
+        return self._announced(await episode.send_on_loop(action, self.blocking, self._commits))
+
+    def _episode_in_play(self) -> Episode:
         if closed := self.client.closed_episode:
             raise InputError(
                 f"The episode {'was closed while idle' if closed.outcome == 'interrupted' else 'has ended'}."
             )
         if self.recording.ended:
             raise InputError("The episode has ended.")
-        step = self.keep().send(action)
-        if step.ended:
+        return self.keep()
+
+    def _announced(self, step: Step) -> Step:
+        if step.ended and self._episode is not None:
             self._announce(self.recording)
         return step
 

@@ -20,6 +20,9 @@ _GRADE_JSON = ("terms", "detail")
 _FLAGS = ("terminated", "truncated", "imported")
 _LARGEST_INTEGER = 2**63 - 1
 
+_STEP_COLUMNS = ("session", "step", "reward", "terminated", "truncated", "duration", *_STEP_JSON)
+INSERT_STEP = f"INSERT INTO steps ({', '.join(_STEP_COLUMNS)}) VALUES ({', '.join('?' * len(_STEP_COLUMNS))})"
+
 
 def _encoded(row: Row, json_columns: tuple[str, ...]) -> Row:
     for column, value in row.items():
@@ -49,11 +52,12 @@ def read_session(row: sqlite3.Row) -> Session:
     return Session.from_json({**_decoded(row, _SESSION_JSON), "seed": int(row["seed"])})
 
 
-def step_row(session: str, step: Step) -> Row:
+def step_values(session: str, step: Step) -> tuple[Any, ...]:
+    """For INSERT_STEP."""
     row = step.to_json()
-    extra = {name: value for name in _STEP_EXTRA if (value := row.pop(name)) not in (None, "")}
-    row |= {"session": session, "step": row.pop("index"), "extra": extra or None}
-    return _encoded(row, _STEP_JSON)
+    row["extra"] = {name: row[name] for name in _STEP_EXTRA if row[name] not in (None, "")} or None
+    texts = [None if row[name] is None else dumps(row[name]) for name in _STEP_JSON]
+    return (session, step.index, step.reward, step.terminated, step.truncated, step.duration, *texts)
 
 
 def read_step(stored: sqlite3.Row) -> Step:

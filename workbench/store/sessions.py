@@ -89,23 +89,17 @@ class Store:
             number = _insert(connection, "sessions", row)
             search.index_heading(connection, number, session)
             for step in recording.steps:
-                _insert(connection, "steps", rows.step_row(session.id, step))
+                connection.execute(rows.INSERT_STEP, rows.step_values(session.id, step))
                 search.index_step(connection, number, step)
 
-    def add_step(self, session: Session, step: Step) -> None:
-        """Commit a step together with the heading that follows from it."""
-        rewards = None if session.rewards is None else dumps(session.rewards)
-        ending = step.terminated, step.truncated
+    def add_steps(self, steps: Sequence[tuple[Session, Step]]) -> None:
+        """Commit each step together with the heading that follows from it."""
         with self.writing() as connection:
-            updated = connection.execute(
-                "UPDATE sessions SET outcome = ?, reward = ?, rewards = ?, terminated = ?, truncated = ?,"
-                " step_count = ?, owner = iif(?, NULL, owner) WHERE id = ? RETURNING number",
-                (session.outcome, session.reward, rewards, *ending, step.index, step.ended, session.id),
-            ).fetchall()
-            if not updated:
-                raise InputError(f"Session {session.id} was deleted while it was being played.", "Reset to go on.")
-            _insert(connection, "steps", rows.step_row(session.id, step))
-            search.index_step(connection, updated[0][0], step)
+            numbered = [(_advance(connection, session, step), step) for session, step in steps]
+            connection.executemany(rows.INSERT_STEP, [rows.step_values(session.id, step) for session, step in steps])
+            # In rising order, FTS5 writes them all as one segment.
+            for number, step in sorted(numbered, key=lambda each: each[0]):
+                search.index_step(connection, number, step)
 
     def set_agent(self, session: Session) -> None:
         with self.writing() as connection:
@@ -248,6 +242,22 @@ class Store:
                 UNION SELECT s.id, s.parent FROM sessions s JOIN tree ON s.parent = tree.id
             ) SELECT * FROM sessions WHERE id IN (SELECT id FROM tree) ORDER BY number"""
         return list(map(rows.read_session, self._query(sql, [session])))
+
+
+def _advance(connection: sqlite3.Connection, session: Session, step: Step) -> int:
+    """Bring a stored heading up to that step. Returns the session's number."""
+    if (row := connection.execute("SELECT number FROM sessions WHERE id = ?", (session.id,)).fetchone()) is None:
+        raise InputError(f"Session {session.id} was deleted while it was being played.", "Reset to go on.")
+    number: int = row[0]
+    connection.execute("UPDATE sessions SET step_count = ? WHERE number = ?", (step.index, number))
+    if step.ended:
+        rewards = None if session.rewards is None else dumps(session.rewards)
+        connection.execute(
+            "UPDATE sessions SET outcome = ?, reward = ?, rewards = ?, terminated = ?, truncated = ?, owner = NULL"
+            " WHERE number = ?",
+            (session.outcome, session.reward, rewards, step.terminated, step.truncated, number),
+        )
+    return number
 
 
 def _insert(connection: sqlite3.Connection, table: str, row: rows.Row) -> int:

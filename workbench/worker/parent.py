@@ -20,6 +20,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from workbench.model.lines import complete_lines
 from workbench.model.secrets import Secrets
 from workbench.model.target import Launch
 from workbench.worker import hosts, instance, processes
@@ -106,7 +107,7 @@ class Parent:
     def _read_app(self) -> None:
         if not (data := os.read(self._from_app, _READ_SIZE)):
             raise SystemExit
-        for line in _complete_lines(self._partial_request, data):
+        for line in complete_lines(self._partial_request, data):
             number, _, message = line.partition(b" ")
             if int(number) == 0:
                 self._flush()  # A command may take seconds.
@@ -194,7 +195,7 @@ class Parent:
 
     def _read_replies(self, child: Child) -> bool:
         data = self._read(child.replies)
-        for line in _complete_lines(child.partial_reply, data):
+        for line in complete_lines(child.partial_reply, data):
             log = json.dumps(text).encode() if (text := self._take_log(child)) else b'""'
             self._for_app.append(b'{"id":%d,"log":%s,"message":%s}\n' % (child.number, log, line))
         return bool(data)
@@ -232,16 +233,6 @@ class Parent:
     def _send(self, number: int, message: dict[str, object]) -> None:
         self._for_app.append(json.dumps({"id": number, **message}).encode() + b"\n")
         self._flush()
-
-
-def _complete_lines(pending: bytearray, data: bytes) -> list[bytes]:
-    finished, newline, rest = data.rpartition(b"\n")
-    if not newline:
-        pending += data
-        return []
-    lines = (bytes(pending) + finished).split(b"\n")
-    pending[:] = rest
-    return lines
 
 
 def _write_all(descriptor: int, data: bytes) -> None:
