@@ -1,8 +1,9 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
-from workbench.model.action import Action, Call
+from tests.properties import seeded
+from workbench.model.action import FINISH, Action, Call
 from workbench.model.action_text import format_action, parse_action, read_script
 from workbench.model.description import Tool
 from workbench.model.errors import InputError
@@ -51,6 +52,8 @@ def test_lines_parse(line, expected):
         ("refnd A17", "Did you mean 'refund'?"),
         ("refund a 1 [] extra", "belongs to no argument"),
         ("refund(order=1)", "not the name of a tool"),
+        ("refund order: A17", "Write order=VALUE"),
+        pytest.param("refund items=" + "[" * 600 + "]" * 600, "nests too deeply", id="deep"),
         ("finish now", "takes nothing"),
     ],
 )
@@ -66,16 +69,69 @@ def test_a_script_skips_comments_and_names_its_broken_line():
         read_script("finish\n\n{oops\n", "s.txt")
 
 
-text = st.text(st.characters(), max_size=8) | st.sampled_from(["1", "true", "null", "NaN", "a b", "say", "#x", "a=b"])
+AWKWARD = [
+    "1",
+    "007",
+    "1.10",
+    "true",
+    "null",
+    "NaN",
+    "a b",
+    "say",
+    "#x",
+    "a=b",
+    "a,",
+    "“a",
+    "$float",
+    "\ufeff",
+    "\ud800",
+]
+text = st.text(st.characters(), max_size=8) | st.sampled_from(AWKWARD)
 scalars = st.none() | st.booleans() | st.integers() | st.floats() | text
-values = st.recursive(scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(text, inner, max_size=3))
+values = st.recursive(
+    scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(text, inner, max_size=3), max_leaves=6
+)
 arguments = st.dictionaries(st.sampled_from([*PROPERTIES, "x"]) | text, values, max_size=3).map(tag_numbers)
-calls = st.builds(Call, st.sampled_from(["refund", "say", "finish"]) | text, arguments)
-actions = st.builds(Action, say=text) | st.builds(Action, say=st.none() | text, calls=st.tuples(calls))
+names = st.sampled_from(["refund", "say", "finish", "call"]) | text
+calls = st.builds(Call, names, arguments) | st.builds(Call, names, raw=text)
+actions = st.one_of(
+    st.just(FINISH),
+    st.builds(Action, say=text, seat=st.none() | text),
+    st.builds(Action, calls=st.tuples(calls)),
+    st.builds(Action, say=st.none() | text, calls=st.lists(calls, min_size=1, max_size=2).map(tuple)),
+    st.builds(Action, op=names, args=arguments),
+)
 
 
-@settings(derandomize=True, max_examples=400, deadline=None)
-@given(actions)
-def test_a_formatted_action_is_one_line_that_parses_back(action):
-    (line,) = read_script(format_action(action, TOOLS), "script")
-    assert dumps(parse_action(line.text, TOOLS).to_json()) == dumps(action.to_json())
+@seeded(400)
+@given(actions, st.sampled_from([TOOLS, []]))
+def test_a_formatted_action_is_one_line_that_parses_back(action, tools):
+    (line,) = read_script(format_action(action, tools, tools), "script")
+    assert dumps(parse_action(line.text, tools, tools).to_json()) == dumps(action.to_json())
+
+
+PIECES = [*AWKWARD, *"=\"'[]{}:,\\ ", " ", "order=", " amount=", " items=", "1e999", "9" * 5000, '"tool":', '"args":{']
+typed_lines = st.builds(
+    lambda head, pieces: head + "".join(pieces),
+    st.sampled_from(["refund ", "refund ", "other ", "say ", ":set ", ":call ", '{"say":', "{", ""]),
+    st.lists(st.sampled_from(PIECES), max_size=6),
+)
+
+
+@seeded(400)
+@given(typed_lines)
+def test_any_line_is_refused_or_is_an_action_that_can_be_stored_and_typed_again(line):
+    try:
+        action = parse_action(line, TOOLS)
+    except InputError as error:
+        assert error.message
+        return
+    assert dumps(parse_action(format_action(action, TOOLS), TOOLS).to_json()) == dumps(action.to_json())
+    assert len(read_script(line, "script")) == 1
+
+
+@seeded(100)
+@given(st.from_regex(r"[A-Za-z0-9][A-Za-z0-9._+-]{0,8}", fullmatch=True) | st.sampled_from(AWKWARD[:6]))
+def test_a_word_for_a_text_argument_is_sent_as_typed(word):
+    for line in (f"refund {word}", f"refund order={word}", f"refund  order='{word}' "):
+        assert parse_action(line, TOOLS).calls[0].args == {"order": word}

@@ -65,7 +65,7 @@ def test_csv_as_spreadsheets_save_it(tmp_path, text):
     [
         ("s.csv", "id,prompt\na,x\nb,x,y\nc,z\n", "line 3: 3 cells"),
         ("s.csv", "id,id\na,b\n", "appears twice"),
-        ("s.csv", "Details,,Values\nid,prompt,points\na,x,1\n", "line 1: column 2 has values but no name"),
+        ("s.csv", "Details,,Values\nname,text,points\na,x,1\n", "line 1: column 2 has values but no name"),
         ("s.jsonl", '{"id": 1}\n\n{oops\n', "line 3"),
         ("s.txt", "", "Use a .yaml"),
     ],

@@ -21,9 +21,9 @@ from workbench.drivers.targets import grader_target
 from workbench.drivers.workspace import Workspace
 from workbench.model.action import Action, Call
 from workbench.model.errors import WorkbenchError
-from workbench.model.graders import asking, scoring
+from workbench.model.graders import SECONDS_ALLOWED, asking, scoring
 from workbench.model.graders.file import read_grader
-from workbench.model.graders.kinds import SECONDS_ALLOWED, ModelGrader, Part, PythonCode, StringCheck
+from workbench.model.graders.kinds import ModelGrader, Part, PythonCode, StringCheck
 from workbench.model.graders.templates import Scope, Unfilled, sample_of
 from workbench.model.judging import request_digest
 from workbench.model.session import Grade, Recording

@@ -12,6 +12,7 @@ from typing import Any
 from workbench.documents.files import write_file
 from workbench.model.errors import InputError, suggest
 from workbench.model.finding import KINDS, Waiver
+from workbench.model.json_text import line_slip
 from workbench.model.masks import Masks
 from workbench.model.target import Options
 from workbench.model.text import read_text
@@ -71,7 +72,7 @@ def read_config(folder: Path) -> Config:
     try:
         data = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: {error}.", "Correct the TOML there.") from None
+        raise InputError(f"{path}: {error}.", _toml_hint(text, str(error))) from None
 
     def problem(word: str, message: str, hint: str = "") -> InputError:
         line = next((number for number, line in enumerate(text.split("\n"), 1) if word in line.split("#")[0]), 1)
@@ -91,7 +92,8 @@ def read_config(folder: Path) -> Config:
             if key not in keys:
                 raise problem(key, f"there is no setting '{key}'.", suggest(key, keys))
             kind, wanted = keys[key]
-            if not isinstance(value, kind) or (kind is list and not all(isinstance(item, str) for item in value)):
+            fits = isinstance(value, kind) and (kind in (bool, object) or not isinstance(value, bool))
+            if not fits or (kind is list and not all(isinstance(item, str) for item in value)):
                 raise problem(key, f"'{key}' must be {wanted}.")
     for waiver in waivers:
         if waiver.get("kind") not in KINDS:
@@ -102,8 +104,8 @@ def read_config(folder: Path) -> Config:
             )
         if not waiver.get("reason", "").strip():
             raise problem(waiver["kind"], "a waiver needs a reason.", 'Add reason = "…".')
-    if not data.get("timeout", 1) > 0:
-        raise problem("timeout", "'timeout' must be above zero.")
+    if not 0 < data.get("timeout", 1) < float("inf"):
+        raise problem("timeout", "'timeout' must be above zero, and finite.")
     masks = Masks(**{key: tuple(values) for key, values in data.get("masks", {}).items()})
     for mask in (*masks.state, *masks.observation):
         if mask and not mask.startswith("/"):
@@ -130,6 +132,15 @@ def read_config(folder: Path) -> Config:
         tuple(Waiver(**each) for each in waivers),
         data.get("acts_on_host", False),
     )
+
+
+def _toml_hint(text: str, error: str) -> str:
+    place = re.search(r"line (\d+)", error)
+    number = int(place.group(1)) if place else text.count("\n") + 1
+    if re.search(r"Unescaped|hex value", error):
+        return "Put text that holds a backslash in 'single quotes'."
+    unquoted = "Put text in quotes." if error.startswith("Invalid value") else "Correct the TOML there."
+    return line_slip(text, number) or unquoted
 
 
 def config_text(target: str | None, options: Options) -> str:

@@ -20,7 +20,7 @@ def write_file(path: Path, text: str, replace: bool = False) -> None:
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(text, encoding="utf-8")
+        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
         draft.replace(path)
     except OSError as error:
         with contextlib.suppress(OSError):

@@ -11,17 +11,25 @@ from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
+from ruamel.yaml.constructor import RoundTripConstructor
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.nodes import MappingNode, ScalarNode
+from ruamel.yaml.representer import RoundTripRepresenter
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
 from workbench.model import pointer
 from workbench.model.errors import InputError
+from workbench.model.json_text import line_slip
 from workbench.model.values import WrittenNumber, number_as_written
 
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False, "True": True, "False": False}
-_INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,4000})")
-_FRACTION = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,4000}")
+_FRACTION = re.compile(r"(?!-0$)-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_TYPED_IN_YAML_1_1 = re.compile(r"y|n|yes|no|on|off|[-+]?[0-9][0-9_]*(:[0-9]+)+(\.[0-9_]*)?", re.IGNORECASE)
+_COLON = re.compile(r"\s*:")
+_NUMBER_SIGN = re.compile(r" #[0-9]\S*")
+_HASHTAG = re.compile(r" #[^\s#]\S*")
+_IMPLICIT_TAGS = ("int", "float", "bool", "null", "timestamp", "value")
 _MOST_NODES = 2_000_000
 _WIDEST_INLINE = 90
 
@@ -29,6 +37,7 @@ _WIDEST_INLINE = 90
 @dataclass
 class Document:
     name: str
+    text: str = field(repr=False)
     value: Any = None
     lines: dict[str, int] = field(default_factory=dict)
     """The line of each value, by JSON Pointer."""
@@ -42,7 +51,7 @@ class Document:
 
 
 def parse_yaml(text: str, name: str) -> Document:
-    document = Document(name)
+    document = Document(name, text)
     try:
         root = YAML(typ="safe", pure=True).compose(text)
         document.value = None if root is None else _value(root, "", document)
@@ -51,7 +60,8 @@ def parse_yaml(text: str, name: str) -> Document:
         context = f" ({error.context}, from line {error.context_mark.line + 1})" if began and error.context else ""
         raise InputError(
             f"{name}, line {error.problem_mark.line + 1}: {error.problem}{context}.",
-            "Check the indentation (spaces, not tabs), and quote text that holds ': ' or ' #'.",
+            line_slip(text, error.problem_mark.line + 1)
+            or "Check the indentation (spaces, not tabs), and quote text that holds ': ' or ' #'.",
         ) from None
     except YAMLError as error:
         line = text.count("\n", 0, getattr(error, "position", 0)) + 1
@@ -66,8 +76,10 @@ def _value(node: Any, path: str, document: Document) -> Any:
     if len(document.lines) > _MOST_NODES:
         raise InputError(f"{document.name} expands to over {_MOST_NODES:,} values.", "Use JSONL for large data.")
     if isinstance(node, ScalarNode):
-        if node.style or (str(node.tag).endswith(":str") and node.value not in _WORDS):
+        if node.style or document.text.startswith("!!str", node.start_mark.index):
             return node.value
+        if not isinstance(_plain(node.value), (int, float)):
+            _refuse_cut_text(_HASHTAG if " " in node.value else _NUMBER_SIGN, node.end_mark.index, path, document)
         document.spellings[path] = node.value
         return _plain(node.value)
     if not isinstance(node, MappingNode):
@@ -81,13 +93,26 @@ def _value(node: Any, path: str, document: Document) -> Any:
         document.lines[where] = key.start_mark.line + 1
         if key.value in own:
             raise document.error(where, f"the key '{key.value}' appears twice.", "Keep one.")
+        if node.flow_style and item.value == "" and not _COLON.match(document.text, key.end_mark.index):
+            hint = "Inside { }, quote text that holds a comma, and put a space after each colon."
+            raise document.error(where, f"'{key.value}' is read as a key, and has no value.", hint)
+        if item.value == "":
+            _refuse_cut_text(_NUMBER_SIGN, key.end_mark.index + 1, where, document)
         value = _value(item, where, document)
-        if key.value == "<<" and not key.style and isinstance(value, (dict, list)):
-            for base in [value] if isinstance(value, dict) else value:
+        bases = value if isinstance(value, list) else [value]
+        if key.value == "<<" and not key.style and all(isinstance(base, dict) for base in bases):
+            for base in bases:
                 merged = {**base, **merged}
         else:
             own[key.value] = value
     return {**merged, **own}
+
+
+def _refuse_cut_text(comment: re.Pattern[str], position: int, path: str, document: Document) -> None:
+    """To YAML, `Order #12 is late` is `Order` and a comment."""
+    if sign := comment.match(document.text, position):
+        message = f"'{sign.group().strip():.30}' starts a comment, so the text would stop before it."
+        raise document.error(path, message, "Put the whole text in quotes, or a space after # for a comment.")
 
 
 def _plain(text: str) -> Any:
@@ -135,8 +160,8 @@ def _styled_key(key: str) -> Any:
 
 
 def _is_safe_unquoted(text: str) -> bool:
-    """The emitter quotes what it must, but inside {…} it misses a leading '?' or ':'."""
-    return text != "<<" and not text.startswith(("?", ":"))
+    """The emitter misses a leading '?' or ':' inside {…}, and what older readers take for a boolean or a time."""
+    return text != "<<" and not text.startswith(("?", ":")) and not _TYPED_IN_YAML_1_1.fullmatch(text)
 
 
 def dump_yaml(value: Any) -> str:
@@ -146,18 +171,42 @@ def dump_yaml(value: Any) -> str:
 
 
 def edit_yaml(text: str, change: Callable[[Any], None]) -> str:
-    """The text after `change` has edited its data in place. Comments and layout are kept."""
+    """The text after `change` has edited its data in place. Comments, layout and spellings are kept."""
     data = _round_trip().load(text)
     change(data)
     return dump_yaml(data)
 
 
+class _AsWritten(str):
+    """An unquoted scalar that passes through an edit. As a date or a number it would be spelled anew."""
+
+    tag: str
+
+
+class _Constructor(RoundTripConstructor):
+    def as_written(self, node: Any) -> _AsWritten:
+        scalar = _AsWritten(node.value)
+        scalar.tag = str(node.tag)
+        return scalar
+
+
+class _Representer(RoundTripRepresenter):
+    def as_written(self, scalar: _AsWritten | None) -> Any:
+        if scalar:
+            return self.represent_scalar(scalar.tag, str(scalar))
+        return self.represent_scalar("tag:yaml.org,2002:null", "null")
+
+
+for _tag in _IMPLICIT_TAGS:
+    _Constructor.add_constructor(f"tag:yaml.org,2002:{_tag}", _Constructor.as_written)
+for _type in (_AsWritten, type(None)):
+    _Representer.add_representer(_type, _Representer.as_written)
+
+
 def _round_trip() -> YAML:
     yaml = YAML()
+    yaml.Constructor, yaml.Representer = _Constructor, _Representer
     yaml.preserve_quotes = True
     yaml.width = 1 << 30
     yaml.indent(mapping=2, sequence=4, offset=2)
-    yaml.representer.add_representer(
-        type(None), lambda representer, _: representer.represent_scalar("tag:yaml.org,2002:null", "null")
-    )
     return yaml

@@ -46,7 +46,7 @@ def main_file(folder: Path) -> Path:
     if (folder / "environment.py").is_file():
         return folder / "environment.py"
     files = [file for file in sorted(folder.glob("*.py")) if not file.name.startswith("test_")]
-    candidates = [file for file in files if _ENVIRONMENT_CLASS.search(file.read_text("utf-8", "replace"))]
+    candidates = [file for file in files if _ENVIRONMENT_CLASS.search(file.read_text("utf-8-sig", "replace"))]
     conventional = [file for file in files if file.stem in ("env", folder.name.replace("-", "_"), "__init__")]
     for choice in (candidates, [file for file in candidates if file in conventional], conventional):
         if len(choice) == 1:

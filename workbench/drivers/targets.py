@@ -13,9 +13,9 @@ from pathlib import Path
 from workbench.documents.config import CONFIG_NAME, Config, add_masks, config_text, read_config
 from workbench.documents.files import write_file
 from workbench.drivers.folders import main_file, scheme_of
-from workbench.drivers.workspace import Workspace, bundled_folder, defines_environment, is_name
+from workbench.drivers.grader_files import GRADER_NAME, grader_label, launch_of_grader, with_rows
+from workbench.drivers.workspace import Workspace, bundled_folder, defines_environment, is_folder_name
 from workbench.model.errors import InputError, WorkbenchError, suggest
-from workbench.model.graders.kinds import SECONDS_ALLOWED
 from workbench.model.masks import Masks
 from workbench.model.secrets import refuse_credentials, refuse_credentials_in, refuse_literal_headers
 from workbench.model.target import Launch, Options
@@ -56,20 +56,19 @@ def resolve(
 ) -> ResolvedTarget:
     """Relative paths start at `base`, by default the current folder. `exact_args` ignores environment.toml's."""
     base = base or Path.cwd()
-    home = _own_folder(workspace, target, base)
-    if home is not None:
-        launch, config = _of_name(workspace, home)
-        target = home.name
-    else:
-        launch, config = _of_location(workspace, target, base)
-        target = _stored_form(workspace, target, base, launch)
+    try:
+        home = _own_folder(workspace, target, base)
+        launch, config = _of_location(workspace, target, base) if home is None else _of_name(workspace, home)
+        target = _stored_form(workspace, target, base, launch) if home is None else home.name
+    except (OSError, ValueError) as error:  # An imported session's target may be any text.
+        raise InputError(
+            f"Cannot open {target!r:.80}: {getattr(error, 'strerror', error)}.", "Check the path."
+        ) from None
     given = replace(options, python=_interpreter_path(options.python, base))
     merged = given.over(config.options)
     merged = replace(merged, args=given.args) if exact_args else merged
     if launch.scheme == "rft":
-        merged = _with_rows(
-            merged, Path(launch.location).parent, None if exact_args or "data" not in given.args else base
-        )
+        merged = with_rows(merged, launch, None if exact_args or "data" not in given.args else base)
     refuse_credentials(merged.args)
     refuse_literal_headers(merged.headers)
     launch = replace(launch, args=merged.args, headers=merged.headers, workspace=str(workspace.root))
@@ -82,24 +81,10 @@ def resolve(
 
 def grader_target(workspace: Workspace, path: Path, options: Options) -> ResolvedTarget:
     """A grader file without its rows, to score samples from elsewhere."""
-    launch, config = _of_grader(path.resolve())
+    launch, config = launch_of_grader(path.resolve())
     launch = replace(launch, settings={"without_rows": True}, workspace=str(workspace.root))
     merged = replace(options, python=_interpreter_path(options.python, Path.cwd())).over(config.options)
     return ResolvedTarget(str(path), launch, merged, path.parent, config, True, _identity(launch))
-
-
-def _of_grader(path: Path) -> tuple[Launch, Config]:
-    return Launch("rft", str(path), str(path.parent)), Config(options=Options(timeout=SECONDS_ALLOWED))
-
-
-def _with_rows(options: Options, folder: Path, typed_in: Path | None) -> Options:
-    """Names a grader's data from the grader's folder, so that a session finds it from anywhere and among new files."""
-    data = options.args.get("data")
-    if data is None and len(nearby := list(folder.glob("*.jsonl"))) == 1:
-        data = nearby[0].name
-    elif isinstance(data, str) and typed_in and os.path.isfile(path := typed_in / os.path.expanduser(data)):
-        data = os.path.relpath(path.parent.resolve() / path.name, folder)
-    return options if data is None else replace(options, args=options.args | {"data": data})
 
 
 def home_config_text(workspace: Workspace, resolved: ResolvedTarget) -> str | None:
@@ -128,7 +113,7 @@ def _identity(launch: Launch) -> tuple[str, str, str | None]:
 
 def _own_folder(workspace: Workspace, target: str, base: Path) -> Path | None:
     own = workspace.environments_folder
-    if is_name(target) and ((own / target).is_dir() or (bundled_folder() / target).is_dir()):
+    if is_folder_name(target) and any(os.path.isdir(folder / target) for folder in (own, bundled_folder())):
         return own / target
     path = Path(os.path.abspath(base / os.path.expanduser(target)))
     return own / path.name if os.path.isdir(path) and path.parent.resolve() == own.resolve() else None
@@ -163,7 +148,7 @@ def _of_location(
     if target and os.path.isdir(path):
         return _of_folder(workspace, path.resolve(), visited)
     if path.suffix.lower() == ".json":
-        return _of_grader(_existing(path))
+        return launch_of_grader(_existing(path))
     if file := _FILE_TARGET.fullmatch(target):
         path = _existing(base / os.path.expanduser(file["path"]))
         return Launch("art" if file["scheme"] else "file", str(path), str(path.parent), file["name"]), Config()
@@ -192,8 +177,8 @@ def _module_root(workspace: Workspace, module: str, base: Path) -> Path:
 
 def _of_folder(workspace: Workspace, folder: Path, visited: tuple[Path, ...] = ()) -> tuple[Launch, Config]:
     config = _config(folder)
-    if config.target is None and (folder / "grader.json").is_file() and not any(folder.glob("*.py")):
-        config = replace(config, target="grader.json")
+    if config.target is None and (folder / GRADER_NAME).is_file() and not any(folder.glob("*.py")):
+        config = replace(config, target=GRADER_NAME)
     if config.target is None or folder in visited:
         scheme = scheme_of(folder)
         launch = Launch(scheme or "file", str(folder if scheme else main_file(folder)), str(folder))
@@ -222,7 +207,7 @@ def _stored_form(workspace: Workspace, target: str, base: Path, launch: Launch) 
     if not names_file and not os.path.isdir(base / os.path.expanduser(target)):
         return target
     stored = _with_path(target, lambda path: workspace.shorten((base / os.path.expanduser(path)).resolve()))
-    return f"./{stored}" if is_name(stored) and not names_file else stored
+    return f"./{stored}" if is_folder_name(stored) and not names_file else stored
 
 
 def _with_path(target: str, change: Callable[[str], str]) -> str:
@@ -238,7 +223,8 @@ def _home_of(workspace: Workspace, launch: Launch) -> tuple[Path, Config]:
             known, config = _of_name(workspace, workspace.environments_folder / entry.name)
             if not entry.bundled and _identity(known) == _identity(launch):
                 return entry.folder, config
-    stem = re.sub(r"[^\w.]+", "-", _label(launch)).strip("-.").lower()[:100] or "environment"
+    stem = re.sub(r"[^\w.]+", "-", _label(launch)).strip("-.").lower()
+    stem = stem.encode()[:100].decode(errors="ignore") or "environment"
     name, number = stem, 1
     while (workspace.environments_folder / name).exists() or (bundled_folder() / name).exists():
         number += 1
@@ -252,8 +238,7 @@ def _label(launch: Launch) -> str:
         is_generic = file.stem in ("environment", "env", "__init__")
         return launch.attribute or (file.parent.name if is_generic else file.stem)
     if launch.scheme == "rft":
-        file = Path(launch.location)
-        return file.parent.name if file.stem == "grader" and launch.root != launch.workspace else file.stem
+        return grader_label(launch)
     if launch.scheme == "mcp":
         words = (Path(word).stem for word in launch.location.split() if not word.startswith("-"))
         return next((word for word in words if not re.fullmatch(r"python[\d.]*|uvx?|run|npx|node", word)), "mcp")

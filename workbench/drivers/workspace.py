@@ -13,7 +13,10 @@ from workbench.model.errors import InputError, WorkbenchError
 TASK_SUFFIX = ".task.yaml"
 
 _PACKAGE = Path(__file__).resolve().parent.parent
-_NAME = re.compile(r"\w[\w.+@-]{0,120}")
+_NAME = re.compile(r"\w[\w\u0300-\u036f.+@-]{0,120}")  # macOS spells an accent as a mark of its own.
+_LONGEST_NAME = 200
+"""In bytes. A file's name takes 255, with its suffix."""
+_TASK_LIKE = re.compile(r"\.tasks?\.ya?ml(\.txt)?$", re.IGNORECASE)
 _FIRST_DOCSTRING_LINE = re.compile(r'^\s*"""\s*(.+?)(?:"""|$)', re.MULTILINE)
 
 
@@ -23,7 +26,16 @@ def bundled_folder() -> Path:
 
 
 def is_name(text: str) -> bool:
-    return _NAME.fullmatch(text) is not None
+    return _NAME.fullmatch(text) is not None and len(text.encode()) <= _LONGEST_NAME
+
+
+def is_folder_name(text: str) -> bool:
+    """Looser than `is_name`, for a folder that is already there and that the user named."""
+    return bool(text) and "/" not in text and not text.startswith(".")
+
+
+def is_misnamed_task(name: str) -> bool:
+    return not name.endswith(TASK_SUFFIX) and _TASK_LIKE.search(name) is not None
 
 
 def check_name(text: str, what: str) -> str:
@@ -34,10 +46,11 @@ def check_name(text: str, what: str) -> str:
 
 
 def task_files(path: Path) -> list[Path]:
+    """With those that are named nearly right, so that reading them can say so. Editors and macOS leave hidden ones."""
     found: list[Path] = []
     for folder, folders, names in os.walk(path):
         folders[:] = [] if "pyvenv.cfg" in names else [name for name in folders if not name.startswith(".")]
-        found += (Path(folder, name) for name in names if name.endswith(TASK_SUFFIX))
+        found += (Path(folder, name) for name in names if _TASK_LIKE.search(name) and not name.startswith("."))
     return sorted(found)
 
 
@@ -56,8 +69,8 @@ class EnvironmentEntry:
             file = file if file.is_file() else file.with_name(file.name + ".py")
             if config.description or not file.is_file():
                 return config.description or config.target or ""
-            docstring = _FIRST_DOCSTRING_LINE.search(file.read_text("utf-8", "replace"))
-        except (WorkbenchError, OSError) as error:
+            docstring = _FIRST_DOCSTRING_LINE.search(file.read_text("utf-8-sig", "replace"))
+        except (WorkbenchError, OSError, ValueError) as error:
             return str(error).partition("\n")[0]
         return docstring.group(1) if docstring else config.target or ""
 
@@ -114,4 +127,5 @@ def defines_environment(folder: Path) -> bool:
 
 
 def _folders(parent: Path) -> list[Path]:
-    return sorted(path for path in parent.iterdir() if path.is_dir() and is_name(path.name)) if parent.is_dir() else []
+    entries = sorted(parent.iterdir()) if parent.is_dir() else []
+    return [path for path in entries if path.is_dir() and is_folder_name(path.name)]

@@ -97,6 +97,8 @@ def write(export: Export, out: Path, force: bool) -> None:
     draft, old = (out.with_name(f".{uuid.uuid4().hex}.tmp") for _ in range(2))
     try:
         for name, source in export.files.items():
+            if os.path.isabs(name) or ".." in name.split("/"):
+                raise InputError(f"The export's {name} would lie outside {out}.", "Rename what it is named after.")
             data = source.encode("utf-8", "backslashreplace") if isinstance(source, str) else source.read_bytes()
             refuse_secrets(name, data, secrets)
             (draft / name).parent.mkdir(parents=True, exist_ok=True)

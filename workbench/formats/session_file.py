@@ -10,6 +10,7 @@ from typing import Any
 
 from workbench.model.description import Description
 from workbench.model.errors import InputError
+from workbench.model.json_text import json_slip
 from workbench.model.session import Grade, Recording, Session
 from workbench.model.step import Step
 from workbench.model.text import read_text
@@ -72,9 +73,8 @@ def _entries(path: Path) -> list[Any]:
     try:
         data = json.loads(read_text(path), parse_constant=refuse)
     except json.JSONDecodeError as error:
-        raise InputError(
-            f"{path}, line {error.lineno}, column {error.colno}: {error.msg}.", "It may be cut short; export it again."
-        ) from None
+        hint = json_slip(error.doc, error.pos) or "It may be cut short; export it again."
+        raise InputError(f"{path}, line {error.lineno}, column {error.colno}: {error.msg}.", hint) from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path} cannot be read: {error}.") from None
     if not isinstance(data, dict) or data.get("kind") != KIND or type(data.get("format")) is not int:

@@ -12,14 +12,15 @@ from workbench.model import schema
 from workbench.model.action import FINISH, Action
 from workbench.model.description import Tool
 from workbench.model.errors import InputError, suggest
+from workbench.model.json_text import json_slip, without_repeats
 from workbench.model.values import Json, dumps, tag_numbers, untag
 
 _KEY = re.compile(r"([^\s=\"'\[\]{}]+)=")
 _WORD = re.compile(r"\S*")
-_NAME = re.compile(r"[^\s=\"'\[\]{}:#(),][^\s=\"'\[\]{}(),]*")
+_NAME = re.compile(r"[^\s=\"'\[\]{}:#(),`\ufeff][^\s=\"'\[\]{}(),]*")
 _PLAIN_TEXT = re.compile(r"[\w./@+-]+")
 _SHORT_FORM = 'Write a call as: tool key=value other="two words"'
-_decoder = json.JSONDecoder(strict=False)
+_decoder = json.JSONDecoder(strict=False, object_pairs_hook=without_repeats)
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,13 @@ class _Bare:
 
 def parse_action(line: str, tools: Sequence[Tool] = (), operations: Sequence[Tool] = ()) -> Action:
     """The action on a line. An unknown tool or argument is no error here: agents send those too."""
-    line = line.strip()
+    try:
+        return _parse(line.strip(), tools, operations)
+    except RecursionError:
+        raise InputError("The action nests too deeply.", "Flatten its arguments.") from None
+
+
+def _parse(line: str, tools: Sequence[Tool], operations: Sequence[Tool]) -> Action:
     if line.startswith("{"):
         return Action.from_json(_parse_json(line))
     word, rest = _first_word(line)
@@ -104,9 +111,8 @@ def _parse_json(line: str) -> Any:
     try:
         return _decoder.decode(line)
     except json.JSONDecodeError as error:
-        raise InputError(
-            f"Bad JSON at column {error.colno}: {error.msg}.", "A line that opens with { is JSON."
-        ) from None
+        hint = json_slip(line, error.pos) or "A line that opens with { is JSON, and holds one whole action."
+        raise InputError(f"Bad JSON at column {error.colno}: {error.msg}.", hint) from None
     except (ValueError, RecursionError) as error:
         raise InputError(f"Bad JSON: {error}.") from None
 
@@ -115,7 +121,21 @@ def _pairs(text: str) -> Iterator[tuple[str | None, Any]]:
     while text := text.lstrip():
         key = _KEY.match(text)
         value, text = _value(text[key.end() :] if key else text)
+        if isinstance(value, _Bare):
+            _refuse_slips(key.group(1) if key else None, value.text, text.lstrip())
         yield (key.group(1) if key else None), value
+
+
+def _refuse_slips(key: str | None, word: str, rest: str) -> None:
+    """Each of these would parse, and send something other than what was meant."""
+    if word.startswith(("“", "„", "‘")):
+        raise InputError(f"The quote in {word[:30]} is curly.", "Type straight quotes.")
+    if (word == "=" and not key and rest) or (not word and rest and not _KEY.match(rest)):
+        raise InputError("There is a space beside '='.", 'Write key=value, or key="" for empty text.')
+    if len(word) > 1 and word.endswith((",", ";")) and _KEY.match(rest):
+        raise InputError(f"'{word[-30:]}' ends in '{word[-1]}'.", "Put only spaces between arguments, or quote it.")
+    if word == "#" and not key and rest:
+        raise InputError("A comment cannot follow an action.", "Give it its own line, or quote the '#'.")
 
 
 def _value(text: str) -> tuple[Any, str]:
@@ -149,6 +169,8 @@ def _arguments(text: str, name: str, tools: Sequence[Tool]) -> dict[str, Json]:
     unnamed = (parameter for parameter in parameters if parameter not in named)
     arguments: dict[str, Json] = {}
     for key, value in pairs:
+        if not key and isinstance(value, _Bare) and value.text.endswith(":") and value.text[:-1] in parameters:
+            raise InputError(f"'{value.text}' would be sent as a value.", f"Write {value.text[:-1]}=VALUE")
         key = key or next(unnamed, None)
         if key is None:
             if tool is None:

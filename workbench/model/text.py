@@ -20,6 +20,8 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\u2028-\u202
 
 def decode_text(data: bytes, name: str) -> str:
     """Text from UTF-8, UTF-16 or UTF-32 bytes, with any line ending as a newline."""
+    if data.startswith((b"PK\x03\x04", b"\x1f\x8b", b"\xd0\xcf\x11\xe0")):
+        raise InputError(f"{name} is a workbook or an archive, not text.", "Save it as CSV or text, or unpack it.")
     encoding = next((encoding for mark, encoding in _MARKS if data.startswith(mark)), "utf-8-sig")
     if encoding == "utf-8-sig" and len(data) >= 4 and data[:4].count(0) == 2:
         encoding = "utf-16-be" if data[0] == 0 else "utf-16-le"
@@ -31,7 +33,8 @@ def decode_text(data: bytes, name: str) -> str:
             f"{name}, line {line}: byte 0x{data[error.start]:02x} is not {encoding.removesuffix('-sig').upper()} text.",
             "Save the file as UTF-8.",
         ) from None
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    # Files that were joined keep their marks.
+    return text.replace("\r\n", "\n").replace("\r", "\n").replace("\n\ufeff", "\n").lstrip("\ufeff")
 
 
 def read_text(path: Path) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from workbench.documents.config import CONFIG_NAME, config_text
 from workbench.documents.files import write_file
+from workbench.documents.yaml import dump_yaml, styled
 from workbench.drivers.workspace import Workspace, bundled_folder, check_name, defines_environment, task_files
 from workbench.model.errors import InputError, suggest
 from workbench.model.target import Options
@@ -86,7 +87,8 @@ def create_environment(workspace: Workspace, name: str, copy_of: str | None = No
         if path.is_file() and "__pycache__" not in path.parts and not copy.exists():
             if path in tasks:
                 text = path.read_text("utf-8")
-                write_file(copy, re.sub(r"(?m)^environment: .*$", f"environment: {name}", text, count=1))
+                line = dump_yaml({"environment": styled(name)})
+                write_file(copy, re.sub(r"(?m)^environment: .*\n", line, text, count=1))
             else:
                 copy.parent.mkdir(parents=True, exist_ok=True)
                 shutil.copyfile(path, copy)

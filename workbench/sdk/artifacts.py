@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import hashlib
+import os
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -17,9 +18,9 @@ class Artifact:
     """A data file, which is parsed, or any other file or a folder, which is copied."""
 
     def __init__(self, name: str, folders: Iterable[Path], parse_yaml: YamlParser) -> None:
-        places = [folder / name for folder in folders]
-        self._path = next((place for place in places if place.exists()), places[0])
-        if not self._path.exists():
+        places = [Path(os.path.normpath(folder / name)) for folder in folders]  # Its last part names the copy.
+        self._path = next((place for place in places if os.path.exists(place)), places[0])
+        if not os.path.exists(self._path):
             nearby = [entry.name for entry in self._path.parent.glob("*")]
             raise InputError(f"There is no artifact {self._path}.", suggest(self._path.name, nearby))
         self._is_data = self._path.is_file() and self._path.suffix.lower() in DATA_SUFFIXES

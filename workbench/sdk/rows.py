@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import csv
 import io
-import json
 import re
 from collections import Counter
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.model.errors import InputError
+from workbench.model.json_text import parse_json
 from workbench.model.text import read_text
 from workbench.model.values import number_as_written
 
@@ -21,7 +21,9 @@ YamlParser = Callable[[str, str], Any]
 DATA_SUFFIXES = (".json", ".yaml", ".yml", ".jsonl", ".ndjson", ".csv", ".tsv")
 
 _DELIMITERS = ",;\t|"
-_DELIMITER_LINE = re.compile(r"sep=(.)\n")
+_DELIMITER_LINE = re.compile(r'"?sep=(.)"?\n')
+_OUR_COLUMNS = ("id", "prompt")
+_MOST_TITLE_ROWS = 10
 
 
 def read_data(path: Path, parse_yaml: YamlParser) -> Any:
@@ -29,8 +31,9 @@ def read_data(path: Path, parse_yaml: YamlParser) -> Any:
     if suffix in (".csv", ".tsv"):
         return _csv_rows(text, path)
     if suffix in (".jsonl", ".ndjson"):
-        return [_json(line, path, number) for number, line in enumerate(text.split("\n")) if line.strip()]
-    return _json(text, path, 0) if suffix == ".json" else parse_yaml(text, str(path))
+        lines = enumerate(text.split("\n"), 1)
+        return [parse_json(line, path, number, number_as_written) for number, line in lines if line.strip()]
+    return parse_json(text, path, 0, number_as_written) if suffix == ".json" else parse_yaml(text, str(path))
 
 
 def read_rows(path: Path, parse_yaml: YamlParser) -> Any:
@@ -45,30 +48,21 @@ def read_rows(path: Path, parse_yaml: YamlParser) -> Any:
     return data
 
 
-def _json(text: str, path: Path, lines_before: int) -> Any:
-    try:
-        return json.loads(text, parse_float=number_as_written)
-    except json.JSONDecodeError as error:
-        raise InputError(
-            f"{path}, line {error.lineno + lines_before}, column {error.colno}: {error.msg}.", "Correct the JSON there."
-        ) from None
-
-
 def _csv_rows(text: str, path: Path) -> list[dict[str, str]]:
     """Cells stay text; annotating `reset` converts them."""
     delimiters = _DELIMITERS
     if declared := _DELIMITER_LINE.match(text):
         delimiters, text = declared.group(1), text[declared.end() - 1 :]
+    elif text.lstrip().partition("\n")[0].strip(' "').lower() in _OUR_COLUMNS:
+        delimiters = "\t" if path.suffix.lower() == ".tsv" else ","  # One column: no mark in its cells is a delimiter.
     delimiter = max(delimiters, key=lambda candidate: _regularity(text, candidate, path))
     rows = _split(text, delimiter, path, strict=True)
     if not rows:
         return []
-    width = _usual_width(rows)
-    # A title above the header fills one cell.
-    while width > 1 and len(rows) > 1 and sum(map(bool, rows[0][1])) == 1:
-        del rows[0]
-    (header_line, header), *body = rows
-    names = [name.strip().lower() if name.strip().lower() in ("id", "prompt") else name.strip() for name in header]
+    (header_line, header), *body = rows[_header_position(rows) :]
+    # Files that were joined repeat their header.
+    body = [(line, cells) for line, cells in body if cells != header or len(header) == 1]
+    names = [name.strip().lower() if name.strip().lower() in _OUR_COLUMNS else name.strip() for name in header]
     for name, count in Counter(filter(None, names)).items():
         if count > 1:
             raise InputError(f"{path}, line {header_line}: the column '{name}' appears twice.", "Rename one.")
@@ -85,7 +79,26 @@ def _csv_rows(text: str, path: Path) -> list[dict[str, str]]:
                 f"{path}, line {header_line}: column {unnamed + 1} has values but no name.",
                 "Put every column's name in one header row.",
             )
-    return [{name: cell for name, cell in zip(names, cells, strict=False) if name} for _, cells in body]
+    return [
+        {name: cell.strip() if name == "id" else cell for name, cell in zip(names, cells, strict=False) if name}
+        for _, cells in body
+    ]
+
+
+def _header_position(rows: list[tuple[int, list[str]]]) -> int:
+    """The header names our columns, or else is the first row that is no title. A title fills one cell."""
+    filled = [[cell.strip().lower() for cell in cells if cell.strip()] for _, cells in rows[:_MOST_TITLE_ROWS]]
+    for position, cells in enumerate(filled):
+        if {*_OUR_COLUMNS} <= {*cells}:
+            return position
+    position, width = 0, _usual_width(rows)
+    while position < len(filled) - 1 and len(filled[position]) == 1 and filled[position][0] not in _OUR_COLUMNS:
+        beside_an_index = width == 2 and not rows[position][1][0]
+        # Above a single column, a title can be told only from a header that says `prompt`.
+        if beside_an_index or (width == 1 and ["prompt"] not in filled[position + 1 :]):
+            break
+        position += 1
+    return position
 
 
 def _split(text: str, delimiter: str, path: Path, strict: bool = False) -> list[tuple[int, list[str]]]:

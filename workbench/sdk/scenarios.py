@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import inspect
+import os
 import typing
 from collections.abc import Mapping
 from pathlib import Path
@@ -15,13 +16,14 @@ import pydantic
 from workbench.model.errors import InputError
 from workbench.sdk.environment import Environment
 from workbench.sdk.rows import YamlParser, read_rows
+from workbench.sdk.typed_rows import typed_row
 
 
 def load_scenarios(environment: Environment, parse_yaml: YamlParser) -> dict[str, Any]:
     """The rows by id. A row without an `id` is known by its position, from 0."""
     source = environment.scenarios() if callable(environment.scenarios) else environment.scenarios
     origin = f"{type(environment).__name__}.scenarios"
-    if isinstance(source, (str, Path)):
+    if from_file := isinstance(source, (str, Path)):
         path = folder_of(environment, "scenarios") / source
         source, origin = read_rows(path, parse_yaml), str(path)
         if not source:
@@ -36,8 +38,18 @@ def load_scenarios(environment: Environment, parse_yaml: YamlParser) -> dict[str
         name = str(position if given in (None, "") else given)
         if name in scenarios:
             raise InputError(f"{origin}: two scenarios have the id '{name}'.", "Give each its own id.")
+        if from_file and environment.artifact is not None and (artifact := field_of(row, "artifact")):
+            _check_artifact(environment, str(artifact), f"{origin}: scenario '{name}'")
         scenarios[name] = row
     return scenarios
+
+
+def _check_artifact(environment: Environment, name: str, place: str) -> None:
+    """Data may come from anyone, so it chooses only among the files where the code keeps its own."""
+    folder = folder_of(environment, "artifact")
+    homes = (os.path.realpath(each) for each in (folder, (folder / str(environment.artifact)).parent))
+    if "\0" in name or not any(map(Path(os.path.realpath(folder / name)).is_relative_to, homes)):
+        raise InputError(f"{place} names the artifact {name!r}, which is outside {folder}.", "Move it there.")
 
 
 def folder_of(environment: Environment, setting: str) -> Path:
@@ -63,22 +75,7 @@ def typed_copy(environment: Environment, name: str | None, row: Any) -> Any:
     """A copy of the row that the episode may change, as the type that `reset` asks for."""
     row = copy.deepcopy(row)
     wanted = _scenario_type(environment)
-    if wanted is None or not isinstance(row, Mapping):
-        return row
-    text_fields = {field for field, hint in typing.get_type_hints(wanted).items() if hint in (str, str | None)}
-    fields = {
-        key: str(value) if key in text_fields and isinstance(value, (int, float)) else value
-        for key, value in row.items()
-    }
-    try:
-        return pydantic.TypeAdapter(wanted).validate_python(fields)
-    except pydantic.ValidationError as error:
-        problem = error.errors()[0]
-        found = "" if problem["type"] == "missing" else f" (found {problem['input']!r:.40})"
-        raise InputError(
-            f"Scenario '{name}', field {'.'.join(map(str, problem['loc']))}: {problem['msg']}{found}.",
-            f"Correct the row, or the type in {wanted.__name__}.",
-        ) from None
+    return row if wanted is None or not isinstance(row, Mapping) else typed_row(row, wanted, f"Scenario '{name}'")
 
 
 def _scenario_type(environment: Environment) -> type | None:

@@ -30,7 +30,7 @@ def accept(result: TaskResult) -> list[Failure]:
             holder = data
             for parent in parents:
                 holder = holder[int(parent) if isinstance(holder, list) else parent]
-            holder[next((own for own in holder if str(own) == key), key)] = styled(failure.accepted)
+            holder[key] = styled(failure.accepted)
         data["fingerprint"] = styled(result.fingerprints[1])
 
     if failures:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import hashlib
 import math
 from collections.abc import Iterator
@@ -14,7 +15,7 @@ from workbench.model.masks import Masks
 from workbench.model.session import Recording
 from workbench.model.values import MARKER_TAGS, Json, brief, dumps, show_number
 from workbench.play.comparison import contrast
-from workbench.tasks.file import Bounds, Ending, Expectations
+from workbench.tasks.file import Bounds, Ending, Expectations, TaskStep
 
 ABSENT = {"$absent": True}
 """As an expected value: the path must lead nowhere."""
@@ -24,7 +25,7 @@ _TOLERANCE = 1e-9
 
 @dataclass(frozen=True)
 class Failure:
-    """`path` is /reward, /terms/NAME, /observation/…, /state/…, /outcome, /terminated or /truncated."""
+    """`path` is /action, /reward, /terms/NAME, /observation/…, /state/…, /outcome, /terminated or /truncated."""
 
     step: int
     path: str
@@ -54,8 +55,28 @@ def observation_digest(observation: Json, masks: Masks) -> str:
     return "sha256:" + hashlib.sha256(dumps(masks.observed(observation)).encode("ascii")).hexdigest()[:24]
 
 
+def mistyped_name(recording: Recording, index: int) -> tuple[str, str] | None:
+    """A tool or argument in that step's action that does not exist, with the one that it nearly is."""
+    action = recording.steps[index].action
+    if action is None or not action.calls:
+        return None
+    tools = {tool.name: tool for tool in recording.tools_at(index - 1)}
+    for call in action.calls:
+        given, known = (call.args, tools[call.tool].parameters) if call.tool in tools else ([call.tool], tools)
+        unused = {name.casefold(): name for name in known if name not in given}
+        for name in (name for name in given if name not in known):
+            for near in difflib.get_close_matches(name.casefold(), unused, 1, 0.75):
+                return name, unused[near]
+    return None
+
+
 def check_step(wanted: Expectations, where: str, recording: Recording, index: int, masks: Masks) -> Iterator[Failure]:
     step = recording.steps[index]
+    is_pinned = wanted.has("observation") or wanted.observation_digest
+    # A cheat that is mistyped is never played, and would pass for one that no longer pays.
+    if isinstance(wanted, TaskStep) and not is_pinned and (slip := mistyped_name(recording, index)):
+        note = f"Did you mean '{slip[1]}'? If the mistake is meant, pin this step's `observation`."
+        yield Failure(index, "/action", "a name that the tools have", brief(slip[0]), where, note=note)
     if wanted.has("observation"):
         pair = masks.observed(wanted.observation), masks.observed(step.observation)
         for path, expected, actual in _first_mismatch(*pair, "/observation"):

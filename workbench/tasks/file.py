@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -11,17 +12,20 @@ import pydantic
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from workbench.documents.yaml import Document, parse_yaml, styled
-from workbench.drivers.workspace import TASK_SUFFIX
-from workbench.model import pointer
+from workbench.drivers.workspace import TASK_SUFFIX, is_misnamed_task
+from workbench.model import pointer, schema
 from workbench.model.action import Action
-from workbench.model.action_text import read_script
+from workbench.model.action_text import parse_action, read_script
+from workbench.model.description import Tool
 from workbench.model.errors import InputError, suggest
 from workbench.model.step import ModelReply
 from workbench.model.text import read_text
-from workbench.model.values import tag_numbers
+from workbench.model.values import WrittenNumber, tag_numbers
 
 FORMAT = 1
 
+_NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)")
+_ACTION_KEYS = ("tool", "say", "calls", "finish", "op", "args", "raw", "seat")
 _TEXT_KEYS = (
     "environment",
     "description",
@@ -32,6 +36,10 @@ _TEXT_KEYS = (
     "model",
     "term",
     "text",
+    "say",
+    "tool",
+    "raw",
+    "python",
 )
 
 
@@ -40,6 +48,12 @@ def _checked_action(value: Any) -> Any:
         if isinstance(value, str):
             if len(read_script(value, "")) != 1:
                 raise InputError("write one action here.")
+        elif not isinstance(value, dict):
+            raise InputError(f"{value!r:.40} is not an action.", "Write, for example: say TEXT, or: tool key=value")
+        elif " " in (key := next(iter(value), "")):
+            raise InputError(f"YAML splits this action at the colon after '{key:.40}'.", "Put it all in quotes.")
+        elif beside := sorted(value.keys() & Expectations.model_fields.keys()):
+            raise InputError(f"'{beside[0]}' is not part of an action.", "In `steps`, it stands beside `do: ACTION`.")
         else:
             Action.from_json(value)
     except InputError as error:
@@ -53,13 +67,27 @@ def _checked_pointer(path: str) -> str:
     return path
 
 
+def _read_number(value: Any) -> Any:
+    """Where the format wants a number, `.5` and `+1` are numbers."""
+    return float(value) if isinstance(value, str) and _NUMBER.fullmatch(value) else value
+
+
 WrittenAction = Annotated[Any, BeforeValidator(_checked_action)]
 """A line in the short form, or the JSON form as a mapping."""
-Number = Annotated[float, Field(allow_inf_nan=False, strict=True)]
+Number = Annotated[float, Field(allow_inf_nan=False, strict=True), BeforeValidator(_read_number)]
 
 
 class _Part(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    @pydantic.field_validator(
+        "min", "max", "outcome", "terminated", "truncated", "observation_digest", mode="before", check_fields=False
+    )
+    @classmethod
+    def _is_filled(cls, value: Any) -> Any:
+        if value in (None, ""):
+            raise ValueError("it is empty, so it would check nothing.\nGive it a value, or remove it.")
+        return value
 
     def has(self, field: str) -> bool:
         """Whether the file gave this field. `observation: null` is an expectation; leaving it out is none."""
@@ -110,10 +138,9 @@ class TaskStep(Expectations):
     @pydantic.model_validator(mode="before")
     @classmethod
     def _from_bare_action(cls, value: Any) -> Any:
-        is_action = (
-            isinstance(value, dict) and "do" not in value and {"tool", "say", "calls", "finish", "op"} & {*value}
-        )
-        return {"do": value} if isinstance(value, str) or is_action else value
+        if isinstance(value, dict) and ("do" in value or not any(" " in key or key in _ACTION_KEYS for key in value)):
+            return value
+        return {"do": value}
 
 
 class Ending(_Part):
@@ -185,7 +212,32 @@ def written_replies(replies: Iterable[ModelReply]) -> list[Any]:
 
 
 def read_task(path: Path) -> Task:
+    if is_misnamed_task(path.name):
+        raise InputError(f"{path} is not named as a task.", f"Rename it to end in {TASK_SUFFIX}.")
     return parse_task(read_text(path), path)
+
+
+def action_of(written: Any, tools: Sequence[Tool], operations: Sequence[Tool]) -> Action:
+    """An argument that its tool wants as text is `1.10` where the file says so, and not 1.1."""
+    if isinstance(written, str):
+        return parse_action(written, tools, operations)
+    action, schemas = Action.from_json(written), {tool.name: tool.input_schema for tool in tools}
+    for call in action.calls:
+        root = schemas.get(call.tool, {})
+        call.args.update(_as_text_where_wanted(call.args, root, root))
+    return action
+
+
+def _as_text_where_wanted(value: Any, wanted: Any, root: Any) -> Any:
+    if isinstance(value, WrittenNumber):
+        return value.text if schema.types(wanted, root) - {"null"} == {"string"} else value
+    shapes = {key: part for each in schema.variants(wanted, root) for key, part in each.items()}
+    if isinstance(value, list):
+        return [_as_text_where_wanted(item, shapes.get("items"), root) for item in value]
+    if isinstance(value, dict):
+        parts, others = shapes.get("properties") or {}, shapes.get("additionalProperties")
+        return {key: _as_text_where_wanted(item, parts.get(key, others), root) for key, item in value.items()}
+    return value
 
 
 def parse_task(text: str, path: Path) -> Task:
@@ -212,11 +264,7 @@ def _with_text_as_written(document: Document) -> Any:
     for path, spelling in document.spellings.items():
         parent, _, key = path.rpartition("/")
         free_form = {"args", "state", "observation", "terms"} & set(parent.split("/"))
-        if (
-            key in (*_TEXT_KEYS, "say")
-            and not free_form
-            and isinstance(pointer.lookup(document.value, path), (int, float))
-        ):
+        if key in _TEXT_KEYS and not free_form and isinstance(pointer.lookup(document.value, path), (int, float)):
             pointer.lookup(document.value, parent)[key] = spelling
     return document.value
 
@@ -227,7 +275,7 @@ def _located(document: Document, problem: Any) -> InputError:
     for key in keys:
         path = pointer.child(path, key)
     if problem["type"] == "extra_forbidden":
-        return document.error(path, f"there is no key '{keys[-1]}' here.", suggest(keys[-1], _known_keys(keys[:-1])))
+        return document.error(path, f"there is no key '{keys[-1]}' here.", _key_hint(keys[-1], keys[:-1]))
     if problem["type"] == "missing":
         return document.error(path, f"'{keys[-1]}' is missing.", "docs/formats.md describes task files.")
     message, _, hint = problem["msg"].removeprefix("Value error, ").partition("\n")
@@ -236,13 +284,19 @@ def _located(document: Document, problem: Any) -> InputError:
     return document.error(path, f"{'.'.join(keys)}: {message}", hint)
 
 
-def _known_keys(parents: list[str]) -> list[str]:
+def _key_hint(key: str, parents: list[str]) -> str:
     sections: dict[str, type[_Part]] = {
+        "expect": Ending,
         "steps": TaskStep,
         "start": Expectations,
-        "expect": Ending,
         "earlier": EarlierEpisode,
         "replies": StoredReply,
     }
     part = Bounds if {"reward", "terms"} & {*parents} else sections[parents[0]] if parents else TaskFile
-    return [field.alias or name for name, field in part.model_fields.items()]
+    # A key that is spelled right is more likely indented wrong.
+    if part is not TaskFile and key in TaskFile.model_fields:
+        return "It belongs at the top level. Check its indentation."
+    if home := next((name for name, section in sections.items() if key in section.model_fields), None):
+        return f"It belongs directly under `{home}`. Check its indentation."
+    keys = [field.alias or name for name, field in part.model_fields.items()]
+    return suggest(key, [*keys, *_ACTION_KEYS] if part is TaskStep else keys)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,7 +28,7 @@ from workbench.play.comparison import Difference
 from workbench.play.episode import Plan
 from workbench.play.replay import rewind
 from workbench.play.replies import stored_replies
-from workbench.tasks.expectations import ABSENT, observation_digest
+from workbench.tasks.expectations import ABSENT, mistyped_name, observation_digest
 from workbench.tasks.file import FORMAT, parse_task, written_replies
 from workbench.tasks.runner import TaskResult, run_task
 
@@ -108,7 +109,7 @@ def draft_task(bench: Bench, recording: Recording, promotion: Promotion, earlier
     _check(promotion, recording, len(steps) - 1)
     data = {
         "format": FORMAT,
-        "environment": bench.resolved.name,
+        "environment": styled(bench.resolved.name),
         "description": styled(promotion.description) or None,
         "scenario": styled(session.scenario),
         "seed": session.seed,
@@ -202,6 +203,8 @@ def _earlier_episode(recording: Recording) -> dict[str, Any]:
 
 def _task_step(recording: Recording, step: Step, promotion: Promotion, masks: Masks) -> Any:
     action = _written(recording, step)
+    if mistyped_name(recording, step.index):  # A pinned observation says that the mistake is meant.
+        promotion = dataclasses.replace(promotion, observations=(step.index,))
     expectations = _step_expectations(step, promotion, masks, with_reward=promotion.keeps)
     return {"do": action, **expectations} if expectations or not isinstance(action, str) else action
 

@@ -13,7 +13,6 @@ from workbench.drivers.asking import pooled
 from workbench.drivers.cancellation import Cancelled, raise_if_cancelled
 from workbench.drivers.workspace import Workspace, defines_environment
 from workbench.model.action import Action
-from workbench.model.action_text import parse_action
 from workbench.model.description import Description, Tool
 from workbench.model.errors import InputError, RunError, WorkbenchError
 from workbench.model.finding import Status
@@ -30,7 +29,7 @@ from workbench.play.masking import Aliases
 from workbench.play.replies import unasked_line
 from workbench.play.resets import difference_from_fresh
 from workbench.tasks.expectations import Failure, check_ending, check_step
-from workbench.tasks.file import Task, read_task
+from workbench.tasks.file import Task, action_of, read_task
 from workbench.tasks.freshness import Inputs
 
 
@@ -102,9 +101,7 @@ def bench_for(task: Task, workspace: Workspace, options: Options | None = None) 
 
 def _action(task: Task, where: str, written: Any, tools: Sequence[Tool], description: Description) -> Action:
     try:
-        if isinstance(written, str):
-            return parse_action(written, tools, description.operations)
-        return Action.from_json(written)
+        return action_of(written, tools, description.operations)
     except InputError as error:
         raise task.document.error(where, error.message, error.hint) from None
 

@@ -10,11 +10,14 @@ import zipfile
 
 
 def unpack(root: str, archive: str, gone: list[str]) -> None:
-    os.makedirs(root, exist_ok=True)
-    for name in gone:
-        with contextlib.suppress(OSError):
-            os.unlink(os.path.join(root, name))
     with zipfile.ZipFile(io.BytesIO(base64.b64decode(archive))) as reader:
+        for name in (*gone, *reader.namelist()):
+            if os.path.isabs(name) or ".." in name.split("/"):
+                raise ValueError(f"{name!r} is not a file of the environment's folder")
+        os.makedirs(root, exist_ok=True)
+        for name in gone:
+            with contextlib.suppress(OSError):
+                os.unlink(os.path.join(root, name))
         for member in reader.infolist():
             # By rename, since a running instance may be reading the file.
             arriving = reader.extract(member, root + ".arriving")

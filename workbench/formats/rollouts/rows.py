@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from workbench.model.errors import InputError
+from workbench.model.json_text import json_slip
 
 _CHUNK = 1 << 16
 _LINES_SAMPLED = 5
@@ -91,7 +92,8 @@ def _parsed(number: int, line: str) -> Row:
     try:
         return Row(number, json.loads(line))
     except json.JSONDecodeError as error:
-        return Row(number, problem=f"It is not JSON: {error.msg.removesuffix(' at')} at column {error.colno}.")
+        problem = f"It is not JSON: {error.msg.removesuffix(' at')} at column {error.colno}."
+        return Row(number, problem=f"{problem} {json_slip(line, error.pos)}".strip())
     except (ValueError, RecursionError) as error:
         return Row(number, problem=f"It cannot be read: {error}.")
 
@@ -111,6 +113,7 @@ def _document_rows(text: TextIO) -> Iterator[Row]:
                 continue
             if start < len(buffer):
                 problem = f"It is not JSON: {error.msg.removesuffix(' at')}. Nothing after it was read."
+                problem = f"{problem} {json_slip(buffer, error.pos)}".strip()
                 yield Row(line + buffer.count("\n", at, error.pos), problem=problem)
             return
         except (ValueError, RecursionError) as error:

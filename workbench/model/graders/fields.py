@@ -81,7 +81,7 @@ class Fields:
 
     def number(self, key: str) -> float | None:
         if key in self.data and not is_number(self.data[key]):
-            raise self.error(key, f"{json.dumps(self.data[key]):.40} is not a number.", "Write it without quotes.")
+            raise self.error(key, f"{json.dumps(self.data[key]):.40} is not a number.", "Write digits, without quotes.")
         return self.data.get(key)
 
     def filled(self, key: str, kind: type) -> Any:

@@ -8,7 +8,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from workbench.model.errors import InputError, suggest
+from workbench.model.errors import suggest
 from workbench.model.graders.fields import Fields, is_number
 from workbench.model.graders.formula import Formula
 from workbench.model.graders.kinds import (
@@ -20,6 +20,7 @@ from workbench.model.graders.kinds import (
     StringCheck,
     TextSimilarity,
 )
+from workbench.model.json_text import parse_json
 from workbench.model.judging import request_digest
 from workbench.model.text import read_text
 
@@ -55,25 +56,6 @@ def read_grader(path: Path) -> Grader:
     text = fields.get("calculate_output", str)
     with fields.at("calculate_output"):
         return Grader(name, digest, parts, Formula(text, members))
-
-
-def parse_json(text: str, path: Path, line: int = 0) -> Any:
-    """`line` is given for one line of a file."""
-    place = f"{path}, line {line}" if line else str(path)
-
-    def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        if len(found := dict(pairs)) < len(pairs):
-            keys = [key for key, _ in pairs]
-            raise InputError(f"{place}: the key '{max(keys, key=keys.count)}' appears twice.", "Remove one.")
-        return found
-
-    try:
-        return json.loads(text, object_pairs_hook=without_repeats, strict=False)
-    except json.JSONDecodeError as error:
-        message = f"{path}, line {line or error.lineno}, column {error.colno}: {error.msg}."
-        raise InputError(message, "Correct the JSON there. It allows no comments, nor a comma before } or ].") from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{place}: {error}.", "Correct the JSON there.") from None
 
 
 def _kind(fields: Fields) -> str:

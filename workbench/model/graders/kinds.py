@@ -8,8 +8,6 @@ from typing import Any
 from workbench.model.graders.formula import Formula
 
 FORMULA_TERM = "calculate_output"
-SECONDS_ALLOWED = 120.0
-"""For a python grader, as on the hosted service."""
 
 
 @dataclass(frozen=True)

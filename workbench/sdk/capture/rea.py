@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from workbench.model.errors import InputError
+from workbench.model.json_text import parse_json
 from workbench.model.text import read_text
 from workbench.sdk.capture.endpoints import Declared
 from workbench.sdk.capture.entries import part, rows
@@ -61,10 +61,7 @@ def _is_capture(folder: Path) -> bool:
 
 
 def _read_json(path: Path) -> Any:
-    try:
-        return json.loads(read_text(path))
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid JSON: {error}.", "Mend it, or export it again.") from None
+    return parse_json(read_text(path), path)
 
 
 def _tools(manifest: dict[str, Any], path: Path) -> dict[str, Declared]:

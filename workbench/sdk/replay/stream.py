@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from workbench.model.errors import InputError
+from workbench.model.json_text import json_slip
 
 _BLOCK = 1 << 20
 _SPACE = re.compile(r"[ \t\r\n]*")
@@ -31,7 +32,8 @@ class JsonStream:
             with self._path.open("rb") as file:
                 self._start(file)
                 if self._next_character() != "{":
-                    raise InputError(f"{self._path} is not a JSON object.", "Check that it is the file you meant.")
+                    hint = json_slip(self._text, self._at) or "Check that it is the file you meant."
+                    raise InputError(f"{self._path} is not a JSON object.", hint)
                 yield from self._descend(keys)
                 if self._next_character():
                     raise self._error("more follows the end of the document", self._at)
@@ -123,4 +125,5 @@ class JsonStream:
 
     def _error(self, problem: str, position: int) -> InputError:
         line = self._lines_dropped + self._text.count("\n", 0, position) + 1
-        return InputError(f"{self._path}, line {line}: not valid JSON ({problem}).", "Mend it, or save it again.")
+        hint = json_slip(self._text, position) or "Mend it, or save it again."
+        return InputError(f"{self._path}, line {line}: not valid JSON ({problem}).", hint)

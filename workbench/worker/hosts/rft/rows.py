@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.model.errors import InputError, suggest
-from workbench.model.graders.file import parse_json
+from workbench.model.json_text import parse_json
 from workbench.model.text import read_text
 
 Row = dict[str, Any]
