@@ -48,7 +48,7 @@ def test_a_bundle_is_captured_with_the_tasks_that_can_be_graded(bundle, workspac
     ("file", "text", "message"),
     [
         ("evidence.json", '{"events": {"items": []}}', "browser scenario"),
-        ("manifest.json", "{", "not valid JSON"),
+        ("manifest.json", "{", "line 1, column 2"),
         ("manifest.json", '{"normalized_result": {"tools": [{}]}}', "tool number 1 is incomplete"),
     ],
 )

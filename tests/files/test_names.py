@@ -14,7 +14,7 @@ from tests.desk import record
 from tests.ui.conftest import until
 from tests.ui.shell_support import running, until_screen
 from workbench import Environment
-from workbench.cli import main
+from workbench.cli import cli
 from workbench.drivers import consent
 from workbench.drivers.targets import resolve
 from workbench.exports import folder
@@ -148,7 +148,7 @@ def test_no_command_runs_an_imported_sessions_target_unasked(workspace, foreign)
     path, started = foreign
 
     def run(*words):
-        result = CliRunner().invoke(main, words, catch_exceptions=False)
+        result = CliRunner().invoke(cli, words, catch_exceptions=False)
         return result.exit_code, result.output
 
     assert run("sessions", "import", str(path))[0] == 0

@@ -39,7 +39,7 @@ def typed_row(row: Mapping[str, Any], wanted: type, place: str) -> Any:
     return typed
 
 
-def _fields(wanted: type) -> dict[str, bool]:
+def _fields(wanted: Any) -> dict[str, bool]:
     """For each key that the type reads, whether it has a default."""
     if issubclass(wanted, pydantic.BaseModel):
         return {field.alias or name: not field.is_required() for name, field in wanted.model_fields.items()}
