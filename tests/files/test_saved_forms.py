@@ -205,6 +205,13 @@ def test_real_comments_and_empty_values_still_read():
     }
 
 
+def test_another_tools_yaml_is_read_as_that_tool_reads_it():
+    assert parse_yaml("about: Fixes #12\ntags: {a}", "f", is_ours=False).value == {
+        "about": "Fixes",
+        "tags": {"a": None},
+    }
+
+
 SPELLINGS = "no 007 1.10 1e3 .5 +1 1_000 0x1F 0o7 -0 TRUE Null ~ 12:30 2020-13-45 2020-01-01T10:00:00.10Z .inf 1.e3"
 
 

@@ -38,6 +38,8 @@ _WIDEST_INLINE = 90
 class Document:
     name: str
     text: str = field(repr=False)
+    is_ours: bool
+    """Another tool's file is taken as that tool takes it, even where YAML cuts its text short."""
     value: Any = None
     lines: dict[str, int] = field(default_factory=dict)
     """The line of each value, by JSON Pointer."""
@@ -50,8 +52,8 @@ class Document:
         return InputError(f"{self.name}, line {self.lines.get(path, 1)}: {message}", hint)
 
 
-def parse_yaml(text: str, name: str) -> Document:
-    document = Document(name, text)
+def parse_yaml(text: str, name: str, is_ours: bool = True) -> Document:
+    document = Document(name, text, is_ours)
     try:
         root = YAML(typ="safe", pure=True).compose(text)
         document.value = None if root is None else _value(root, "", document)
@@ -93,7 +95,8 @@ def _value(node: Any, path: str, document: Document) -> Any:
         document.lines[where] = key.start_mark.line + 1
         if key.value in own:
             raise document.error(where, f"the key '{key.value}' appears twice.", "Keep one.")
-        if node.flow_style and item.value == "" and not _COLON.match(document.text, key.end_mark.index):
+        lacks_colon = node.flow_style and item.value == "" and not _COLON.match(document.text, key.end_mark.index)
+        if lacks_colon and document.is_ours:
             hint = "Inside { }, quote text that holds a comma, and put a space after each colon."
             raise document.error(where, f"'{key.value}' is read as a key, and has no value.", hint)
         if item.value == "":
@@ -110,7 +113,7 @@ def _value(node: Any, path: str, document: Document) -> Any:
 
 def _refuse_cut_text(comment: re.Pattern[str], position: int, path: str, document: Document) -> None:
     """To YAML, `Order #12 is late` is `Order` and a comment."""
-    if sign := comment.match(document.text, position):
+    if document.is_ours and (sign := comment.match(document.text, position)):
         message = f"'{sign.group().strip():.30}' starts a comment, so the text would stop before it."
         raise document.error(path, message, "Put the whole text in quotes, or a space after # for a comment.")
 

@@ -264,10 +264,10 @@ class WorkerDriver(Driver):
 
 
 @functools.lru_cache(maxsize=16)
-def _yaml_as_json(text: str, name: str) -> str:
+def _yaml_as_json(text: str, name: str, is_ours: bool = True) -> str:
     from workbench.documents.yaml import as_json_text, parse_yaml
 
-    return as_json_text(parse_yaml(text, name).value)
+    return as_json_text(parse_yaml(text, name, is_ours).value)
 
 
 def _death(frame: dict[str, Any], stopped: ErrorKind | None, log: str, root: str) -> StepError:

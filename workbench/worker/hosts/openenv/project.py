@@ -101,7 +101,7 @@ def _is_action_class(value: Any) -> bool:
 def _of_folder(folder: Path, context: Context) -> Served:
     path = folder / MANIFEST
     text = path.read_text("utf-8", "replace") if path.is_file() else "{}"
-    manifest = json.loads(context.ask("yaml", text=text, name=str(path))) or {}
+    manifest = json.loads(context.ask("yaml", text=text, name=str(path), is_ours=False)) or {}
     if not isinstance(manifest, dict):
         raise InputError(f"{path} is not a mapping.", "It needs a line such as app: server.app:app")
     summary = str(manifest.get("description") or "")
