@@ -21,12 +21,12 @@ from workbench.store.sessions import Store
 HOSTILE = "[/bold] \x1b]0;title\x07 \x00 \ud800 '); DROP TABLE steps; --"
 
 
-@pytest.fixture
 def add_step(store, recording, step):
     store.add_steps([(session := recording.prepare(step), step)])
     recording.publish(session, step)
 
 
+@pytest.fixture
 def store(tmp_path):
     with contextlib.closing(Store(tmp_path / "sessions" / "sessions.db")) as store:
         yield store
