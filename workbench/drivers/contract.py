@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
@@ -61,6 +61,13 @@ class Driver(ABC):
     @abstractmethod
     def step(self, action: Action) -> Step:
         """Play a turn or an operation. The step's changes lead from the state before to the state after."""
+
+    @abstractmethod
+    def steps(self, actions: Sequence[Action]) -> Iterator[Step]:
+        """Play on without waiting for the caller, up to a step that ends the episode or changes the tools.
+
+        All that was printed is on the last of them. A caller that stops early must close the instance.
+        """
 
     @abstractmethod
     async def step_on_loop(self, action: Action, blocking: Blocking) -> Step:

@@ -8,7 +8,7 @@ import re
 import signal
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from queue import Empty
 from typing import Any
 
@@ -122,6 +122,15 @@ class WorkerDriver(Driver):
     def step(self, action: Action) -> Step:
         return self._play("step", action=action.to_json())[0]
 
+    def steps(self, actions: Sequence[Action]) -> Iterator[Step]:
+        step, reply = self._play("steps", actions=[action.to_json() for action in actions])
+        while "more" in reply:
+            self._busy = True
+            yield step
+            self._before_request()
+            step, reply = self._played()
+        yield step
+
     async def step_on_loop(self, action: Action, blocking: Blocking) -> Step:
         self._before_request()
         self._process.send_on_loop(self._number, {"do": "step", "action": action.to_json()})
@@ -174,7 +183,7 @@ class WorkerDriver(Driver):
             step = replace(step, error=replace(step.error, message=f"No reply within {self._timeout:g} s."))
         if self._waited:
             step = replace(step, duration=round(max(0.0, step.duration - self._waited), 6))
-        step, log = self.asker.onto(step), self._take_log()
+        step, log = self.asker.onto(step), "" if "more" in reply else self._take_log()
         return replace(step, log=log) if log else step, reply
 
     def _take_log(self) -> str:

@@ -73,6 +73,8 @@ class Action(Record):
 
     @classmethod
     def from_json(cls, data: Any) -> Action:
+        if type(data) is dict and len(data) == 2 and type(data.get("tool")) is str and type(data.get("args")) is dict:
+            return cls.call(data["tool"], tag_numbers(data["args"]))  # The commonest by far.
         _check_keys(data, _KEYS)
         seat = str(data["seat"]) if type(data.get("seat")) is int else _typed(data, "seat", str)
         keys = data.keys() - {"seat"}

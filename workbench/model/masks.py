@@ -23,12 +23,16 @@ class Masks:
         pairs = ((self.state, other.state), (self.observation, other.observation), (self.patterns, other.patterns))
         return Masks(*(tuple(dict.fromkeys(ours + theirs)) for ours, theirs in pairs))
 
+    @property
+    def touch_observations(self) -> bool:
+        return bool(self.observation or self.patterns)
+
     def hides_state(self, path: str) -> bool:
         return _matches(path, self.state)
 
     def observed(self, observation: Json, found: list[Json] | None = None) -> Json:
         """The observation with its masked parts blanked. They are added to `found` in order."""
-        if not self.observation and not self.patterns:
+        if not self.touch_observations:
             return observation
         return self._blank(observation, "", self.observation, [] if found is None else found)
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Self
@@ -157,6 +157,14 @@ class Episode:
             if self.ended:
                 return
             self.send(action)
+
+    def rush(self, actions: Sequence[Action]) -> int:
+        """`play` up to a change of tools, for an episode whose logs nobody reads. Returns how many were played."""
+        before = len(self.recording.steps)
+        if actions and not self.ended:
+            for action, step in zip(actions, self.driver.steps(actions), strict=False):
+                self.record(action, step)
+        return len(self.recording.steps) - before
 
     def finish(self) -> None:
         self.play([FINISH])

@@ -40,11 +40,12 @@ def rewind(
     fresh: bool = False,
     traced_file: str | None = None,
     ask_judges: bool = False,
+    logs: bool = True,
 ) -> Rewound:
     """Replay up to and including that step, or all of them. It goes on past a difference, for as long as it can.
 
     Whatever was played before on the recording's instance is played first, unless `fresh`. Judges get their stored
-    replies; where none fits, only `ask_judges` lets the model be called.
+    replies; where none fits, only `ask_judges` lets the model be called. It is quicker without each step's `logs`.
     """
     bench.before_replay()
     session = recording.session
@@ -62,7 +63,11 @@ def rewind(
     )
     aliases = Aliases(bench.masks)
     try:
-        for index, action in enumerate(Plan.of(recording).actions[:step]):
+        actions, played = Plan.of(recording).actions[:step], 0
+        # With masks, an action may depend on the observations before it.
+        while not (logs or bench.masks.touch_observations) and (count := episode.rush(actions[played:])):
+            played += count
+        for index, action in enumerate(actions[played:], played):
             aliases.learn(recording.steps[index].observation, episode.recording.steps[-1].observation)
             if episode.ended:
                 break
@@ -137,7 +142,7 @@ def replay(bench: Bench, recording: Recording, ask_judges: bool = False) -> Repl
     """Replay a whole session against the bench's code. A failure to do so is the verdict `error`."""
     try:
         with bench.turn():
-            rewound = rewind(bench, recording, ask_judges=ask_judges)
+            rewound = rewind(bench, recording, ask_judges=ask_judges, logs=False)
             rewound.episode.close()
     except (Cancelled, NeedsConsent):
         raise

@@ -22,6 +22,8 @@ class Channel:
         self._requests = os.fdopen(requests, "rb")
         self._replies = os.fdopen(replies, "wb")
         self._replacements: dict[str, str] = {}
+        self.names_private_folder = False
+        """Whether the last message received does."""
         self._asking = threading.Lock()
 
     def hide(self, replacements: dict[str, str]) -> None:
@@ -32,7 +34,9 @@ class Channel:
         line = self._requests.readline()
         if not line:
             os._exit(0)
-        return json.loads(line)
+        text = line.decode("ascii")
+        self.names_private_folder = PRIVATE_FOLDER in text
+        return json.loads(text)
 
     def send(self, message: dict[str, Any], verbatim: bool = False) -> None:
         line = dumps(message)

@@ -120,6 +120,16 @@ class Instance:
     def do_step(self, action: Json) -> Json:
         return {"step": self._finished(self._act(action))}
 
+    def do_steps(self, actions: list[Json]) -> Json:
+        """Each step is sent at once, so that a crash loses none."""
+        actions = self._with_own_folder(actions)
+        for action in actions[:-1]:
+            step = self._act(action)
+            if step.ended or step.tools is not None:
+                return {"step": self._finished(step)}
+            self._channel.send({"ok": {"step": self._finished(step), "more": True}})
+        return self.do_step(actions[-1])
+
     def do_trace(self, action: Json, source: Json) -> Json:
         tracer = Tracer(self._absolute(source), self._loader.sources, self._host.reward_is_inline)
         with tracer.tracing():
@@ -152,10 +162,13 @@ class Instance:
             self._neighbour.close()
         os._exit(0)
 
+    def _with_own_folder(self, data: Json) -> Json:
+        if not self._channel.names_private_folder:
+            return data
+        return json.loads(dumps(data).replace(PRIVATE_FOLDER, dumps(self._workdir.folder)[1:-1]))
+
     def _act(self, data: Json) -> Step:
-        if PRIVATE_FOLDER in (text := dumps(data)):
-            data = json.loads(text.replace(PRIVATE_FOLDER, dumps(self._workdir.folder)[1:-1]))
-        action = Action.from_json(data)
+        action = Action.from_json(self._with_own_folder(data))
         return self._play(lambda: self._host.step(action) if action.op is None else self._operate(action))
 
     def _operations(self) -> dict[str, Tool]:

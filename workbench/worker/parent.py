@@ -22,7 +22,7 @@ from typing import Any
 
 from workbench.model.lines import complete_lines
 from workbench.model.secrets import Secrets
-from workbench.model.target import Launch
+from workbench.model.target import InstanceSetup, Launch
 from workbench.worker import hosts, instance, processes
 from workbench.worker.channel import PRIVATE_FOLDER
 from workbench.worker.workdir import remove_folder
@@ -119,6 +119,7 @@ class Parent:
     def _command(self, do: str, id: int = 0, launch: object = None, name: str = "", files: Any = None) -> None:
         if do == "warm":
             loaded = Launch.from_json(launch)
+            InstanceSetup.from_json({})  # Resolves its type hints once for all instances.
             gc.disable()  # Importing makes little garbage, and looking for it takes a quarter of the time.
             # The instance meets the same failures, and reports them.
             with contextlib.suppress(Exception):

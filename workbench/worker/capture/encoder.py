@@ -25,6 +25,7 @@ DEEPEST = 100
 LONGEST_TEXT = 16 << 20
 
 _PLAIN_CONTAINERS = (dict, list, tuple, set, frozenset)
+_SCALARS = frozenset({str, int, float, bool, type(None)})
 _SHORTEST_CREDENTIAL = 19
 _CUT_KEY = '"…"'
 _RUN = 64
@@ -182,8 +183,11 @@ class Encoder:
         text_keys = not encoded
         for key, item in items[:room]:
             name = escape_key(key) if text_keys else self._key_text(key, encoded, path, depth)
-            if type(item) is str and item and text_keys and self._as_state and is_credential_name(key):
+            kind = type(item)
+            if kind is str and item and text_keys and self._as_state and is_credential_name(key):
                 encoded[name] = _redacted(item)
+            elif kind in _SCALARS:
+                encoded[name] = self.encode(item)
             else:
                 encoded[name] = self.encode(item, pointer.child(path, name), depth + 1)
         if len(items) > room:

@@ -46,9 +46,9 @@ class ModuleState:
             members = self._sorted[identity(owner)] = _Members(outline, namespace, module, hidden)
         if members.data:
             scopes[section].setdefault(owner.__name__, {}).update({name: namespace[name] for name in members.data})
-        for name in members.functions:
+        for name, bare_attributes in members.functions.items():
             function = _unbound(namespace[name])
-            if _may_hold_state(function) and (held := dict(_held_by(function))):
+            if vars(function).keys() != bare_attributes and (held := dict(_held_by(function))):
                 scopes[FUNCTIONS][f"{owner.__name__}.{name}"] = held
         return [namespace[name] for name in members.classes]
 
@@ -60,11 +60,12 @@ class _Members:
         self.outline = outline
         self.classes = [name for name, value in namespace.items() if _is_own_plain_class(value, module)]
         self.data: list[str] = []
-        self.functions: list[str] = []
+        self.functions: dict[str, set[str] | None] = {}
+        """For each that has nowhere to hold state unless it gains an attribute: the names of those that it has."""
         for name, value in zip(namespace, map(_unbound, namespace.values()), strict=True):
             if type(value) in (FunctionType, _CACHED_FUNCTION):
                 if value.__module__ == module.__name__ and not _is_generated(name, value):
-                    self.functions.append(name)
+                    self.functions[name] = None if _may_hold_state(value) else set(vars(value))
             elif not name.startswith("__") and name not in hidden and _is_data(type(value)):
                 self.data.append(name)
 
@@ -80,9 +81,9 @@ def _is_own_plain_class(value: Any, module: ModuleType) -> bool:
 
 
 def _may_hold_state(function: Any) -> bool:
-    if type(function) is _CACHED_FUNCTION or function.__defaults__ or function.__kwdefaults__ or function.__closure__:
+    if type(function) is _CACHED_FUNCTION or function.__closure__ or any(name[0] != "_" for name in vars(function)):
         return True
-    return any(name[0] != "_" for name in vars(function))
+    return any(map(_is_mutable, (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())))
 
 
 def _is_generated(name: str, function: Any) -> bool:

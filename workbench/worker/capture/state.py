@@ -10,6 +10,7 @@ from workbench.model.diff import Change, diff
 from workbench.model.values import FILES, GLOBALS, OUTSIDE_FILES, TEMPORARY_FILES, Json
 from workbench.worker.capture.encoder import Encoder
 from workbench.worker.capture.files import Folders
+from workbench.worker.capture.generators import numpy_generator, standard_generator
 from workbench.worker.capture.modules import ModuleState, Scopes
 from workbench.worker.hosts.base import Host
 from workbench.worker.loader import Loader
@@ -25,9 +26,7 @@ class StateReader:
         self._last: Json = None
         # The process-wide generators count as state only once the environment has seeded or drawn from them.
         self._untouched_generators = {
-            module: self._encoder.encode(_shared_generator(module))
-            for module in ("random", "numpy.random")
-            if module in sys.modules
+            module: _generator_state(module) for module in ("random", "numpy.random") if module in sys.modules
         }
 
     def scopes(self) -> Scopes:
@@ -37,9 +36,8 @@ class StateReader:
             for name in [name for name, value in values.items() if self._host.is_bookkeeping(name, value)]:
                 del values[name]
         for module, untouched in self._untouched_generators.items():
-            generator = _shared_generator(module)
-            if self._encoder.encode(generator) != untouched:
-                scopes.setdefault(GLOBALS, {})[module] = {"generator": generator}
+            if _generator_state(module) != untouched:
+                scopes.setdefault(GLOBALS, {})[module] = {"generator": _shared_generator(module)}
         return scopes
 
     def whole(self) -> Json:
@@ -80,3 +78,8 @@ def _scope(values: dict[str, Any]) -> Json:
 
 def _shared_generator(module: str) -> Any:
     return sys.modules["random"]._inst if module == "random" else sys.modules[module].mtrand._rand
+
+
+def _generator_state(module: str) -> Json:
+    generator = _shared_generator(module)
+    return standard_generator(generator) if module == "random" else numpy_generator(generator.get_state(legacy=False))

@@ -5,25 +5,53 @@ from __future__ import annotations
 import functools
 import inspect
 import itertools
+import tempfile
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from workbench.model.action import Action
 from workbench.model.description import Description, Scenario, Tool
-from workbench.model.record import replace
+from workbench.model.record import replace, sparse_json
 from workbench.model.rules import Rules
 from workbench.model.step import Step
 from workbench.model.target import Launch
 from workbench.model.text import clip
-from workbench.model.values import tag_numbers
+from workbench.model.values import dumps, tag_numbers
 from workbench.model.version import VERSION
-from workbench.sdk import Environment
+from workbench.sdk import Environment, check, tool
 from workbench.sdk.artifacts import Artifact
 from workbench.sdk.runtime import Runtime
 from workbench.sdk.scenarios import field_of, folder_of
-from workbench.sdk.tools import MethodTool
+from workbench.worker.capture.state import StateReader
 from workbench.worker.hosts.base import FIRST_PAGE, Context, Host, check_arguments, observed
+from workbench.worker.loader import Loader
+from workbench.worker.workdir import Workdir
+
+_REHEARSED_STEPS = 12
+"""Enough for CPython to specialise the code, which in a fork would copy its pages."""
+
+
+@dataclass
+class _Row:
+    id: str
+
+
+class _Rehearsal(Environment):
+    scenarios = ({"id": "only"},)
+
+    def reset(self, scenario: _Row) -> None:
+        self.numbers: list[float] = []
+
+    @tool
+    def add(self, number: float, note: str = "") -> dict[str, float]:
+        self.numbers.append(number)
+        return {"total": sum(self.numbers)}
+
+    @check(every_step=True)
+    def is_even(self) -> bool:
+        return len(self.numbers) % 2 == 0
 
 
 class SdkHost(Host):
@@ -33,9 +61,15 @@ class SdkHost(Host):
 
     @classmethod
     def warm(cls, launch: Launch) -> None:
-        def sample(text: str, number: float = 0) -> None: ...
-
-        MethodTool("sample", sample).describe()  # pydantic imports most of itself on first use.
+        """Play an episode of our own. What the libraries and this code do only once, no instance then repeats."""
+        with tempfile.TemporaryDirectory() as folder:
+            host = cls(_Rehearsal, Context(launch, {}, folder, print))
+            state = StateReader(host, Loader({}), Workdir(folder))
+            host.describe()
+            host.reset("only", 0)
+            for _ in range(_REHEARSED_STEPS):
+                step = host.step(Action.from_json({"tool": "add", "args": {"number": 1}}))
+                dumps(sparse_json(replace(step, changes=state.changes())))
 
     @classmethod
     def recognises(cls, candidate: Any, named: bool) -> bool:
