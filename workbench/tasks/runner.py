@@ -139,12 +139,16 @@ def begin_task(
         raise task.document.error("/scenario", error.message, error.hint) from None
 
 
-def play_task(task: Task, bench: Bench, episode: Episode, setup_only: bool = False) -> None:
+def play_task(task: Task, bench: Bench, episode: Episode, setup_only: bool = False, logs: bool = True) -> None:
+    """It is quicker without each step's `logs`."""
     file, recording = task.file, episode.recording
     aliases = Aliases(bench.masks)
     moves = [(f"/setup/{index}", written, None) for index, written in enumerate(file.setup)]
     steps = [] if setup_only else [(f"/steps/{index}", step.do, step) for index, step in enumerate(file.steps)]
-    for where, written, step in [*moves, *steps]:
+    left = [*moves, *steps]
+    while not (logs or bench.masks.touch_observations) and (count := episode.rush(_readable(task, left, recording))):
+        del left[:count]
+    for where, written, step in left:
         if len(recording.steps) - 1 == len(file.setup) and file.start.has("observation"):
             aliases.learn(file.start.observation, recording.steps[-1].observation)
         if episode.ended:
@@ -157,6 +161,17 @@ def play_task(task: Task, bench: Bench, episode: Episode, setup_only: bool = Fal
         episode.finish()
 
 
+def _readable(task: Task, moves: Sequence[tuple[str, Any, object]], recording: Recording) -> list[Action]:
+    """As far as the tools of the moment can read them. A fault further on counts only if play gets there."""
+    tools, actions = recording.tools_at(len(recording.steps) - 1), []
+    for where, written, _ in moves:
+        try:
+            actions.append(_action(task, where, written, tools, recording.description))
+        except InputError:
+            break
+    return actions
+
+
 def run_task(task: Task, bench: Bench, ask_judges: bool = False) -> TaskResult:
     started = time.perf_counter()
     file, inputs = task.file, None
@@ -164,7 +179,7 @@ def run_task(task: Task, bench: Bench, ask_judges: bool = False) -> TaskResult:
         needs_state = bool(file.expect.state) or any(part.state for part in (file.start, *file.steps))
         with bench.turn(), begin_task(task, bench, capture=needs_state, ask_judges=ask_judges) as episode:
             inputs = Inputs.of(bench)
-            play_task(task, bench, episode)
+            play_task(task, bench, episode, logs=False)
         raise_if_cancelled()
         result = _judged(task, bench, episode.recording)
         if len(pooled([task.replies, episode.recording.replies])) > len(task.replies):

@@ -89,8 +89,8 @@ class Parent:
             while True:
                 self._flush()
                 for key, _ in self._selector.select():
-                    if self._handlers.get(key.fd) is key.data:
-                        key.data()
+                    if (handler := self._handlers.get(key.fd)) and handler is key.data:
+                        handler()
         finally:
             for child in self._children.values():
                 processes.kill_group(child.pid)

@@ -150,7 +150,8 @@ class Encoder:
         return items
 
     def _long_mapping(self, whole: dict[Any, Any], path: str, depth: int) -> dict[str, Json]:
-        keys, values, encoded = list(whole), list(whole.values()), {}
+        keys, values = list(whole), list(whole.values())
+        encoded: dict[str, Json] = {}
         for start in range(0, len(keys), _RUN):
             names, run = keys[start : start + _RUN], values[start : start + _RUN]
             read = partial(self.mapping, zip(names, run, strict=True), path, depth)
