@@ -54,5 +54,6 @@ def test_the_tasks_and_environment_toml_run(expected, workspace, cli):
 @pytest.mark.parametrize(
     "path", sorted((Path(__file__).parent.parent / "sessions").glob("*.json")), ids=lambda p: p.name
 )
-def test_the_example_sessions_import(cli, path):
-    assert cli("sessions", "import", path, "--json").json["imported"]
+def test_the_example_sessions_import_and_replay(cli, path):
+    (session,) = cli("sessions", "import", path, "--json").json["imported"]
+    assert cli("replay", session, "--yes", "--json").json["verdict"] == "same"

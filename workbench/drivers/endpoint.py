@@ -17,6 +17,7 @@ from urllib.parse import urlsplit
 
 from workbench.drivers.cancellation import raise_if_cancelled
 from workbench.drivers.replies import Reply, ReplyBuilder, Unusable
+from workbench.model.addresses import needs_no_proxy
 from workbench.model.errors import InputError, RunError
 from workbench.model.secrets import Secrets, refuse_credentials, refuse_credentials_in
 from workbench.model.text import clip
@@ -103,7 +104,7 @@ class Chat:
         self._key = os.environ.get(endpoint.key_variable, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise InputError(f"{endpoint.key_variable} holds characters that no key has.", "Set it again.")
-        is_local = urlsplit(endpoint.base_url).hostname in ("localhost", "127.0.0.1", "::1")
+        is_local = needs_no_proxy(urlsplit(endpoint.base_url).hostname or "")
         self._secrets = Secrets()
         if self._key:
             self._secrets.remember(endpoint.key_variable)

@@ -23,6 +23,7 @@ from workbench.model.masks import Masks
 from workbench.model.session import Session
 from workbench.model.step import ModelReply
 from workbench.model.target import InstanceSetup, Options
+from workbench.model.values import brief
 from workbench.play.episode import Episode, Plan
 from workbench.store.sessions import Store
 
@@ -73,7 +74,9 @@ class Bench:
             hint = f"Go on from its replay: workbench play --session {replays[-1]}" if replays else hint
             raise InputError(f"Session {session.id} came from a trainer's file, and has no environment.", hint)
         if session.imported:
-            extras = [*filter(None, [session.options.launch, session.options.python]), *session.options.requirements]
+            its = session.options
+            extras = [*filter(None, [its.launch, its.python]), *its.requirements]
+            extras += [f"{name}={brief(value)}" for name, value in (its.args | its.headers).items()]
             using = f" using {', '.join(extras)}" if extras else ""
             consent.require(
                 f"imported {session.id} {session.target} {session.options}",

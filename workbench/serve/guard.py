@@ -13,18 +13,12 @@ from starlette.datastructures import Headers
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from workbench.model.addresses import is_loopback
 from workbench.model.errors import InputError
 
 STATE_HEADER = "Workbench-State-Token"
 
 _SHORTEST_TOKEN = 16
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 @dataclass(frozen=True)

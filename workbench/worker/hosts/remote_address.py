@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import ipaddress
 import ssl
 from collections.abc import Iterator
 from typing import Any
@@ -12,6 +11,7 @@ from urllib.parse import urlsplit
 
 import httpx
 
+from workbench.model.addresses import needs_no_proxy
 from workbench.model.errors import InputError, RunError
 
 _TIMEOUT = httpx.Timeout(25.0, connect=10.0)
@@ -43,12 +43,7 @@ class Address:
 
     @property
     def is_loopback(self) -> bool:
-        host = self._parts.hostname or ""
-        try:
-            address = ipaddress.ip_address(host)
-        except ValueError:
-            return host == "localhost" or host.endswith(".localhost")
-        return address.is_loopback or address.is_unspecified
+        return needs_no_proxy(self._parts.hostname or "")
 
     def without(self, ending: str) -> Address:
         return Address(self._parts._replace(path=self.path.removesuffix(ending)).geturl(), self.headers)

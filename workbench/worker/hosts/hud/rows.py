@@ -11,6 +11,7 @@ from typing import Any
 from hud import Task, Taskset
 
 from workbench.model.errors import InputError
+from workbench.model.text import read_text
 from workbench.worker.loader import import_file
 
 _STEMS = ("tasks", "taskset")
@@ -34,13 +35,15 @@ def loaded_module(path: str) -> ModuleType:
 
 
 def _read(path: Path) -> list[Any]:
-    text = path.read_text("utf-8")
+    text = read_text(path)
     if '"env"' not in text or '"id"' not in text:  # The environment's own data, under the same name.
         return []
     try:
         return list(Taskset.from_file(path))
     except ValueError as error:
-        raise InputError(f"{path} does not hold HUD task rows: {error}", "Correct or rename it.") from None
+        raise InputError(
+            f"{path} does not hold HUD task rows: {error}", "Correct or rename it. HUD reads only plain UTF-8."
+        ) from None
 
 
 def summary_of(row: Any, template: Any) -> str:

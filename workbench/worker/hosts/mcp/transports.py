@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import ipaddress
 import json
 import os
 import signal
@@ -21,6 +20,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.message import SessionMessage
 from mcp_types import jsonrpc_message_adapter
 
+from workbench.model.addresses import needs_no_proxy
 from workbench.model.errors import RunError
 from workbench.worker.hosts.mcp.command import Command
 
@@ -140,7 +140,7 @@ class Http:
         client = httpx2.AsyncClient(
             headers=self._headers,
             timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
-            trust_env=not _is_loopback(urlsplit(self._url).hostname or ""),
+            trust_env=not needs_no_proxy(urlsplit(self._url).hostname or ""),
             event_hooks={"response": [note]},
         )
         async with client, streamable_http_client(self._url, http_client=client, max_sse_event_size=None) as streams:
@@ -148,10 +148,3 @@ class Http:
 
     def close(self) -> None:
         """The client has ended the session."""
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost" or host.endswith(".localhost")

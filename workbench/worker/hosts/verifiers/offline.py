@@ -5,12 +5,13 @@ from __future__ import annotations
 import functools
 import importlib
 import importlib.util
-import ipaddress
 import os
 import re
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import urlsplit
+
+from workbench.model.addresses import leads_here
 
 VARIABLE = "WORKBENCH_REMOTE_CALLS"
 NOTE = f"Judges and other model calls reach only this machine, unless {VARIABLE}=1 is set."
@@ -27,17 +28,9 @@ class NotSent(Exception):
 
 def require_local(url: str) -> None:
     host = urlsplit(url).hostname or ""
-    if os.environ.get(VARIABLE) != "1" and not _is_loopback(host):
+    if os.environ.get(VARIABLE) != "1" and not leads_here(host):
         refusals.append(f"A call to {host} was not sent. Set {VARIABLE}=1 to allow it, on every replay too.")
         raise NotSent(refusals[-1])
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        address = ipaddress.ip_address(host)
-    except ValueError:
-        return host == "localhost"
-    return address.is_loopback or address.is_unspecified
 
 
 @functools.cache
