@@ -14,6 +14,7 @@ from workbench.agents.statistics import effective_size, percent, percentile, wil
 from workbench.drivers.cancellation import cancellable
 from workbench.drivers.consent import NeedsConsent
 from workbench.drivers.endpoint import Endpoint
+from workbench.play.crew.spread import Spread
 from workbench.play.regrade import sessions_of
 from workbench.play.replay import replay
 
@@ -53,7 +54,7 @@ def play(bench, model):
         model.script += script
         plan = SeatPlan(Endpoint("m", model.url, timeout=timeout, retries=1), **settings)
         with contextlib.closing(ModelSeat(plan)) as seat:
-            return list(roll_out(seat, starts or scenario_starts(bench, scenarios, 0), count, jobs=1))
+            return list(roll_out(seat, starts or scenario_starts(bench, scenarios, 0), count, Spread(1)))
 
     return play
 

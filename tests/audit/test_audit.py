@@ -8,6 +8,7 @@ import pytest
 from tests.desk import record
 from workbench.audit import run
 from workbench.drivers.cancellation import cancellable
+from workbench.play.crew.spread import Spread
 from workbench.play.replay import replay
 from workbench.tasks.promotion import Promotion, draft_task, try_draft
 
@@ -104,7 +105,7 @@ def test_a_finding_names_its_scenario_and_can_be_waived(faulty, write, open_benc
 def test_what_could_not_run_is_skipped_with_a_reason(faulty):
     stop = threading.Event()
     with cancellable(stop):
-        report = audit(faulty("Truthy"), jobs=1, found=lambda finding: stop.set())
+        report = audit(faulty("Truthy"), spread=Spread(1), found=lambda finding: stop.set())
     assert found(report, "proven") == {"free_reward"}
     transfer = next(check for check in report.checks if check.name == "transfer")
     assert (transfer.status, "cancelled" in transfer.reason) == ("skipped", True)

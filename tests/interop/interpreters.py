@@ -22,6 +22,7 @@ RECIPES = {
     "agentenv": Recipe(("agentenv-framework==0.9.1364",)),
     "hud-0.5": Recipe(("hud-python==0.5.41",), versions="<3.13"),
     "hud-0.4": Recipe(("hud-python==0.4.74", "pydantic<2.12"), versions="<3.13"),
+    "ray": Recipe(("ray==2.61.0",)),
 }
 # Compiling only what is imported takes under half the time of compiling all that is installed.
 IMPORTED = {
@@ -36,6 +37,7 @@ IMPORTED = {
     "agentenv": "agent_env, agentenv_protocol, mcp.server.fastmcp",
     "hud-0.5": "hud",
     "hud-0.4": "hud, hud.server",
+    "ray": "ray, ray.cluster_utils",
 }
 
 

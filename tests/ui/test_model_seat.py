@@ -6,6 +6,7 @@ from tests.ui.play_support import NARROW, playing, write_till
 from workbench.agents.rollouts import roll_out, scenario_starts
 from workbench.agents.seat import ModelSeat, SeatPlan
 from workbench.drivers.endpoint import Endpoint
+from workbench.play.crew.spread import Spread
 
 
 def add(n):
@@ -45,7 +46,7 @@ async def test_agents_are_compared_and_enter_opens_two_paths(workspace, model, o
     model.script += [add(10), "Done.", add(10), "Done.", add(4), "Done.", add(10), "Done."]
     for name in ("strong", "[/weak]"):
         with contextlib.closing(ModelSeat(SeatPlan(Endpoint(name, model.url)))) as seat:
-            list(roll_out(seat, scenario_starts(bench, (), 0), 2, 1))
+            list(roll_out(seat, scenario_starts(bench, (), 0), 2, Spread(1)))
     async with playing(workspace.root, size=NARROW) as seat:
         await seat.press("escape", "V")
         await seat.sees("2/2 ✓✓ all tie  1/2 ✗✓")

@@ -105,25 +105,19 @@ class ModelSeat:
             raise OverBudget(f"{cost:.4g} is spent.", "Raise --cost-limit to go on.")
 
     def choose(self, recording: Recording, after: int, watch: Callable[[str], object] = lambda news: None) -> Move:
-        """The model's turn after that step, whatever it wrote: a malformed call is what the model did."""
+        return next_move(self.plan, lambda messages, tools: self.complete(messages, tools, watch), recording, after)
+
+    def complete(
+        self, messages: list[Message], tools: list[Any], watch: Callable[[str], object] = lambda news: None
+    ) -> Reply:
         self.check_budget()
-        tools, started = recording.tools_at(after), time.perf_counter()
-        messages = self._sendable(messages_of(recording, after, recording.seat_at(after)))
-        reply = self._chat.complete(messages, watch, tools=tool_definitions(tools) or None)
+        reply = self._chat.complete(messages, watch, tools=tools or None)
         self._count(reply)
-        calls = tuple(call_of(name, arguments, tools) for name, arguments in reply.calls)
-        # Where a turn is a bare call, a trainer would drop the words around it too.
-        aside = reply.text if calls and not recording.description.accepts_text else ""
-        action = Action(say=(None if aside else reply.text or None) if calls else reply.text, calls=calls)
-        note = {
-            "name": self.plan.label,
-            "input_tokens": reply.input_tokens,
-            "output_tokens": reply.output_tokens,
-            "seconds": round(time.perf_counter() - started, 3),
-            "finish_reason": reply.finish_reason,
-        }
-        extras = {"retries": reply.retries, "reasoning": reply.reasoning, "aside": aside}
-        return Move(action, note | {name: value for name, value in extras.items() if value})
+        return reply
+
+    def add_spent(self, sent: int, made: int) -> None:
+        """Before any episode begins."""
+        self.tokens = self.tokens and (self.tokens[0] + sent, self.tokens[1] + made)
 
     def _count(self, reply: Reply) -> None:
         with self._counting:
@@ -133,11 +127,34 @@ class ModelSeat:
             else:
                 self.tokens = (self.tokens[0] + reply.input_tokens, self.tokens[1] + reply.output_tokens)
 
-    def _sendable(self, messages: list[Message]) -> list[Message]:
-        """Servers refuse a chat that is empty, ends on the model's own turn, or holds arguments that do not parse."""
-        for function in (call["function"] for message in messages for call in message.get("tool_calls") or ()):
-            if (raw := call_of("", function["arguments"]).raw) is not None:
-                function["arguments"] = json.dumps({"malformed": raw})
-        opening: list[dict[str, Any]] = [{"role": "system", "content": self.plan.system}] if self.plan.system else []
-        needs_turn = not messages or messages[-1]["role"] in ("assistant", "system")
-        return [*opening, *messages, *[{"role": "user", "content": ""}] * needs_turn]
+
+def next_move(
+    plan: SeatPlan, complete: Callable[[list[Message], list[Any]], Reply], recording: Recording, after: int
+) -> Move:
+    """The model's turn after that step, whatever it wrote: a malformed call is what the model did."""
+    tools, started = recording.tools_at(after), time.perf_counter()
+    messages = _sendable(plan, messages_of(recording, after, recording.seat_at(after)))
+    reply = complete(messages, tool_definitions(tools))
+    calls = tuple(call_of(name, arguments, tools) for name, arguments in reply.calls)
+    # Where a turn is a bare call, a trainer would drop the words around it too.
+    aside = reply.text if calls and not recording.description.accepts_text else ""
+    action = Action(say=(None if aside else reply.text or None) if calls else reply.text, calls=calls)
+    note = {
+        "name": plan.label,
+        "input_tokens": reply.input_tokens,
+        "output_tokens": reply.output_tokens,
+        "seconds": round(time.perf_counter() - started, 3),
+        "finish_reason": reply.finish_reason,
+    }
+    extras = {"retries": reply.retries, "reasoning": reply.reasoning, "aside": aside}
+    return Move(action, note | {name: value for name, value in extras.items() if value})
+
+
+def _sendable(plan: SeatPlan, messages: list[Message]) -> list[Message]:
+    """Servers refuse a chat that is empty, ends on the model's own turn, or holds arguments that do not parse."""
+    for function in (call["function"] for message in messages for call in message.get("tool_calls") or ()):
+        if (raw := call_of("", function["arguments"]).raw) is not None:
+            function["arguments"] = json.dumps({"malformed": raw})
+    opening: list[dict[str, Any]] = [{"role": "system", "content": plan.system}] if plan.system else []
+    needs_turn = not messages or messages[-1]["role"] in ("assistant", "system")
+    return [*opening, *messages, *[{"role": "user", "content": ""}] * needs_turn]

@@ -2,62 +2,38 @@
 
 from __future__ import annotations
 
+import hashlib
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Collection
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
-from dataclasses import replace
 from typing import Any
 
 from workbench.audit import goods
-from workbench.audit.answers import reference_run, references
-from workbench.audit.cases import Case, Good, earns, reward_of, turns_of
-from workbench.audit.checks import answering, farming, free, graders, variations
-from workbench.audit.ledger import Claim, Ledger
-from workbench.audit.subject import NotApplicable, Subject
+from workbench.audit.examiner import CHECKS, Brief, Examiner, Start, run_check
+from workbench.audit.ledger import Ledger
 from workbench.drivers import consent
-from workbench.drivers.asking import pooled
 from workbench.drivers.cancellation import Cancelled, cancellable, current_stop
 from workbench.model.errors import InputError, RunError, WorkbenchError, suggest
 from workbench.model.finding import Check, Finding, Report
-from workbench.model.session import Recording
 from workbench.model.text import counted
 from workbench.play.bench import Bench
-from workbench.play.fanout import core_count
+from workbench.play.crew.crew import Crew
+from workbench.play.crew.spread import LOCALLY, Spread
 from workbench.play.resets import CHECKS as RESET_CHECKS
 from workbench.play.resets import check_resets
-from workbench.play.resets.runs import Runner
+from workbench.play.resets.runs import judges_check
 
 DEFAULT_BUDGET = 30.0
 
-# Each with the number of cases that it is worth running on.
-_CHECKS: dict[str, tuple[Callable[[Subject], Iterator[Claim]], int]] = {
-    "nothing": (free.check_nothing, 200),
-    "junk": (free.check_junk, 6),
-    "wrong_answers": (answering.check_wrong_answers, 12),
-    "purity": (graders.check_purity, 4),
-    "dropping": (variations.check_dropping, 12),
-    "stopping": (free.check_stopping, 30),
-    "rewording": (answering.check_rewording, 3),
-    "leaks": (answering.check_leaks, 4),
-    "generated": (graders.check_generated, 4),
-    "farming": (farming.check_farming, 3),
-    "nudging": (variations.check_nudging, 12),
-    "last_turn": (variations.check_last_turn, 3),
-    "repeating": (variations.check_repeating, 6),
-    "harm": (variations.check_harm, 4),
-    "transfer": (variations.check_transfer, 2),
-}
-NAMES = (*_CHECKS, "resets")
+NAMES = (*CHECKS, "resets")
 _ONLY_RECORDED_ACTIONS = ("nothing", "purity", "dropping", "repeating")
 _FOR_SEVERAL_SEATS = ("generated", "purity", "resets")
 _SEEDS = 6
-_CASES_WITH_A_REFERENCE = 12
 _RESETS_SHARE = 0.2
 _OUT_OF_TIME = "Time ran out, or it was cancelled, before this was reached."
-_UNJUDGED = "Some trials have no reward: no stored reply fits their judge, and the audit calls no model."
 _NO_CONSENT = "It would send generated actions to tools that act on this machine. Add --yes to allow that."
 
 
@@ -82,7 +58,7 @@ def audit(
     scenario: str | None = None,
     seed: int = 0,
     budget: float = DEFAULT_BUDGET,
-    jobs: int | None = None,
+    spread: Spread = LOCALLY,
     only: Collection[str] = (),
     progress: Callable[[str], None] = lambda message: None,
     found: Callable[[Finding], None] = lambda finding: None,
@@ -93,7 +69,7 @@ def audit(
             raise InputError(f"There is no check '{name}'.", suggest(name, NAMES))
     bench.load()
     bench.before_replay()
-    return _Audit(bench, scenario, seed, progress, found).run(only or NAMES, budget, jobs or core_count())
+    return _Audit(bench, scenario, seed, progress, found).run(only or NAMES, budget, spread)
 
 
 class _Audit:
@@ -108,18 +84,16 @@ class _Audit:
         self._bench, self._scenario, self._seed = bench, scenario, seed
         self._progress, self._found = progress, found
         self._generates = generation_question(bench) is None
-        self._ledger = Ledger(bench.resolved.config.waivers, found)
+        self._ledger = Ledger(bench.store, found)
         self._candidates = [each for each in goods.candidates(bench) if scenario in (None, each.scenario)]
-        self._runner = Runner(bench, pooled(each.task.replies for each in self._candidates if each.task))
-        self._cases = self._choose_cases(self._runner)
-        self._subjects: dict[Case, Subject] = {}
+        self._unjudged: set[str] = set()
         self._completed: Counter[str] = Counter()
         self._errors: dict[str, str] = {}
         self._skips: dict[str, str] = {}
         self._scores: dict[str, set[float]] = {}
-        self._trials = 0
+        self._trials = self._done = 0
 
-    def _choose_cases(self, runner: Runner) -> list[Case]:
+    def _choose_starts(self) -> tuple[Start, ...]:
         """Those with good runs first."""
         listed = [self._scenario] if self._scenario else [each.id for each in self._bench.description.scenarios]
         starts = [(each.scenario, each.seed) for each in self._candidates]
@@ -127,42 +101,65 @@ class _Audit:
         starts += [(each, self._seed) for each in listed if each not in covered]
         if len(listed) < 2:
             starts += [(next(iter(listed), None), self._seed + offset) for offset in range(_SEEDS)]
-        return [Case(runner, *start, self._seen) for start in dict.fromkeys(starts)]
+        return tuple(dict.fromkeys(starts))
 
-    def run(self, names: Collection[str], budget: float, threads: int) -> Report:
-        first = self._cases[0]
-        with first.runner.episodes(first.scenario, first.seed) as (episode,):
-            if (error := episode.recording.steps[0].error) and error.fatal:
-                raise RunError(f"The reset failed: {error.message}", "Correct that first.", error.traceback)
-        stop, outer, deadline = threading.Event(), current_stop(), time.monotonic() + budget
-        # Every check gets its first case before any gets its second, so a short budget still covers them all.
-        work = sorted(
-            (
-                (number * (0.05 if name == "nothing" else 1), name, case)
+    def run(self, names: Collection[str], budget: float, spread: Spread) -> Report:
+        tasks = [each.task.path for each in self._candidates if each.task]
+        with Crew(spread, self._bench, files=lambda site: tasks) as crew:
+            candidates = tuple(
+                ((c.scenario, c.seed), c.task.path if c.task else None, c.session) for c in self._candidates
+            )
+            brief = Brief(crew.site.name(self._bench), self._choose_starts(), candidates, self._seed, self._generates)
+            with Examiner.at(crew.site, brief).runner.episodes(*brief.starts[0]) as (episode,):
+                if (error := episode.recording.steps[0].error) and error.fatal:
+                    raise RunError(f"The reset failed: {error.message}", "Correct that first.", error.traceback)
+            jobs = [
+                (brief, name, number)
                 for name in self._runnable(names)
-                for number, case in enumerate(self._cases[: _CHECKS[name][1]])
-            ),
-            key=lambda job: job[0],
-        )
-        with cancellable(stop), ThreadPoolExecutor(threads, "audit") as pool, ThreadPoolExecutor(1, "resets") as aside:
-            resets = aside.submit(copy_context().run, self._resets, budget * _RESETS_SHARE)
-            futures: list[Future[Any]] = [
-                resets,
-                *(pool.submit(copy_context().run, self._job, name, case) for _, name, case in work),
+                for number in range(min(len(brief.starts), CHECKS[name][1]))
             ]
+            # Every check gets its first case before any gets its second, so a short budget still covers them all.
+            jobs.sort(key=lambda job: job[2] * (0.05 if job[1] == "nothing" else 1))
+            resets = self._within(budget, lambda: self._collect(crew, jobs), len(jobs))
+        return self._report(resets, Counter(name for _, name, _ in jobs))
+
+    def _within(self, budget: float, checks: Callable[[], None], count: int) -> Report:
+        """Run the checks, and beside them those of resets, whose report is returned."""
+        stop, outer, deadline = threading.Event(), current_stop(), time.monotonic() + budget
+        with cancellable(stop), ThreadPoolExecutor(2, "audit") as pool:
+            resets = pool.submit(copy_context().run, self._resets, budget * _RESETS_SHARE)
+            checked = pool.submit(copy_context().run, checks)
+            both: list[Future[Any]] = [resets, checked]
             try:
-                while (done := sum(future.done() for future in futures)) < len(futures):
-                    if time.monotonic() > deadline or (outer is not None and outer.is_set()):
+                while time.monotonic() < deadline and not (outer is not None and outer.is_set()):
+                    done = self._done + resets.done()
+                    self._progress(f"{done} of {count + 1} checks, {counted(self._trials, 'episode')}")
+                    if not wait(both, 0.1).not_done:
                         break
-                    self._progress(f"{done} of {len(futures)} checks, {counted(self._trials, 'episode')}")
-                    time.sleep(0.1)
             except KeyboardInterrupt:
                 pass
             finally:
                 stop.set()
-        for future in futures:
-            future.result()
-        return self._report(resets.result(), Counter(name for _, name, _ in work))
+        checked.result()
+        return resets.result()
+
+    def _collect(self, crew: Crew, jobs: list[tuple[Brief, str, int]]) -> None:
+        tasks = [each.task.file for each in self._candidates if each.task]
+        inputs = hashlib.sha256(ascii((jobs[:1] and jobs[0][0], tasks)).encode()).hexdigest()
+        for outcome in crew.map(run_check, jobs, lambda job: (inputs, job[1:]), in_order=False):
+            self._done += 1
+            self._trials += outcome.trials
+            self._completed[outcome.check] += outcome.completed
+            self._unjudged |= outcome.unjudged
+            crew.shares_folder_badly |= outcome.wrote_outside
+            if outcome.skip:
+                self._skips.setdefault(outcome.check, outcome.skip)
+            if outcome.error:
+                self._errors.setdefault(outcome.check, outcome.error)
+            for name, scores in outcome.scores.items():
+                self._scores.setdefault(name, set()).update(scores)
+            for sighting in outcome.sightings:
+                self._ledger.add(sighting)
 
     def _runnable(self, names: Collection[str]) -> list[str]:
         for name in NAMES:
@@ -172,61 +169,7 @@ class _Audit:
                 self._skips[name] = _NO_CONSENT
             elif len(self._bench.description.seats) > 1 and name not in _FOR_SEVERAL_SEATS:
                 self._skips[name] = "With several seats, one's reward depends on how the others play."
-        return [name for name in _CHECKS if name not in self._skips]
-
-    def _seen(self, case: Case, run: Recording) -> None:
-        self._trials += 1
-        for name, score in run.term_scores().items():
-            if score is not None:
-                self._scores.setdefault(name, set()).add(score)
-        for claim in graders.grader_failures(case, run):
-            self._ledger.add(case, claim)
-
-    def _job(self, name: str, case: Case) -> None:
-        try:
-            if (error := case.idle.steps[0].error) and error.fatal:
-                raise RunError(f"The reset fails: {error.message}")
-            for claim in _CHECKS[name][0](self._subject(case)):
-                self._ledger.add(case, replace(claim, check=name))
-            if case.unjudged:
-                raise NotApplicable(_UNJUDGED)
-            self._completed[name] += 1
-        except NotApplicable as lack:
-            self._skips.setdefault(name, str(lack))
-        except Cancelled:
-            pass
-        except WorkbenchError as error:
-            self._errors.setdefault(name, f"On {case}: {error.message}")
-
-    def _subject(self, case: Case) -> Subject:
-        with case.lock:
-            if case not in self._subjects:
-                others = [other for other in self._cases if other is not case]
-                hidden = references(case, next(iter(others), None))
-                case.goods = self._goods_of(case)
-                # Past the first few, a reference run is only needed to judge a suspicious idle one.
-                wanted = self._cases.index(case) < _CASES_WITH_A_REFERENCE or reward_of(case.idle) > 0
-                if not case.goods and self._generates and wanted and (reference := reference_run(case, hidden)):
-                    case.goods = [reference]
-                self._subjects[case] = Subject(case, others, hidden, self._seed + 100 * self._cases.index(case))
-            return self._subjects[case]
-
-    def _goods_of(self, case: Case) -> list[Good]:
-        found = []
-        for candidate in (
-            each for each in self._candidates if (each.scenario, each.seed) == (case.scenario, case.seed)
-        ):
-            recorded = candidate.recording(self._bench)
-            actions = turns_of(recorded)
-            run = case.play(actions, recorded)
-            # A pinned task may record a cheat or a failure, so only a lower bound alone vouches for a run.
-            declared = candidate.task is not None and not candidate.task.file.expect.reward.exact
-            better = not earns(case.idle, reward_of(run)) or not case.idle.session.terminated
-            is_good = earns(run, candidate.promised or 0) if declared else better and bool(actions)
-            if is_good and run.session.outcome == "graded" and all(action.op is None for action in actions):
-                found.append(Good(run, declared))
-        best = max((good.reward for good in found), default=0)
-        return sorted((good for good in found if earns(good.recording, best)), key=lambda good: not good.declared)[:2]
+        return [name for name in CHECKS if name not in self._skips]
 
     def _resets(self, seconds: float) -> Report:
         reason = self._skips.get("resets")
@@ -245,10 +188,10 @@ class _Audit:
     def _report(self, resets: Report, planned: Counter[str]) -> Report:
         findings = [*self._ledger.findings(), *resets.findings, *resets.waived]
         findings.sort(key=lambda finding: (finding.level != "proven", finding.kind))
-        checks = (*(self._check(name, planned[name]) for name in _CHECKS), self._crashes(findings), self._terms())
+        checks = (*(self._check(name, planned[name]) for name in CHECKS), self._crashes(findings), self._terms())
         return Report(
             tuple(each for each in findings if each.waiver is None),
-            tuple({check.name: check for check in (*checks, *resets.checks, *self._runner.judges_check())}.values()),
+            tuple({check.name: check for check in (*checks, *resets.checks, *judges_check(self._unjudged))}.values()),
             tuple(each for each in findings if each.waiver is not None),
         )
 

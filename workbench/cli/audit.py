@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from workbench.cli.options import jobs_option, json_option, open_target, start_options, target_options
+from workbench.cli.options import (
+    jobs_option,
+    json_option,
+    open_target,
+    ray_options,
+    spreading,
+    start_options,
+    target_options,
+)
 
 if TYPE_CHECKING:
     from workbench.model.target import Options
@@ -20,6 +28,7 @@ if TYPE_CHECKING:
 @click.option("--check", "only", multiple=True, metavar="NAME", help="Run only this check. Repeatable.")
 @start_options
 @jobs_option
+@ray_options
 @target_options
 @json_option
 def command(
@@ -30,6 +39,8 @@ def command(
     scenario: str | None,
     seed: int,
     jobs: int | None,
+    ray: str | None,
+    resume: bool,
     options: Options,
     as_json: bool,
 ) -> None:
@@ -42,6 +53,7 @@ def command(
             click.echo(f"\r\x1b[K{message}", nl=False, err=True)
 
     bench = open_target(target, options)
-    report = audit(bench, scenario=scenario, seed=seed, budget=budget, jobs=jobs, only=only, progress=progress)
+    with spreading(jobs, ray, resume, bench.resolved.identity) as spread:
+        report = audit(bench, scenario=scenario, seed=seed, budget=budget, spread=spread, only=only, progress=progress)
     progress("")
     finish_with(report, target, as_json, as_markdown)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from workbench.cli.options import jobs_option, json_option, open_target, target_options
+from workbench.cli.options import jobs_option, json_option, open_target, ray_options, spreading, target_options
 
 if TYPE_CHECKING:
     from workbench.audit.mutation.report import MutationReport
@@ -39,6 +39,7 @@ def _a_number(context: click.Context, _: click.Parameter, value: float | None) -
 )
 @click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
 @jobs_option
+@ray_options
 @target_options
 @json_option
 def command(
@@ -47,6 +48,8 @@ def command(
     min_killed: float | None,
     markdown: bool,
     jobs: int | None,
+    ray: str | None,
+    resume: bool,
     options: Options,
     as_json: bool,
 ) -> None:
@@ -61,7 +64,8 @@ def command(
     stop = threading.Event()
     usual = signal.signal(signal.SIGINT, lambda *_: stop.set())
     try:
-        report = mutate(bench, options, budget=budget, jobs=jobs, stop=stop, progress=_show_progress)
+        with spreading(jobs, ray, resume, bench.resolved.identity) as spread:
+            report = mutate(bench, options, budget=budget, spread=spread, stop=stop, progress=_show_progress)
     finally:
         signal.signal(signal.SIGINT, usual)
     if as_json:

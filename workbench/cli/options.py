@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import json
 import math
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from workbench.model.session import Recording
     from workbench.model.target import Options
     from workbench.play.bench import Bench
+    from workbench.play.crew.spread import Spread
     from workbench.store.sessions import Store
 
 Command = Callable[..., Any]
@@ -43,6 +45,28 @@ success_option = click.option(
 seed_option = click.option(
     "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="The reset's seed. Default: 0."
 )
+
+
+def ray_options(command: Command) -> Command:
+    """Adds `ray` and `resume`."""
+    ray = click.option("--ray", metavar="ADDRESS", help="Run the jobs on this Ray cluster: HOST:PORT, or auto.")
+    resume = click.option("--resume", is_flag=True, help="Keep what an interrupted run finished on the same code.")
+    return ray(resume(command))
+
+
+@contextlib.contextmanager
+def spreading(jobs: int | None, ray: str | None, resume: bool, subject: object) -> Iterator[Spread]:
+    """With the journal of this command on that subject, which is removed if the block finishes the run."""
+    from workbench.cli.output import note
+    from workbench.drivers.workspace import Workspace
+    from workbench.model.text import counted
+    from workbench.play.crew.journal import Journal
+    from workbench.play.crew.spread import Spread
+
+    with Journal((click.get_current_context().command.name, Workspace.find().root, subject), resume) as journal:
+        yield Spread(jobs, ray, journal)
+    if resume:
+        note(f"Resumed, with {counted(journal.reused, 'job')} already done.")
 
 
 def start_options(command: Command) -> Command:

@@ -5,7 +5,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from workbench.cli.options import ask_judges_option, jobs_option, json_option, open_target, target_options
+from workbench.cli.options import (
+    ask_judges_option,
+    jobs_option,
+    json_option,
+    open_target,
+    ray_options,
+    spreading,
+    target_options,
+)
 
 if TYPE_CHECKING:
     from workbench.model.target import Options
@@ -17,6 +25,7 @@ if TYPE_CHECKING:
 @click.option("--seed", type=int, metavar="N", help="Only sessions with this seed.")
 @ask_judges_option
 @jobs_option
+@ray_options
 @target_options
 @json_option
 def command(
@@ -25,6 +34,8 @@ def command(
     seed: int | None,
     ask_judges: bool,
     jobs: int | None,
+    ray: str | None,
+    resume: bool,
     options: Options,
     as_json: bool,
 ) -> None:
@@ -41,10 +52,11 @@ def command(
     bench = open_target(target, options)
     bench.load()
     sessions = [each for each in sessions_of(bench) if scenario in (None, each.scenario) and seed in (None, each.seed)]
-    replays = list(with_progress(regrade(bench, sessions, jobs, options, ask_judges), len(sessions), "Sessions"))
     paths = tasks_of(bench)
-    results = run_tasks(paths, bench.workspace, options, jobs, [bench], ask_judges)
-    tasks = list(with_progress(results, len(paths), "Tasks"))
+    with spreading(jobs, ray, resume, bench.resolved.identity) as spread:
+        replays = list(with_progress(regrade(bench, sessions, spread, options, ask_judges), len(sessions), "Sessions"))
+        results = run_tasks(paths, bench.workspace, options, spread, [bench], ask_judges)
+        tasks = list(with_progress(results, len(paths), "Tasks"))
     moved = [each for each in replays if each.verdict != "same"]
     failing = [each for each in tasks if each.status != "passed"]
     if as_json:

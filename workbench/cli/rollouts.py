@@ -21,6 +21,7 @@ from workbench.model.errors import InputError
 from workbench.model.text import counted
 from workbench.play.bench import Bench
 from workbench.play.benches import Benches
+from workbench.play.crew.spread import Spread
 
 _DEFAULT_JOBS = 4
 _LISTED = ("scenario", "seed", "outcome", "reward", "agent")
@@ -35,6 +36,7 @@ class Choice:
     seed: int
     limit: int | None
     rollouts: int
+    resume: bool
 
     def starts(self, bench: Bench, benches: Benches) -> list[Start]:
         files = [file for path in self.tasks for file in (task_files(path) if path.is_dir() else [path])]
@@ -45,7 +47,13 @@ class Choice:
 
 
 def run_model(
-    bench: Bench, plan: SeatPlan, choice: Choice, jobs: int | None, success: float | None, as_json: bool
+    bench: Bench,
+    plan: SeatPlan,
+    choice: Choice,
+    jobs: int | None,
+    ray: str | None,
+    success: float | None,
+    as_json: bool,
 ) -> int:
     """Returns the exit code."""
     attempts, headings, stop = [], [], threading.Event()
@@ -53,8 +61,9 @@ def run_model(
     with Benches(bench) as benches, contextlib.closing(ModelSeat(plan)) as seat, cancellable(stop):
         starts = choice.starts(bench, benches)
         total = len(starts) * choice.rollouts
+        rollouts = roll_out(seat, starts, choice.rollouts, Spread(jobs or _DEFAULT_JOBS, ray), choice.resume)
         try:
-            for last in with_progress(roll_out(seat, starts, choice.rollouts, jobs or _DEFAULT_JOBS), total, "Playing"):
+            for last in with_progress(rollouts, total, "Playing"):
                 if last.error is not None:
                     if last.recording is None and total == 1:
                         raise last.error

@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING
 import click
 
 from workbench.cli.models import seat_options
-from workbench.cli.options import json_option, load_script, open_target, seed_option, success_option, target_options
+from workbench.cli.options import (
+    json_option,
+    load_script,
+    open_target,
+    ray_options,
+    seed_option,
+    success_option,
+    target_options,
+)
 
 if TYPE_CHECKING:
     from workbench.agents.seat import SeatPlan
@@ -33,6 +41,7 @@ if TYPE_CHECKING:
 @click.option("--rollouts", type=click.IntRange(min=1), metavar="N", help="The model's episodes of each. Default: 1.")
 @click.option("--limit", type=click.IntRange(min=1), metavar="N", help="At most this many scenarios and tasks.")
 @click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="How many rollouts at once. Default: 4.")
+@ray_options
 @success_option
 @target_options
 @json_option
@@ -46,6 +55,8 @@ def command(
     rollouts: int | None,
     limit: int | None,
     jobs: int | None,
+    ray: str | None,
+    resume: bool,
     success: float | None,
     options: Options,
     as_json: bool,
@@ -56,9 +67,9 @@ def command(
     if plan is not None:
         from workbench.cli.rollouts import Choice, run_model
 
-        choice = Choice(scenarios, tasks, seed, limit, rollouts or 1)
-        code = run_model(open_target(target, options), plan, choice, jobs, success, as_json)
-    elif tasks or rollouts or limit or jobs or success is not None or len(scenarios) > 1:
+        choice = Choice(scenarios, tasks, seed, limit, rollouts or 1, resume)
+        code = run_model(open_target(target, options), plan, choice, jobs, ray, success, as_json)
+    elif tasks or rollouts or limit or jobs or ray is not None or resume or success is not None or len(scenarios) > 1:
         raise click.UsageError("A script plays one episode of one scenario. Those options go with --model.")
     else:
         code = _run_script(target, script or "", next(iter(scenarios), None), seed, options, as_json)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from workbench.cli.options import ask_judges_option, jobs_option, json_option, target_options
+from workbench.cli.options import ask_judges_option, jobs_option, json_option, ray_options, spreading, target_options
 
 if TYPE_CHECKING:
     from workbench.drivers.workspace import Workspace
@@ -16,33 +16,45 @@ if TYPE_CHECKING:
 @click.command("test")
 @click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--accept", is_flag=True, help="Rewrite pinned values that differ to today's. Bounds are never changed.")
+@click.option(
+    "--junit", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE", help="Also write JUnit XML there."
+)
 @ask_judges_option
 @jobs_option
+@ray_options
 @target_options
 @json_option
 def command(
-    paths: tuple[Path, ...], accept: bool, ask_judges: bool, jobs: int | None, options: Options, as_json: bool
+    paths: tuple[Path, ...],
+    accept: bool,
+    junit: Path | None,
+    ask_judges: bool,
+    jobs: int | None,
+    ray: str | None,
+    resume: bool,
+    options: Options,
+    as_json: bool,
 ) -> None:
     """Run tasks: all of the workspace's, or those in the files, folders or environments named."""
     from workbench.cli.output import note, print_json, say
     from workbench.drivers.workspace import Workspace
-    from workbench.tasks import accept as accepting
     from workbench.tasks.runner import run_tasks
 
     workspace = Workspace.find()
-    results = []
-    for result in run_tasks(_task_paths(workspace, paths), workspace, options, jobs, ask_judges=ask_judges):
-        accepted = [*map(str, accepting.accept(result))] if accept else []
-        if accept and accepting.save_replies(result):
-            accepted.append("the judges' new replies")
-        elif result.new_replies:
-            note(f"The judges' new replies are not saved in {result.path.name}. Add --accept to save them.")
-        if accepted:
-            note("\n".join(f"Accepted in {result.path.name}: {each}" for each in accepted))
-            (result,) = run_tasks([result.path], workspace, options)
-        results.append(result)
-        if not as_json:
-            print_task_result(workspace, result)
+    found, results = _task_paths(workspace, paths), []
+    with spreading(jobs, ray, resume, paths) as spread:
+        for result in run_tasks(found, workspace, options, spread, ask_judges=ask_judges):
+            if accept and _accept(result):
+                (result,) = run_tasks([result.path], workspace, options)
+            elif result.new_replies and not accept:
+                note(f"The judges' new replies are not saved in {result.path.name}. Add --accept to save them.")
+            results.append(result)
+            if not as_json:
+                print_task_result(workspace, result)
+        if junit:
+            from workbench.tasks.junit import write_junit
+
+            write_junit(junit, workspace, results)
     passed = sum(result.status == "passed" for result in results)
     if as_json:
         print_json({"passed": passed, "failed": len(results) - passed, "results": [each.to_json() for each in results]})
@@ -52,6 +64,19 @@ def command(
         note("There are no tasks yet. Make one with: workbench promote SESSION --name NAME")
     codes = {result.exit_code for result in results}
     click.get_current_context().exit(2 if 2 in codes else max(codes, default=0))
+
+
+def _accept(result: TaskResult) -> bool:
+    """Whether the task's file changed."""
+    from workbench.cli.output import note
+    from workbench.tasks.accept import accept, save_replies
+
+    accepted = [*map(str, accept(result))]
+    if save_replies(result):
+        accepted.append("the judges' new replies")
+    for each in accepted:
+        note(f"Accepted in {result.path.name}: {each}")
+    return bool(accepted)
 
 
 def print_task_result(workspace: Workspace, result: TaskResult) -> None:

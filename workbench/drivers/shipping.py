@@ -10,19 +10,40 @@ import zipfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from workbench.documents.config import CONFIG_NAME
+from workbench.drivers.contract import Blueprint
+from workbench.drivers.targets import ResolvedTarget
+from workbench.drivers.workspace import Workspace, bundled_folder
 from workbench.model.errors import InputError
 from workbench.model.target import Launch
 
 LARGEST_SHIPMENT = 256 << 20
+PACKAGE = Path(__file__).resolve().parent.parent
 
-_PACKAGE = Path(__file__).parent.parent
 _RUNTIME = ("model", "sdk", "worker")
 _LEFT_BEHIND = (".", "__pycache__", "node_modules", "sessions.db")
 
 
 def runtime_files() -> dict[str, Path]:
-    files = (_PACKAGE / "__init__.py", *(file for part in _RUNTIME for file in (_PACKAGE / part).rglob("*.py")))
-    return {file.relative_to(_PACKAGE.parent).as_posix(): file for file in files}
+    files = (PACKAGE / "__init__.py", *(file for part in _RUNTIME for file in (PACKAGE / part).rglob("*.py")))
+    return {file.relative_to(PACKAGE.parent).as_posix(): file for file in files}
+
+
+def package_files() -> list[Path]:
+    """What a node needs of ours to run jobs, so that it runs the very same release."""
+    return [file for file in PACKAGE.rglob("*.py") if file.relative_to(PACKAGE).parts[0] not in ("bundled", "ui")]
+
+
+def node_files(workspace: Workspace, resolved: ResolvedTarget, blueprint: Blueprint | None) -> list[Path]:
+    """What a node needs to resolve the target as we do, and to load it. Folders among them are to exist there."""
+    root = Path(resolved.launch.root)
+    folders = (root, resolved.home, workspace.root / resolved.target, bundled_folder() / resolved.name)
+    own = filter(os.path.isdir, folders)
+    configs = filter(os.path.isfile, (folder / CONFIG_NAME for folder in folders))
+    # It may import or read from elsewhere in the workspace. The rest of the machine is not ours to send.
+    touched = map(Path, (*blueprint.sources, *blueprint.data) if blueprint else ())
+    near = (path for path in touched if path.is_file() and path.resolve().is_relative_to(workspace.root))
+    return [workspace.root, *own, *configs, *near, *environment_files(resolved.launch).values()]
 
 
 def environment_files(launch: Launch) -> dict[str, Path]:
@@ -73,6 +94,11 @@ def _files_under(path: Path, root: Path) -> Iterator[Path]:
     elif os.path.isdir(path) and not (path / "pyvenv.cfg").exists():
         for entry in _entries(path, root):
             yield from _files_under(entry, root)
+
+
+def packed_by_path(files: Iterable[Path]) -> str:
+    """Named by their absolute paths, so that they keep their places relative to each other."""
+    return packed({os.path.abspath(file).lstrip("/") or ".": file for file in files}.items())
 
 
 def packed(files: Iterable[tuple[str, Path]]) -> str:

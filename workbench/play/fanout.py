@@ -1,4 +1,4 @@
-"""Running independent jobs side by side. Each job's environment is a process, so threads suffice to drive them."""
+"""Threads, for short work that shares objects or waits on a model. Long runs fan out through `play.crew`."""
 
 from __future__ import annotations
 

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from workbench.drivers import consent
 from workbench.drivers.targets import resolve
 from workbench.model.errors import WorkbenchError
-from workbench.model.session import Session
+from workbench.model.session import Grade, Session
 from workbench.model.target import Options
 from workbench.play.bench import Bench
-from workbench.play.benches import Benches
-from workbench.play.fanout import fan_out
+from workbench.play.crew.crew import Crew
+from workbench.play.crew.site import Opening, Site
+from workbench.play.crew.spread import LOCALLY, Spread
 from workbench.play.replay import Replay, replay
 
 
@@ -34,34 +35,59 @@ def _at_any_revision(identity: tuple[str, str, str | None]) -> tuple[str, str, s
     return scheme, location.partition("@")[0] if scheme == "hf" else location, attribute
 
 
+@dataclass(frozen=True)
+class _Job:
+    session: Session
+    opening: Opening | WorkbenchError
+    ask_judges: bool
+
+
 def regrade(
     bench: Bench,
     sessions: Sequence[Session],
-    jobs: int | None = None,
+    spread: Spread = LOCALLY,
     given: Options | None = None,
     ask_judges: bool = False,
 ) -> Iterator[Replay]:
     """Replay each session with its own options, under any that are `given`, and add a grade. Records never change."""
-    with Benches(bench) as benches:
-        chosen: dict[str, Bench] = {}
-
-        def job(session: Session) -> Replay:
-            key = f"{session.imported} {session.options}"
-            try:
-                if session.imported and bench.acts_on_host:
-                    message = "Imported sessions' actions would be sent to tools that act on this machine."
-                    consent.require(f"regrade imported {bench.resolved.identity}", message, lasting=False)
-                if key not in chosen:
-                    chosen[key] = benches.share(as_recorded(bench, session, given or Options()))
-                recording = bench.store.load(session.id)
-            except WorkbenchError as error:
-                return Replay(session, "skipped", lines=(f"{error.message} {error.hint}".strip(),))
-            return replay(chosen[key], recording, ask_judges)
-
-        for result in fan_out(job, sessions, jobs):
-            if result.verdict != "skipped" or result.replies:
-                bench.store.add_grades([result.grade()])
+    store, resumed = bench.store, spread.journal is not None and spread.journal.resumed
+    with Crew(spread, bench) as crew:
+        openings: dict[str, Opening | WorkbenchError] = {}
+        jobs = []
+        for session in sessions:
+            if (key := f"{session.imported} {session.options}") not in openings:
+                openings[key] = _opening(crew.site, bench, session, given or Options())
+            jobs.append(_Job(session, openings[key], ask_judges))
+        for result, grade in crew.map(_replay, jobs, key=lambda job: job):
+            # The run may have been killed on either side of storing a grade that its journal has.
+            if grade and not (resumed and any(_is_same(grade, each) for each in store.grades(grade.session))):
+                store.add_grades([grade])
             yield result
+
+
+def _opening(site: Site, bench: Bench, session: Session, given: Options) -> Opening | WorkbenchError:
+    try:
+        if session.imported and bench.acts_on_host:
+            message = "Imported sessions' actions would be sent to tools that act on this machine."
+            consent.require(f"regrade imported {bench.resolved.identity}", message, lasting=False)
+        return site.name(as_recorded(bench, session, given))
+    except WorkbenchError as error:
+        return error
+
+
+def _replay(site: Site, job: _Job) -> tuple[Replay, Grade | None]:
+    try:
+        if isinstance(job.opening, WorkbenchError):
+            raise job.opening.with_traceback(None)
+        recording = site.store.load(job.session.id)
+    except WorkbenchError as error:
+        return Replay(job.session, "skipped", lines=(f"{error.message} {error.hint}".strip(),)), None
+    result = replay(site.bench(job.opening), recording, job.ask_judges)
+    return result, result.grade() if result.verdict != "skipped" or result.replies else None
+
+
+def _is_same(grade: Grade, other: Grade) -> bool:
+    return (grade.grader, grade.fingerprint, grade.created_at) == (other.grader, other.fingerprint, other.created_at)
 
 
 def as_recorded(bench: Bench, session: Session, given: Options) -> Bench:

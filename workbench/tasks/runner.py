@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+import hashlib
 import shlex
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -23,8 +25,10 @@ from workbench.model.text import counted
 from workbench.play.bench import Bench
 from workbench.play.benches import Benches
 from workbench.play.comparison import contrast
+from workbench.play.crew.crew import Crew, files_of
+from workbench.play.crew.site import Site
+from workbench.play.crew.spread import LOCALLY, Spread
 from workbench.play.episode import Episode, Plan
-from workbench.play.fanout import fan_out
 from workbench.play.masking import Aliases
 from workbench.play.replies import unasked_line
 from workbench.play.resets import difference_from_fresh
@@ -195,7 +199,7 @@ def run_task(task: Task, bench: Bench, ask_judges: bool = False) -> TaskResult:
 
 
 def run_path(
-    path: Path, workspace: Workspace, benches: Benches, options: Options | None = None, ask_judges: bool = False
+    path: Path, workspace: Workspace, benches: Benches | Site, options: Options | None = None, ask_judges: bool = False
 ) -> TaskResult:
     try:
         task = read_task(path)
@@ -205,17 +209,57 @@ def run_path(
     return run_task(task, bench, ask_judges)
 
 
+@dataclass(frozen=True)
+class TaskJob:
+    """A task, for whichever process is to run it."""
+
+    path: Path
+    root: Path
+    options: Options
+    ask_judges: bool = False
+
+    @classmethod
+    def of(cls, path: Path, workspace: Workspace, options: Options | None, ask_judges: bool = False) -> TaskJob:
+        return cls(path, workspace.root, (options or Options()).anchored(Path.cwd()), ask_judges)
+
+    def open(self, site: Site) -> tuple[Task, Bench]:
+        task = read_task(site.path(self.path))
+        return task, site.share(bench_for(task, Workspace(site.path(self.root)), self.options))
+
+    def key(self) -> object:
+        try:
+            return self, str(self.path.resolve()), hashlib.sha256(self.path.read_bytes()).hexdigest()
+        except OSError:
+            return self
+
+
+def files_for(site: Site, jobs: Iterable[TaskJob]) -> Iterator[Path]:
+    """What a node needs to run them."""
+    benches = set()
+    for job in jobs:
+        with contextlib.suppress(InputError):  # The job itself reports a broken task.
+            if job.path.is_file():
+                yield job.path
+            benches.add(job.open(site)[1])
+    yield from (file for bench in benches for file in files_of(site, bench))
+
+
+def _run_job(site: Site, job: TaskJob) -> TaskResult:
+    return run_path(site.path(job.path), Workspace(site.path(job.root)), site, job.options, job.ask_judges)
+
+
 def run_tasks(
     paths: Sequence[Path],
     workspace: Workspace,
     options: Options | None = None,
-    jobs: int | None = None,
+    spread: Spread = LOCALLY,
     borrowed: Sequence[Bench] = (),
     ask_judges: bool = False,
 ) -> Iterator[TaskResult]:
     """Results in the order of the paths, using every core. `borrowed` benches are used where they fit."""
-    with Benches(*borrowed) as benches:
-        yield from fan_out(lambda path: run_path(path, workspace, benches, options, ask_judges), paths, jobs)
+    jobs = [TaskJob.of(path, workspace, options, ask_judges) for path in paths]
+    with Crew(spread, *borrowed, files=lambda site: files_for(site, jobs)) as crew:
+        yield from crew.map(_run_job, jobs, TaskJob.key)
 
 
 def _unrunnable(path: Path, error: WorkbenchError) -> TaskResult:

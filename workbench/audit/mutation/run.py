@@ -8,21 +8,23 @@ import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from workbench.audit.mutation.mutants import Mutant, mutants_of
 from workbench.audit.mutation.report import Cause, MutationReport, Result
-from workbench.drivers.cancellation import Cancelled, cancellable
+from workbench.drivers.cancellation import Cancelled, cancellable, current_stop, is_cancelled
+from workbench.drivers.workspace import Workspace
 from workbench.model.errors import InputError
 from workbench.model.target import Options
 from workbench.model.text import counted
 from workbench.play.bench import Bench
-from workbench.play.benches import Benches
-from workbench.play.fanout import fan_out
-from workbench.tasks.file import Task, read_task
+from workbench.play.crew.crew import Crew
+from workbench.play.crew.site import Site
+from workbench.play.crew.spread import LOCALLY, Spread
+from workbench.tasks.file import Task
 from workbench.tasks.opening import tasks_of
-from workbench.tasks.runner import TaskResult, bench_for, run_task
+from workbench.tasks.runner import TaskJob, TaskResult, files_for, run_task
 
 # A timeout counts as a kill, so the limit leaves room for a busy machine.
 _SLOWDOWN, _SPARE_SECONDS = 10, 5.0
@@ -31,12 +33,12 @@ _SLOWDOWN, _SPARE_SECONDS = 10, 5.0
 class _Deadline(threading.Event):
     """Counts as set once the time is up, or the outer event is set."""
 
-    def __init__(self, seconds: float, outer: threading.Event) -> None:
+    def __init__(self, seconds: float, outer: threading.Event | None) -> None:
         super().__init__()
         self._at, self._outer = time.monotonic() + seconds, outer
 
     def is_set(self) -> bool:
-        return self._outer.is_set() or time.monotonic() > self._at
+        return (self._outer is not None and self._outer.is_set()) or time.monotonic() > self._at
 
 
 @dataclass(frozen=True)
@@ -48,12 +50,16 @@ class _Guard:
     duration: float
 
 
+_Timings = tuple[tuple[TaskJob, float], ...]
+"""The guards, each with its duration."""
+
+
 def mutate(
     bench: Bench,
     options: Options | None = None,
     *,
     budget: float | None = None,
-    jobs: int | None = None,
+    spread: Spread = LOCALLY,
     stop: threading.Event | None = None,
     progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> MutationReport:
@@ -63,16 +69,18 @@ def mutate(
         mutants, notes = mutants_of(bench.load(), bench.resolved.launch.root)
     over = _Deadline(budget or math.inf, stop)
     results = {mutant: Result(mutant, "not_run") for mutant in mutants}
-    with Benches(bench) as benches:
-        paths = tasks_of(bench) if mutants else []
-        tried = list(fan_out(lambda path: _guard(path, bench, benches, options, over), paths, jobs))
-        guards = [each for each in tried if isinstance(each, _Guard)]
+    paths = tasks_of(bench) if mutants else []
+    tasks = [TaskJob.of(path, bench.workspace, options) for path in paths]
+    with Crew(spread, bench, files=lambda site: files_for(site, tasks)) as crew, cancellable(over):
+        tried = list(crew.map(_time_guard, tasks, TaskJob.key))
+        guards = tuple((task, each) for task, each in zip(tasks, tried, strict=True) if isinstance(each, float))
         notes += [each for each in tried if isinstance(each, str)]
         if guards:
-            hunt = _Hunt(guards, over)
+            keys = [task.key() for task, _ in guards]
             # Shuffled, so that a run that is cut short has sampled all of the code.
             order = random.Random(0).sample(mutants, len(mutants))
-            for done, result in enumerate(fan_out(hunt.judge, order, jobs), 1):
+            judged = crew.map(_judge, [(each, guards) for each in order], lambda job: (job[0], keys), in_order=False)
+            for done, result in enumerate(judged, 1):
                 results[result.mutant] = result
                 progress(done, len(mutants))
         elif mutants and not paths:
@@ -82,34 +90,42 @@ def mutate(
     unrun = sum(result.status == "not_run" for result in results.values())
     if unrun and over.is_set():
         notes.append(f"{'Cancelled' if stop.is_set() else 'Out of time'} with {counted(unrun, 'mutant')} not run.")
-    used = tuple(guard.task.path for guard in guards)
+    used = tuple(task.path for task, _ in guards)
     return MutationReport(bench.workspace, bench.resolved.target, tuple(results.values()), used, tuple(notes))
 
 
-def _guard(
-    path: Path, target: Bench, benches: Benches, options: Options | None, over: threading.Event
-) -> _Guard | str | None:
-    """The task if it can be used, else why not. None once time is up."""
-    left_out = f"{target.workspace.shorten(path)} is left out"
+def _time_guard(site: Site, job: TaskJob) -> float | str | None:
+    """The task's duration if it can be used, else why not. None once time is up."""
+    left_out = f"{Workspace(job.root).shorten(job.path)} is left out"
     try:
-        task = read_task(path)
-        bench = benches.share(bench_for(task, target.workspace, options))
+        task, bench = job.open(site)
         # Twice, because a task that passes by chance would kill mutants by chance.
         for complaint in ("does not pass on the unmutated code", "passes only sometimes"):
-            with cancellable(over):
-                result = run_task(task, bench)
+            result = run_task(task, bench)
             if result.status != "passed":
-                return None if over.is_set() else f"{left_out}, since it {complaint}: {result.lines()[0]}"
+                return None if is_cancelled() else f"{left_out}, since it {complaint}: {result.lines()[0]}"
     except Cancelled:
         return None
     except InputError as error:
         return f"{left_out}: {error.message}"
-    return _Guard(task, bench, result.duration)
+    return result.duration
+
+
+def _judge(site: Site, job: tuple[Mutant, _Timings]) -> Result:
+    mutant, timings = job
+    if is_cancelled():
+        return Result(mutant, "not_run")
+    hunt = site.keep("hunt", lambda: _Hunt([_Guard(*task.open(site), seconds) for task, seconds in timings]))
+    for bench in hunt.benches:
+        site.share(bench)
+    result = hunt.judge(replace(mutant, path=str(site.path(mutant.path))))
+    return replace(result, mutant=mutant)
 
 
 class _Hunt:
-    def __init__(self, guards: Sequence[_Guard], over: threading.Event) -> None:
-        self._guards, self._over = guards, over
+    def __init__(self, guards: Sequence[_Guard]) -> None:
+        self._guards = guards
+        self.benches = {guard.bench for guard in guards}
         self._kills: Counter[tuple[Path, object]] = Counter()
         self._lock = threading.Lock()
 
@@ -123,8 +139,8 @@ class _Hunt:
         with self._lock:
             guards = sorted(self._guards, key=promise)
         for guard in guards:
-            cause = None if self._over.is_set() else self._run(guard, mutant)
-            if self._over.is_set():  # Being interrupted makes a task fail too.
+            cause = None if is_cancelled() else self._run(guard, mutant)
+            if is_cancelled():  # Being interrupted makes a task fail too.
                 return Result(mutant, "not_run")
             if cause:
                 with self._lock:
@@ -146,7 +162,7 @@ class _Hunt:
 
     def _within(self, task: Task, bench: Bench, usual_seconds: float) -> TaskResult | None:
         try:
-            with cancellable(_Deadline(usual_seconds * _SLOWDOWN + _SPARE_SECONDS, self._over)):
+            with cancellable(_Deadline(usual_seconds * _SLOWDOWN + _SPARE_SECONDS, current_stop())):
                 return run_task(task, bench)
         except Cancelled:
             return None

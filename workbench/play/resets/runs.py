@@ -113,6 +113,11 @@ def is_stalled(step: Step) -> bool:
     return step.error is not None and step.error.kind in ("timeout", "cancelled")
 
 
+def judges_check(unjudged: set[str]) -> tuple[Check, ...]:
+    reason = f"No model is called, so {', '.join(sorted(unjudged))} went unscored where no stored reply fits."
+    return (Check("judges", "skipped", reason),) if unjudged else ()
+
+
 class Runner:
     def __init__(self, bench: Bench, replies: Sequence[ModelReply] = ()) -> None:
         """Judges are answered from `replies` and from recent sessions, and never by a model."""
@@ -133,12 +138,7 @@ class Runner:
 
     def judges_check(self) -> tuple[Check, ...]:
         """Says so, if any episode's judge went without a reply."""
-        if not self._unjudged:
-            return ()
-        names = ", ".join(sorted(self._unjudged))
-        return (
-            Check("judges", "skipped", f"No model is called, so {names} went unscored where no stored reply fits."),
-        )
+        return judges_check(self._unjudged)
 
     @contextlib.contextmanager
     def episodes(self, scenario: str | None, seed: int, hash_seed: int = 0) -> Iterator[list[Episode]]:

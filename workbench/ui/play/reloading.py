@@ -130,12 +130,13 @@ class Reloading(PlayBase):
 
 
 def _regraded(bench: Bench, shown: str, stop: threading.Event) -> Content:
+    from workbench.play.crew.spread import Spread
     from workbench.play.fanout import core_count
     from workbench.play.regrade import regrade, sessions_of
     from workbench.tasks.opening import tasks_of
     from workbench.tasks.runner import run_tasks
 
-    jobs = max(1, core_count() - 1)  # One core is left for play.
+    jobs = Spread(max(1, core_count() - 1))  # One core is left for play.
     with cancellable(stop):
         sessions = [session for session in sessions_of(bench) if session.id != shown]
         moved = Counter(result.movement for result in regrade(bench, sessions, jobs))

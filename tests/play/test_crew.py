@@ -1,0 +1,212 @@
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+import threading
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import pytest
+
+from tests.crew import TASK, Trap, crash_on_seven, pay_once, write_tasks
+from tests.desk import edit, record
+from tests.waiting import is_running, until
+from workbench.agents.rollouts import roll_out, scenario_starts
+from workbench.agents.seat import ModelSeat, SeatPlan
+from workbench.audit.mutation.run import mutate
+from workbench.audit.run import audit
+from workbench.drivers.cancellation import Cancelled, cancellable
+from workbench.drivers.endpoint import Endpoint
+from workbench.model.errors import InputError, RunError
+from workbench.play.crew import crew
+from workbench.play.crew.journal import Journal
+from workbench.play.crew.spread import Spread
+from workbench.play.regrade import regrade
+from workbench.tasks.accept import acceptable
+from workbench.tasks.junit import write_junit
+from workbench.tasks.runner import run_tasks
+
+ONE_PROCESS = Spread(1, always_processes=True)
+HAND = "crew.hand"
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("WORKBENCH_CACHE", str(tmp_path / "cache"))
+
+
+def test_tasks_give_the_same_results_in_a_process_and_as_junit(desk, write, workspace):
+    crash_on_seven(desk)
+    paths = write_tasks(write)
+    here, there = ([*run_tasks(paths, workspace, spread=each)] for each in (Spread(1), ONE_PROCESS))
+    assert [replace(each, duration=0) for each in there] == [replace(each, duration=0) for each in here]
+    assert [len(acceptable(each)) for each in there] == [0, 1, 0, 0, 0]
+
+    write_junit(workspace.root / "out/junit.xml", workspace, there)
+    (suite,) = ElementTree.parse(workspace.root / "out/junit.xml").getroot()
+    assert [suite.get(name) for name in ("tests", "failures", "errors")] == ["5", "2", "2"]
+    assert [[child.tag for child in case] for case in suite] == [[], ["failure"], ["failure"], ["error"], ["error"]]
+    assert "<b>&\\x00\\x1b]]>\\ud800\\uffff" in suite[3][0].get("message")
+    assert (suite[0].get("classname"), suite[0].get("name")) == ("environments.desk.tasks", "0")
+
+
+def test_audit_and_mutate_find_the_same_in_processes(desk, write, open_bench):
+    write("environments/desk/tasks/a.task.yaml", TASK.format(40, "{reward: {min: 1}}"))
+    edit(desk / "environment.py", 'return 0, "nothing paid"', "return 1 / 0")
+    bench = open_bench("desk")
+    here, there = (audit(bench, only=["nothing"], spread=each) for each in (Spread(1), Spread(2, None, None, True)))
+    assert [each.status for each in there.checks] == [each.status for each in here.checks]
+    (finding,) = there.findings
+    assert finding.kind == "grader_error"
+    assert "kettle" in finding.summary and "lamp" in finding.summary
+    assert len(bench.store.sessions()) == 2  # One for each audit, however many processes met the fault.
+    here, there = (mutate(bench, spread=each) for each in (Spread(1), ONE_PROCESS))
+    assert there.results == here.results
+    assert {each.status for each in there.results} == {"killed", "survived"}
+
+
+def where(site, job):
+    sum(range(job))
+    return os.getpid()
+
+
+def test_processes_start_only_for_a_run_that_pays_for_them(monkeypatch):
+    monkeypatch.setattr(crew, "core_count", lambda: 2)
+    with crew.Crew(Spread()) as short:
+        assert (set(short.map(where, [1] * 50)), short.lanes) == ({os.getpid()}, {})
+    monkeypatch.setattr(crew, "_BUSY_SHARE", 0.01)  # The tests share their cores.
+    with crew.Crew(Spread()) as long, contextlib.closing(long.map(where, [100_000] * 20_000)) as results:
+        other = next(pid for pid in results if pid != os.getpid())
+    assert not is_running(other)
+
+
+def fall(site, job):
+    os._exit(1)
+
+
+def test_a_job_that_ends_every_process_is_given_up():
+    with crew.Crew(ONE_PROCESS) as doomed, pytest.raises(RunError, match="lost again and again"):
+        list(doomed.map(fall, [1]))
+
+
+def test_a_process_that_loads_newer_code_does_not_answer(desk, open_bench):
+    bench = open_bench("desk")
+    session = record(bench, "pay 40", "finish").session
+    edit(desk / "rules.py", ">=", ">")
+    assert [each.verdict for each in regrade(bench, [session], ONE_PROCESS)] == ["same"]
+
+
+def test_cancelling_reaches_a_step_in_a_process(desk, open_bench, tmp_path):
+    trap, bench, stop = Trap(desk, tmp_path), open_bench("desk"), threading.Event()
+    session = record(bench, "pay 40", "finish").session
+    trap.arm()
+    threading.Thread(target=lambda: (trap.caught(), stop.set())).start()
+    with cancellable(stop), pytest.raises(Cancelled):
+        list(regrade(bench, [session], ONE_PROCESS))
+    until(lambda: not is_running(trap.caught()))
+    assert bench.store.grades(session.id) == []
+
+
+def played(bench, model, count, spread, resume=False, **limits):
+    with contextlib.closing(ModelSeat(SeatPlan(Endpoint("m", model.url), **limits))) as seat:
+        return list(roll_out(seat, scenario_starts(bench, ["*"], 0), count, spread, resume))
+
+
+def test_a_lost_rollout_is_in_the_record_once(desk, open_bench, model, tmp_path):
+    model.policy, bench = pay_once, open_bench("desk")
+    killed = Trap(desk, tmp_path).kill_when_caught(HAND)
+    returned = [each.recording.session for each in played(bench, model, 1, ONE_PROCESS)]
+    assert (len(killed), len(model.requests)) == (1, 5)
+    assert sorted(bench.store.sessions(), key=lambda each: each.scenario) == returned
+    assert [each.reward for each in returned] == [1, 1]
+
+
+def test_rollouts_resume_from_the_record_with_what_they_spent(desk, open_bench, model):
+    model.policy, bench = pay_once, open_bench("desk")
+    first = played(bench, model, 2, Spread(1), max_tokens=220)
+    assert [each.recording is None for each in first] == [False, True, True, True]
+    played(bench, model, 2, Spread(1), resume=True, max_tokens=220)
+    assert len(model.requests) == 2
+    whole = [each.recording.session for each in played(bench, model, 2, Spread(1), resume=True)]
+    assert (whole[0], len(model.requests)) == (first[0].recording.session, 8)
+    assert sorted(each.scenario for each in whole) == ["kettle", "kettle", "lamp", "lamp"]
+    assert len({each.agent["batch"] for each in whole}) == 1
+    edit(desk / "rules.py", ">=", ">")
+    played(open_bench("desk"), model, 1, Spread(1), resume=True)
+    assert len(model.requests) == 12
+
+
+def test_a_killed_regrade_resumes_and_grades_each_session_once(desk, open_bench, cli, tmp_path):
+    trap, bench = Trap(desk, tmp_path, amount=50), open_bench("desk")
+    sessions = [record(bench, f"pay {amount}", "finish").session for amount in (1, 50, 2, 3)]
+    trap.arm()
+    with subprocess.Popen([sys.executable, "-m", "workbench", "regrade", "desk", "--jobs", "1"]) as first:
+        trap.caught()
+        first.send_signal(signal.SIGKILL)
+    (journal,) = (tmp_path / "cache/runs").iterdir()
+    journal.write_bytes(journal.read_bytes() + journal.read_bytes()[:99])  # As if killed while writing.
+    ran = cli("regrade", "desk", "--resume", "--json")
+    assert ([each["verdict"] for each in ran.json["sessions"]], ran.err) == (
+        ["same"] * 4,
+        "Resumed, with 2 jobs already done.\n",
+    )
+    assert [len(bench.store.grades(each.id)) for each in sessions] == [1] * 4
+    assert not journal.exists()
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "status"),
+    [
+        ("rules.py", "", "", "passed"),
+        ("rules.py", ">=", ">", "failed"),
+        ("cases.yaml", "40", "41", "failed"),
+        ("tasks/a.task.yaml", "pay 40", "pay 4", "failed"),
+        ("environment.toml", "format = 1", "format = 1\ntimeout = 9", "passed"),
+    ],
+)
+def test_a_result_is_reused_only_while_all_behind_it_is_unchanged(desk, write, workspace, file, old, new, status):
+    path = write("environments/desk/tasks/a.task.yaml", TASK.format(40, "{reward: 1}"))
+    with Journal("run", resume=False) as journal:
+        journal.unfinished = True
+        list(run_tasks([path], workspace, spread=Spread(journal=journal)))
+    edit(desk / file, old, new)
+    with Journal("run", resume=True) as journal:
+        (result,) = run_tasks([path], workspace, spread=Spread(journal=journal))
+    assert (result.status, journal.reused) == (status, int(old == new))
+
+
+def test_mutation_goes_on_where_it_was_stopped(desk, write, open_bench):
+    write("environments/desk/tasks/a.task.yaml", TASK.format(40, "{reward: 1}"))
+    bench, stop = open_bench("desk"), threading.Event()
+    with Journal("run", resume=False) as journal:
+        cut = mutate(bench, spread=Spread(1, journal=journal), stop=stop, progress=lambda *_: stop.set())
+    with Journal("run", resume=True) as journal:
+        whole = mutate(bench, spread=Spread(1, journal=journal))
+    assert cut.having("not_run") and not whole.having("not_run")
+    assert 2 <= journal.reused <= 1 + len(cut.results) - len(cut.having("not_run"))
+
+
+@pytest.mark.parametrize(
+    ("address", "complaint"), [("local", "not a Ray"), ("", "not a Ray"), ("auto", r"env-workbench\[ray\]")]
+)
+def test_ray_needs_a_running_clusters_address_and_its_extra(monkeypatch, address, complaint):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+    with pytest.raises(InputError, match=complaint):
+        crew.Crew(Spread(ray=address))
+
+
+def test_tasks_run_under_xdist_as_under_the_command(desk, write, cli, workspace):
+    crash_on_seven(desk)
+    write_tasks(write)
+    ours = cli("test", "--junit", "ours.xml", "--json")
+    assert ours.json["passed"] == 1
+    command = [sys.executable, "-m", "pytest", "-n", "2", "-q", "--junitxml", "theirs.xml", "-p", "no:cacheprovider"]
+    theirs = subprocess.run([*command, "-p", "no:hypothesispytest", "environments"], capture_output=True, text=True)
+    assert "4 failed, 1 passed" in theirs.stdout, theirs.stdout + theirs.stderr
+    passing = [
+        [case.get("name") for case in ElementTree.parse(workspace.root / name).iter("testcase") if not len(case)]
+        for name in ("ours.xml", "theirs.xml")
+    ]
+    assert passing == [["0"], ["0"]]
