@@ -1,13 +1,18 @@
 """The regrade command on four-step sessions of support-desk."""
 
 import json
+import math
 import subprocess
 import time
+from unittest import mock
 
 from tests.benchmarks.timing import WORKBENCH
 from workbench.drivers.workspace import Workspace
 from workbench.play.bench import Bench
+from workbench.play.crew import crew
+from workbench.play.crew.spread import Spread
 from workbench.play.fanout import core_count
+from workbench.play.regrade import regrade, sessions_of
 
 ACTIONS = ("find_order A17", "read_policy damaged", "refund A17 40", "close_ticket")
 
@@ -18,6 +23,17 @@ def seconds_to_regrade(count, *options):
     elapsed = time.perf_counter() - started
     assert [each["verdict"] for each in json.loads(done.stdout)["sessions"]] == ["same"] * count
     return elapsed
+
+
+def compare_threads_and_processes(bench):
+    """The origin's CPU time is the part that more cores cannot share, so it bounds the speed-up."""
+    sessions = sessions_of(bench)
+    with mock.patch.object(crew, "_WORTHWHILE_SECONDS", math.inf):
+        for name, spread in (("threads", Spread()), ("processes", Spread(always_processes=True))):
+            started = time.perf_counter(), time.process_time()
+            assert {each.verdict for each in regrade(bench, sessions, spread)} == {"same"}
+            elapsed, own = time.perf_counter() - started[0], (time.process_time() - started[1]) / len(sessions)
+            print(f"        {name:<9} only    {elapsed:5.2f} s  {own * 1000:.2f} ms of the origin's CPU a session")
 
 
 def main(folder):
@@ -34,3 +50,4 @@ def main(folder):
                 alone = seconds_to_regrade(count, "--jobs", "1")
                 ratio = alone / seconds[count]
                 print(f"        with --jobs 1     {alone:5.2f} s  {ratio:.2f}x the time on {core_count()} cores")
+        compare_threads_and_processes(bench)

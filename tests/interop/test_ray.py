@@ -12,6 +12,7 @@ import pytest
 from tests.crew import TASK, Trap, crash_on_seven, pay_once, write_tasks
 from tests.desk import edit, record
 from tests.interop.interpreters import python_for
+from tests.waiting import is_running, until
 
 ROOT = Path(__file__).parents[2]
 DEPENDENCIES = sysconfig.get_path("purelib")
@@ -58,7 +59,7 @@ def on_ray(address, shared, workspace, tmp_path):
         variables = os.environ | ours | {"RAY_TMPDIR": str(shared), "HOME": str(shared), "RAY_AUTH_MODE": "token"}
         done = subprocess.run(command, env=variables, capture_output=True, text=True, timeout=240)
         assert done.stdout.startswith("{"), done.stdout + done.stderr
-        assert not list(shared.glob("workbench-*")), "a node kept its copy of the files"
+        until(lambda: not list(shared.glob("workbench-*")), "the nodes to remove their copies")
         return json.loads(done.stdout)
 
     return on_ray
@@ -91,12 +92,14 @@ meet()
 
 def test_a_killed_workers_rollout_is_in_the_record_once(desk, open_bench, model, on_ray, shared):
     model.policy = pay_once
-    killed = Trap(desk, shared).kill_when_caught("ray::")
+    trap = Trap(desk, shared)
+    killed = trap.kill_when_caught("ray::")
     report = on_ray("run", "desk", "--model", "m", "--base-url", model.url, "--scenario", "*", "--jobs", "2")
     stored = open_bench("desk").store.sessions()
     assert (len(killed), len(model.requests)) == (1, 5)
     assert {each.id for each in stored} == {each["session"] for each in report["sessions"]}
     assert sorted((each.scenario, each.reward) for each in stored) == [("kettle", 1), ("lamp", 1)]
+    assert not is_running(trap.caught())
 
 
 def test_mutants_meet_the_same_fates(desk, write, cli, on_ray):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import shutil
 import threading
 import traceback
 from collections.abc import Callable
@@ -98,9 +97,5 @@ def main(socket: int, mirror: str) -> None:
         stop.set()
 
     threading.Thread(target=watch, daemon=True).start()
-    try:
-        with contextlib.closing(site), cancellable(stop), contextlib.suppress(EOFError, OSError):
-            site.serve()
-    finally:
-        if mirror:
-            shutil.rmtree(mirror, ignore_errors=True)
+    with contextlib.closing(site), cancellable(stop), contextlib.suppress(EOFError, OSError):
+        site.serve()

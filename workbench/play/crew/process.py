@@ -28,6 +28,14 @@ main(int(sys.argv[2]), sys.argv[3])
 """
 
 
+def _remove_when_we_end(folder: str) -> None:
+    """Ray kills an actor together with its children, so this is left to an orphan, which waits on a pipe of ours."""
+    waited_on, _ = os.pipe()
+    script = 'exec 3<&0; (read _ <&3; rm -rf -- "$0") >/dev/null 2>&1 &'
+    subprocess.run(["sh", "-c", script, folder], stdin=waited_on, start_new_session=True, check=True)
+    os.close(waited_on)
+
+
 class HandProcess:
     """A new interpreter, never a fork: the origin may be the app, with its threads and its terminal."""
 
@@ -36,6 +44,7 @@ class HandProcess:
         self._mirror = ""
         if archive is not None:
             self._mirror = os.path.realpath(tempfile.mkdtemp(prefix="workbench-"))
+            _remove_when_we_end(self._mirror)
             with zipfile.ZipFile(io.BytesIO(base64.b64decode(archive))) as files:
                 for entry in files.infolist():
                     os.chmod(files.extract(entry, self._mirror), 0o600 | entry.external_attr >> 16 & 0o777)
