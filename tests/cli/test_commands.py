@@ -175,7 +175,10 @@ def test_compare_names_the_first_difference_terms_and_state(desk, cli, open_benc
 @pytest.mark.parametrize(
     ("code", "unwanted"),
     [
-        ("from workbench.cli import cli; cli(['--help'], standalone_mode=False)", "textual rich pydantic sqlite_utils"),
+        (
+            "from workbench.cli import cli; cli(['--help'], standalone_mode=False)",
+            "textual mcp rich pydantic sqlite_utils",
+        ),
         ("import workbench.tasks.pytest_plugin", "textual pydantic workbench.model"),
         ("from workbench import open_episode", "textual rich click workbench.worker"),
     ],

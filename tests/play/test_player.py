@@ -220,3 +220,13 @@ def test_the_full_checks_also_use_the_episodes_before_the_one_on_show(opened):
     assert [(each.kind, each.path) for each in report.findings if each.level == "proven"] == [
         ("reset_leak", "/lookups")
     ]
+
+
+def test_a_head_start_opens_once_and_start_gives_its_outcome(desk, workspace, opened):
+    player = Player.for_target(Bench(workspace, "desk"))
+    player.start_ahead()
+    assert [session.id for session in opened(player).store.sessions()] == [player.recording.session.id]
+    failing = Player.for_target(Bench(workspace, "desk"), "no-such-scenario")
+    failing.start_ahead()
+    with pytest.raises(InputError, match="no-such-scenario"):
+        opened(failing)

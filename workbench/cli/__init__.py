@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import importlib
 import os
 import sys
@@ -82,6 +83,8 @@ def cli(context: click.Context) -> None:
 
 
 def main() -> None:
+    # Imports and painting make many objects. At the default threshold, full collections stall frames for 40 ms.
+    gc.set_threshold(50_000)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:

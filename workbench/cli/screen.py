@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import sys
 from typing import TYPE_CHECKING
 
@@ -17,8 +16,8 @@ def show(player: Player | None = None, plan: SeatPlan | None = None) -> None:
     try:
         if not sys.stdin.isatty():
             raise InputError("This needs a terminal.", "To play without one: workbench run TARGET --script FILE")
-        # Imports and painting make many objects. At the default threshold, full collections stall frames for 40 ms.
-        gc.set_threshold(50_000)
+        if player is not None:
+            player.start_ahead()
         from workbench.drivers.workspace import Workspace
         from workbench.ui.app import run_app
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from workbench.documents.config import CONFIG_NAME
 from workbench.drivers.cancellation import cancellable
 from workbench.drivers.contract import Terminal
 from workbench.drivers.workspace import Workspace
@@ -24,7 +24,7 @@ from workbench.play.bench import Bench
 from workbench.play.comparison import Comparison
 from workbench.play.episode import Episode, Plan
 from workbench.play.replay import Rewound, rewind
-from workbench.play.watcher import Watcher
+from workbench.play.watch_list import WatchList
 from workbench.store.sessions import Store
 
 if TYPE_CHECKING:
@@ -66,8 +66,8 @@ class Player:
         self._options = Options()
         self._bench: Bench | None = None
         self._episode: Episode | None = None
-        self._watcher: Watcher | None = None
-        self._touched: tuple[list[str], list[str]] = [], []
+        self._files = WatchList()
+        self._head_start: Future[None] | None = None
         self._turn = threading.RLock()
         self._stops: set[threading.Event] = set()
 
@@ -164,8 +164,29 @@ class Player:
             stop.set()
 
     def start(self) -> None:
+        head_start, self._head_start = self._head_start, None
+        if head_start is not None:
+            head_start.result()
+            return
         with self._turn, self.working():
             self._opening(self)
+
+    def start_ahead(self) -> None:
+        """Begin on a thread, so that the environment loads while the screen does. `start` then gives the outcome."""
+        outcome = self._head_start = Future()
+        cancellable_now = threading.Event()
+
+        def run() -> None:
+            try:
+                with self._turn, self.working():
+                    cancellable_now.set()
+                    self._opening(self)
+                outcome.set_result(None)
+            except BaseException as error:
+                outcome.set_exception(error)
+
+        threading.Thread(target=run, daemon=True).start()
+        cancellable_now.wait()
 
     def take(self, episode: Episode, origin: str = "play") -> None:
         """Store an episode of this player's bench, and make it the live one."""
@@ -196,7 +217,8 @@ class Player:
             if agent is not None and episode.recording.session.agent is None:
                 episode.credit({"name": agent["name"], "assisted": True})
             step = episode.send(action, agent)
-            self._note_touched_files()
+            if self._files.note_touched(episode):
+                self._files.update(self._bench)
             return step
 
     def branch(self, at: int, origin: str | None = None) -> Comparison:
@@ -259,7 +281,7 @@ class Player:
                 changed = self.bench.reload(render=True)
                 failed = False
             finally:
-                self._update_watch(failed)
+                self._files.update(self._bench, failed)
             if self.recording is None:
                 self._opening(self)
                 return Reloaded(True)
@@ -280,12 +302,12 @@ class Player:
 
     def watch(self, saved: Callable[[], None]) -> None:
         """Have `saved` called, on another thread, when the environment's files change. It should lead to `reload`."""
-        self._watcher = self._watcher or Watcher(saved)
-        self._update_watch(failed=self.recording is None)
+        self._files.start(saved)
+        self._files.update(self._bench, failed=self.recording is None)
 
     @property
     def watching(self) -> bool:
-        return self._watcher is not None and self._bench is not None
+        return self._files.started and self._bench is not None
 
     def show(self, session: str) -> None:
         """Put a stored session on show, such as another branch. The live one stays live, and can be shown again."""
@@ -304,8 +326,7 @@ class Player:
 
     def close(self) -> None:
         self.cancel()
-        if self._watcher is not None:
-            self._watcher.close()
+        self._files.close()
         with self._turn:
             try:
                 self._drop_episode()
@@ -333,7 +354,8 @@ class Player:
     def _adopt(self, episode: Episode, comparison: Comparison | None = None) -> None:
         self._drop_episode()
         self._episode, self.recording, self.comparison = episode, episode.recording, comparison
-        self._note_touched_files(always=True)
+        self._files.note_touched(episode)
+        self._files.update(self._bench)
 
     def _adopt_branch(self, parent: Recording, rewound: Rewound, origin: str, fork_step: int) -> Comparison:
         episode, session = rewound.episode, parent.session
@@ -341,25 +363,6 @@ class Player:
             fork_step = min(fork_step, len(episode.recording.steps) - 1)
             self._adopt(episode.keep(self.store, origin, session.id, fork_step, session.previous), rewound.comparison)
         return rewound.comparison
-
-    def _note_touched_files(self, always: bool = False) -> None:
-        """Files that the code opens by a computed name are only known once it has."""
-        before = self._touched
-        with contextlib.suppress(WorkbenchError):
-            self._touched = self._live.driver.touched_files()
-        if always or self._touched != before:
-            self._update_watch(failed=False)
-
-    def _update_watch(self, failed: bool) -> None:
-        if self._watcher is None or self._bench is None:
-            return
-        resolved, blueprint = self._bench.resolved, self._bench.loaded
-        read, written = self._touched
-        files = {*read, *(blueprint.data if blueprint else ()), str(resolved.home / CONFIG_NAME)} - set(written)
-        if resolved.launch.file:
-            files.add(resolved.launch.file)
-        owned = [resolved.launch.root] if resolved.launch.owns_root and not written else []
-        self._watcher.watch(blueprint.sources if blueprint else {}, files, owned, any_python=failed)
 
 
 @contextlib.contextmanager
