@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import asyncio
 import subprocess
 import sys
 from pathlib import Path
@@ -12,6 +13,8 @@ from workbench.drivers.workspace import Workspace
 from workbench.ui import settings
 from workbench.ui.app import WorkbenchApp
 from workbench.ui.help import commands
+from workbench.ui.home import readme
+from workbench.ui.screens.dialog import PromptDialog
 
 
 @pytest.fixture
@@ -24,6 +27,8 @@ def test_the_first_frame_needs_none_of_the_heavy_modules(workspace: Workspace) -
 import sys
 from pathlib import Path
 from workbench.drivers.workspace import Workspace
+from workbench.ui.home import readme
+from workbench.ui.screens.dialog import PromptDialog
 from workbench.ui.app import WorkbenchApp
 async def look(pilot):
     await pilot.pause()
@@ -129,3 +134,26 @@ async def test_every_screen_survives_a_tiny_terminal(workspace: Workspace) -> No
         await until(pilot, lambda: app.screen.query_one("SessionList").row_count)
         await pilot.press("space", "c")
         await until(pilot, lambda: app.screen.query_one("ValuePairs").pairs)
+
+
+async def test_work_that_ends_while_its_screen_closes_does_not_crash_the_app(workspace: Workspace) -> None:
+    async with running(workspace) as (app, pilot):
+        dialog = PromptDialog("Slow", "", "Go")
+        await app.push_screen(dialog)
+
+        async def report_for_ever() -> None:
+            while True:
+                dialog.query_one("#frame").border_subtitle = "working"
+                await asyncio.sleep(0)
+
+        worker = dialog.run_worker(report_for_ever())
+        await asyncio.sleep(0.05)
+        dialog.close(None)
+        await until(pilot, lambda: worker.is_finished)
+        assert worker.is_cancelled and app.return_code is None
+
+
+def test_a_wide_cell_in_a_readme_leaves_the_columns_in_line() -> None:
+    blocks = readme._blocks(f"| Action | Does |\n|---|---|\n| {'x' * 40} | One |\n| short | Two |")
+    lines = "\n".join(block.text for block in blocks).splitlines()
+    assert [len(line) - len(line.split()[-1]) for line in lines] == [34, 0, 34, 34]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 from weakref import WeakSet
@@ -14,6 +15,7 @@ from workbench.model.text import clip, encodable, visible
 from workbench.ui.settings import load_settings, save_setting
 
 if TYPE_CHECKING:
+    from textual.await_complete import AwaitComplete
     from textual.command import Provider
 
     from workbench.agents.seat import SeatPlan
@@ -22,6 +24,13 @@ if TYPE_CHECKING:
     from workbench.store.sessions import Store
 
 _LONGEST_NOTICE = 600
+# The light theme's own are too pale to read on a selected row.
+_LIGHT_TEXT = {
+    "text-accent": "#7a3e00",
+    "text-warning": "#6b4a00",
+    "text-success": "#14592b",
+    "foreground-muted": "#4d4d4d",
+}
 
 
 def _key_commands() -> type[Provider]:
@@ -63,6 +72,8 @@ class WorkbenchApp(App[None]):
         self.animation_level = "none"
         self._first_player = player
         self._players: WeakSet[Player] = WeakSet()
+        light = self.available_themes["textual-light"]
+        self.register_theme(replace(light, variables=light.variables | _LIGHT_TEXT))
         if isinstance(theme := load_settings().get("theme"), str) and theme in self.available_themes:
             self.theme = theme
 
@@ -93,6 +104,11 @@ class WorkbenchApp(App[None]):
         screen.plan = self._plan
         # Started by `play`, the app has no home screen yet to go back to.
         self.push_screen(screen, lambda _: self._go_home() if player is self._first_player else None)
+
+    def pop_screen(self) -> AwaitComplete:
+        """Textual removes a screen's widgets before it stops its work, which would crash on looking for them."""
+        self.workers.cancel_node(self.screen)
+        return super().pop_screen()
 
     def close_resources(self) -> None:
         """End whatever is still running, however the app ended."""

@@ -15,7 +15,7 @@ from workbench.ui import display
 from workbench.ui.panes.document import Block, Document, advice, heading
 
 _LONGEST = 20_000
-_WIDEST_COLUMN = 24
+_WIDEST_COLUMN = 32
 _FENCE = re.compile(r"^```.*\n?", re.MULTILINE)
 _SOFT_BREAK = re.compile(r"(?<=\S)\n *(?![-*|#]\s|##|\||\d+\. |\s|$)")
 
@@ -63,6 +63,13 @@ def _table(lines: list[str]) -> Iterator[Block]:
     by_column = itertools.zip_longest(*rows, fillvalue=Content())
     widths = [min(_WIDEST_COLUMN, max(cell.cell_length for cell in column)) for column in by_column]
     for position, row in enumerate(rows):
-        padded = (cell.pad_right(max(0, width - cell.cell_length)) for cell, width in zip(row, widths, strict=False))
+        padded = (_filling(cell, widths[: at + 1]) for at, cell in enumerate(row))
         line = Content("  ").join(padded).rstrip()
         yield Block(line if position else line.stylize(display.MUTED), indent=2)
+
+
+def _filling(cell: Content, widths: list[int]) -> Content:
+    """Padded to the end of the last of these columns. After a cell that is too wide, that is on the next row."""
+    if cell.cell_length <= widths[-1]:
+        return cell.pad_right(widths[-1] - cell.cell_length)
+    return cell + "\n" + " " * (sum(widths) + 2 * (len(widths) - 1))

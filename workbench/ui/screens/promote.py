@@ -44,7 +44,7 @@ class PromoteDialog(Dialog[Path]):
         #columns { height: 1fr; }
         #choices { width: 2fr; min-width: 44; }
         #choices > .row { margin: 0 1; }
-        .label { width: 10; }
+        .label { width: 11; }
         KindList { margin: 1 0 0 0; }
         TickList { margin-top: 1; }
         #preview { width: 3fr; border-left: solid $foreground 20%; }
