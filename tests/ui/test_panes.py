@@ -48,7 +48,7 @@ def recorded(steps, state=None):
 
 
 def drawn(values, unknown=None, width=30):
-    return [row.plain.rstrip() for row in plot(values, unknown or [False] * len(values), 0, width, 4)]
+    return [row.plain.rstrip() for row in plot(values, unknown or [False] * len(values), width, 4).pointing_at(0)]
 
 
 @pytest.mark.parametrize("show", [display.plain, display.line, display.value, display.hint, display.badge])
@@ -160,3 +160,19 @@ async def test_all_of_a_huge_observation_can_be_reached_and_copied():
 
 def test_a_float_that_does_not_fit_keeps_its_exponent():
     assert display.value(1.2345678901234e-07, 12).plain == "≈1.23457e-07"
+
+
+async def test_the_reward_history_follows_new_steps():
+    terms = [(Term("a", score=1.0, contribution=1.0),), (Term("b", score=2.0, contribution=2.0),)]
+    recording = recorded([Step(), Step(1, Action(say="x"), reward=1.0, terms=terms[0])])
+    app = Viewer()
+    async with app.run_test(size=(140, 40)) as pilot:
+        app.view.open_tab("Reward")
+        await pilot.pause()
+        app.view.show(recording, 1)
+        assert "Reward of each step" not in app.view.reward.text
+        recording.append(Step(2, Action(say="x"), reward=2.0, terms=terms[1]))
+        app.view.show(recording, 2)
+        assert "Reward of each step" in app.view.reward.text and "from b  +2.00" in app.view.reward.text
+        app.view.show(recording, 1)
+        assert "from a" not in app.view.reward.text

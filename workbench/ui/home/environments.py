@@ -12,13 +12,13 @@ from textual.content import Content
 from workbench.drivers.workspace import EnvironmentEntry, Workspace
 from workbench.ui import columns, display
 from workbench.ui.home.page import Page
+from workbench.ui.home.readme import ReadmePane
 from workbench.ui.jobs import app_of, attempt, open_for_play
 from workbench.ui.panes.rows import Rows, spread
 
 if TYPE_CHECKING:
     from workbench.play.bench import Bench
     from workbench.play.player import Player
-    from workbench.ui.home.readme import ReadmePane
 
 _TARGETS = "A name, a folder, `FILE.py`, `FILE.py:Name`, `module:Name` or `gym:Taxi-v4`."
 
@@ -60,6 +60,7 @@ class EnvironmentList(Rows):
 
 
 class EnvironmentsPage(Page):
+    BLANK = True
     DEFAULT_CSS = "EnvironmentsPage > EnvironmentList { max-height: 55%; }"
     BINDING_GROUP_TITLE = "Environments"
     BINDINGS = [
@@ -77,12 +78,15 @@ class EnvironmentsPage(Page):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self._list = EnvironmentList()
-        self._about: ReadmePane | None = None
+        self._about = ReadmePane(workspace)
         self._list.border_title = "Environments"
         self._typed = ""
 
     def compose(self) -> ComposeResult:
-        yield self._list
+        yield from (self._list, self._about)
+
+    def on_mount(self) -> None:
+        self.enter()  # Before the first frame, which would else be drawn twice.
 
     def enter(self, name: str | None = None) -> None:
         current = self._list.current
@@ -91,15 +95,10 @@ class EnvironmentsPage(Page):
         except OSError as error:
             self.notify(f"Cannot list the environments: {error}", severity="error")
         self.screen.set_focus(self._list)
-        self.call_after_refresh(self._describe)  # The first frame does not wait for it.
+        self._describe()
 
     @on(Rows.Highlighted, "EnvironmentList")
-    async def _describe(self) -> None:
-        from workbench.ui.home.readme import ReadmePane
-
-        if self._about is None:
-            self._about = ReadmePane(self.workspace)
-            await self.mount(self._about)
+    def _describe(self) -> None:
         self._about.show(self._list.current)
 
     def _bench(self, target: str) -> Bench:

@@ -54,6 +54,7 @@ class HomeScreen(Screen[None]):
     HELP = "Play an environment, look through what was recorded, and run the tasks made from it."
     BINDING_GROUP_TITLE = "Home"
     AUTO_FOCUS = ""
+    BLANK = True
     DEFAULT_CSS = "HomeScreen.-wide > TasksPage { layout: horizontal; }"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (110, "-wide")]
     BINDINGS = [

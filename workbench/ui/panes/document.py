@@ -6,13 +6,16 @@ import bisect
 import itertools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from textual.content import Content
 
-from workbench.model.step import StepError
 from workbench.ui import display
 from workbench.ui.panes.rows import Rows, spread
 from workbench.ui.panes.wrapping import wrap
+
+if TYPE_CHECKING:
+    from workbench.model.step import StepError
 
 
 @dataclass(eq=False)

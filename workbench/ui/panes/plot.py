@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from textual.content import Content
 
@@ -13,9 +14,18 @@ from workbench.ui import display
 _WIDEST_BAR = 3
 
 
-def plot(
-    values: Sequence[float | None], unknown: Sequence[bool], selected: int, width: int, height: int
-) -> list[Content]:
+class Plot(NamedTuple):
+    rows: list[Content]
+    margin: int
+    values_per_bar: int
+    pitch: int
+
+    def pointing_at(self, selected: int) -> list[Content]:
+        column = self.margin + selected // self.values_per_bar * self.pitch
+        return [*self.rows, display.plain(" " * column + "▲", display.ACCENT)]
+
+
+def plot(values: Sequence[float | None], unknown: Sequence[bool], width: int, height: int) -> Plot:
     """One bar for each value, or for each run of values where they outnumber the columns.
 
     Both sides share one scale, a run shows its extremes, and whatever is not zero shows as at least half a cell.
@@ -53,4 +63,4 @@ def plot(
         + (bars(level) if level else zero)
         for level in range(above, -below - 1, -1)
     ]
-    return [*rows, display.plain(" " * (margin + 2 + selected // run * pitch) + "▲", display.ACCENT)]
+    return Plot(rows, margin + 2, run, pitch)

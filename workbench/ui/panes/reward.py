@@ -29,6 +29,7 @@ class RewardPane(Document):
         super().__init__(empty="No reward yet.", id=id)
         self._shown: tuple[Recording, int] | None = None
         self._preview: tuple[Recording, Preview] | None = None
+        self._history: _History | None = None
 
     def show(self, recording: Recording, index: int) -> None:
         self._shown = (recording, index)
@@ -39,7 +40,10 @@ class RewardPane(Document):
         blocks += [heading(f"Step {index}", _amount("reward", step.reward, _is_unknown(step), signed=True))]
         blocks += _step_blocks(step)
         blocks += _other_terms(recording.description.terms, step)
-        blocks += _return_blocks(recording, index, self.row_width)
+        extent = (recording, len(recording.steps), self.row_width)
+        if self._history is None or self._history.made_for != extent:
+            self._history = _History(*extent)
+        blocks += _return_blocks(recording, index, self._history)
         self.set_blocks(blocks)
 
     def set_preview(self, recording: Recording, preview: Preview) -> None:
@@ -151,34 +155,47 @@ def _other_terms(declared: Sequence[TermSpec], step: Step) -> Iterator[Block]:
         yield advice("`s` shows the score if you stopped here.")
 
 
+class _History:
+    """What is worked out from all the steps, so that moving among them does not read them again."""
+
+    def __init__(self, recording: Recording, count: int, width: int) -> None:
+        self.made_for = (recording, count, width)
+        steps = recording.steps[:count]
+        unknown = [_is_unknown(step) for step in steps]
+        self.first_unknown = unknown.index(True) if any(unknown) else count
+        self.returns = self.rewards = None
+        if any(step.reward is not None for step in steps):
+            lost = [at >= self.first_unknown for at in range(count)]
+            self.returns = plot(recording.returns[:count], lost, width, _PLOT_HEIGHT)
+        if sum(bool(step.reward) for step in steps) > 1:
+            self.rewards = plot([step.reward for step in steps], unknown, width, _PLOT_HEIGHT)
+        names = ((step.index, term.name) for step in steps for term in step.terms)
+        _, first_name = next(names, (0, ""))
+        self.second_term_at = next((at for at, name in names if name != first_name), count)
+
+
 def _shares(steps: Sequence[Step], total: float | None) -> Iterator[Block]:
     """What each term has added. Left out unless they sum to the return: a framework may combine them otherwise."""
     shares: dict[str, float] = {}
-    for term in (term for step in steps for term in step.terms if term.contribution):
-        shares[term.name] = shares.get(term.name, 0.0) + (term.contribution or 0.0)
-    several = len({term.name for step in steps for term in step.terms}) > 1
-    if several and total is not None and math.isclose(sum(shares.values()), total, abs_tol=1e-9):
+    for step in steps:
+        for term in step.terms:
+            if term.contribution:
+                shares[term.name] = shares.get(term.name, 0.0) + term.contribution
+    if total is not None and math.isclose(sum(shares.values()), total, abs_tol=1e-9):
         for name, share in shares.items():
             yield Block(f"from {name}", display.MUTED, 2, right=display.number(share, signed=True))
 
 
-def _return_blocks(recording: Recording, index: int, width: int) -> Iterator[Block]:
-    steps = recording.steps[:]
-    unknown = [_is_unknown(step) for step in steps]
+def _return_blocks(recording: Recording, index: int, history: _History) -> Iterator[Block]:
+    total = recording.returns[index]
     yield Block()
-    yield heading("Running return", _amount(f"step {index}:", recording.returns[index], any(unknown[: index + 1])))
+    yield heading("Running return", _amount(f"step {index}:", total, index >= history.first_unknown))
     if seats := seat_returns(recording, index):
         yield from (Block(f"seat {seat}", indent=2, right=display.number(each)) for seat, each in seats.items())
-    else:
-        yield from _shares(steps[: index + 1], recording.returns[index])
-    if not any(step.reward is not None for step in steps):
-        return
-    lost = unknown.index(True) if any(unknown) else len(steps)
-    returns = plot(
-        recording.returns[: len(steps)], [at >= lost for at in range(len(steps))], index, width, _PLOT_HEIGHT
-    )
-    yield from (Block(row, wraps=False) for row in returns)
-    if sum(bool(step.reward) for step in steps) > 1:
+    elif index >= history.second_term_at:
+        yield from _shares(recording.steps[: index + 1], total)
+    if history.returns:
+        yield from (Block(row, wraps=False) for row in history.returns.pointing_at(index))
+    if history.rewards:
         yield heading("Reward of each step")
-        rewards = plot([step.reward for step in steps], unknown, index, width, _PLOT_HEIGHT)
-        yield from (Block(row, wraps=False) for row in rewards)
+        yield from (Block(row, wraps=False) for row in history.rewards.pointing_at(index))

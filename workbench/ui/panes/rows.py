@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -9,7 +10,7 @@ from rich.segment import Segment
 from textual import events
 from textual.binding import Binding
 from textual.content import Content
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
@@ -79,6 +80,7 @@ class Rows(ScrollView, can_focus=True):
         super().__init__(id=id, classes=classes)
         self.empty = empty
         self.cursor = 0
+        self._painting_width = 0
 
     @property
     def row_count(self) -> int:
@@ -98,7 +100,7 @@ class Rows(ScrollView, can_focus=True):
 
     @property
     def row_width(self) -> int:
-        return max(1, self.scrollable_content_region.width - _GUTTER)
+        return self._painting_width or max(1, self.scrollable_content_region.width - _GUTTER)
 
     def copy_text(self, index: int) -> str:
         return self.row(index, max(self.row_width, self.full_width)).plain.strip()
@@ -132,6 +134,14 @@ class Rows(ScrollView, can_focus=True):
     def on_resize(self) -> None:
         self.rows_changed(self.cursor)
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        """Textual takes as long to work out the width as to draw a row, so it is asked once for them all."""
+        self._painting_width = self.row_width
+        try:
+            return super().render_lines(crop)
+        finally:
+            self._painting_width = 0
+
     def render_line(self, y: int) -> Strip:
         y -= self.has_header
         width, index = self.row_width, self.scroll_offset.y + y
@@ -142,7 +152,7 @@ class Rows(ScrollView, can_focus=True):
             room = max(width, self.full_width)
             content = self.row(index, room).truncate(room, ellipsis=True)
             marked = index == self.cursor and (self.has_focus or not self.cursor_needs_focus)
-        elif not self.row_count and y < len(advice := display.hint(self.empty).wrap(width)):
+        elif not self.row_count and y < len(advice := _advice(self.empty, width)):
             content = advice[y]
         else:
             return Strip.blank(width + _GUTTER, style.rich_style)
@@ -193,6 +203,11 @@ class Rows(ScrollView, can_focus=True):
         # A lone surrogate cannot be encoded for the clipboard.
         self.app.copy_to_clipboard(encodable(text))
         self.notify(f"Copied {counted(len(text), 'character')}.", timeout=2)
+
+
+@functools.lru_cache(maxsize=16)
+def _advice(text: str, width: int) -> list[Content]:
+    return display.hint(text).wrap(width)
 
 
 def spread(left: Content, right: Content, width: int) -> Content:

@@ -36,8 +36,9 @@ class StateTree(Rows):
 
     def show_matches(self, matches: list[Node] | None) -> None:
         """List these in place of the tree. None brings the tree back."""
-        self._matches = matches
-        self._rebuild()
+        if matches is not self._matches:
+            self._matches = matches
+            self._rebuild()
 
     @property
     def node(self) -> Node | None:

@@ -7,7 +7,8 @@ import re
 
 from rich.cells import cell_len, chop_cells
 
-_WIDE = re.compile("[\u1100-\u115f\u231a-\u23f3\u25fd-\u2b55\u2e80-\ud7a3\uf900-\uffe6\U00016fe0-\U0003ffff]")
+# Compiled on first use: its ranges take as long as a frame.
+_WIDE = "[\u1100-\u115f\u231a-\u23f3\u25fd-\u2b55\u2e80-\ud7a3\uf900-\uffe6\U00016fe0-\U0003ffff]"
 _MOST_MEASURED = 100_000
 
 
@@ -19,7 +20,7 @@ def _row_pattern(width: int) -> re.Pattern[str]:
 def wrap(text: str, width: int) -> list[str]:
     """Pieces that join to the text again. Each fits the width, but for the space or newline that ends it."""
     width = max(2, width)
-    if text.isascii() or not _WIDE.search(text):
+    if text.isascii() or not re.search(_WIDE, text):
         return _row_pattern(width).findall(text) or [""]
     if len(text) > _MOST_MEASURED:
         return _row_pattern(width // 2).findall(text)

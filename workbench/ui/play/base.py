@@ -30,6 +30,7 @@ T = TypeVar("T")
 
 
 class PlayBase(Screen[None]):
+    BLANK = True
     DEFAULT_CSS = "PlayBase { background: $background; }"
 
     def __init__(self, player: Player) -> None:

@@ -30,9 +30,14 @@ class _Tabs(Vertical):
     ALLOW_MAXIMIZE = True
 
 
+class _Column(Vertical):
+    BLANK = True
+
+
 class RecordingView(Horizontal):
     """Where there is no room for three columns, the agent's view becomes one of the tabs."""
 
+    BLANK = True  # Its children cover it, and Textual would draw it under them in every frame.
     DEFAULT_CSS = """
     RecordingView {
         height: 1fr;
@@ -64,8 +69,8 @@ class RecordingView(Horizontal):
             "Rules": self.rules,
         }
         self._small, self._large = Rendering(), Rendering()
-        self._left = Vertical(self.timeline, self._small, id="left")
-        self._middle = Vertical(self.transcript, self._large, id="middle")
+        self._left = _Column(self.timeline, self._small, id="left")
+        self._middle = _Column(self.transcript, self._large, id="middle")
         self._side = _Tabs(self.state, id="side")
         self._opened = {"State"}
         """The other panes are mounted when first opened, which keeps them out of the start-up time."""
@@ -74,6 +79,7 @@ class RecordingView(Horizontal):
         self._shown: tuple[Recording, int, Family | None] | None = None
         self._draws = False
         self._tab_places: list[tuple[range, str]] = []
+        self._drawn_tabs: tuple[object, ...] = ()
         self.timeline.border_title = "Timeline"
         for frame in (self.timeline, self.transcript, self._side, self._small, self._large):
             frame.add_class("framed")
@@ -164,8 +170,11 @@ class RecordingView(Horizontal):
             start = _TITLE_START + title.cell_length
             title += label + self._alarm(name)
             self._tab_places.append((range(start, _TITLE_START + title.cell_length), name))
-        self._side.border_title = title
-        self.transcript.border_title = title if self._narrow else AGENT
+        # Setting a title repaints its whole frame.
+        if (title.plain, title.spans, self._narrow) != self._drawn_tabs:
+            self._drawn_tabs = (title.plain, title.spans, self._narrow)
+            self._side.border_title = title
+            self.transcript.border_title = title if self._narrow else AGENT
 
     def _alarm(self, name: str) -> Content:
         """A mark on a tab that holds something the user has reason to look at."""
