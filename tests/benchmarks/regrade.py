@@ -26,14 +26,14 @@ def seconds_to_regrade(count, *options):
 
 
 def compare_threads_and_processes(bench):
-    """The origin's CPU time is the part that more cores cannot share, so it bounds the speed-up."""
-    sessions = sessions_of(bench)
+    """On 300 sessions. The origin's CPU time is the part that more cores cannot share, so it bounds the speed-up."""
+    sessions = sessions_of(bench, 300)
     with mock.patch.object(crew, "_WORTHWHILE_SECONDS", math.inf):
         for name, spread in (("threads", Spread()), ("processes", Spread(always_processes=True))):
             started = time.perf_counter(), time.process_time()
             assert {each.verdict for each in regrade(bench, sessions, spread)} == {"same"}
             elapsed, own = time.perf_counter() - started[0], (time.process_time() - started[1]) / len(sessions)
-            print(f"        {name:<9} only    {elapsed:5.2f} s  {own * 1000:.2f} ms of the origin's CPU a session")
+            print(f"        in {name:<14} {elapsed:5.2f} s  {own * 1000:.2f} ms of the origin's CPU a session")
 
 
 def main(folder):

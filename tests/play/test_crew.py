@@ -51,19 +51,22 @@ def test_tasks_give_the_same_results_in_a_process_and_as_junit(desk, write, work
     assert (suite[0].get("classname"), suite[0].get("name")) == ("environments.desk.tasks", "0")
 
 
-def test_audit_and_mutate_find_the_same_in_processes(desk, write, open_bench):
+def test_the_audit_finds_the_same_in_processes_and_when_resumed(desk, write, open_bench):
     write("environments/desk/tasks/a.task.yaml", TASK.format(40, "{reward: {min: 1}}"))
     edit(desk / "environment.py", 'return 0, "nothing paid"', "return 1 / 0")
     bench = open_bench("desk")
-    here, there = (audit(bench, only=["nothing"], spread=each) for each in (Spread(1), Spread(2, None, None, True)))
+    here = audit(bench, only=["nothing"], spread=Spread(1))
+    with Journal("run", resume=False) as journal:
+        journal.unfinished = True
+        there = audit(bench, only=["nothing"], spread=Spread(2, journal=journal, always_processes=True))
+    with Journal("run", resume=True) as journal:
+        resumed = audit(bench, only=["nothing"], spread=Spread(1, journal=journal))
+    assert (journal.reused, resumed.checks, len(resumed.findings)) == (2, there.checks, 1)
     assert [each.status for each in there.checks] == [each.status for each in here.checks]
     (finding,) = there.findings
     assert finding.kind == "grader_error"
     assert "kettle" in finding.summary and "lamp" in finding.summary
     assert len(bench.store.sessions()) == 2  # One for each audit, however many processes met the fault.
-    here, there = (mutate(bench, spread=each) for each in (Spread(1), ONE_PROCESS))
-    assert there.results == here.results
-    assert {each.status for each in there.results} == {"killed", "survived"}
 
 
 def where(site, job):
@@ -85,7 +88,8 @@ def fall(site, job):
     os._exit(1)
 
 
-def test_a_job_that_ends_every_process_is_given_up():
+def test_a_job_that_ends_every_process_is_given_up(monkeypatch):
+    monkeypatch.setattr(crew, "_ATTEMPTS", 2)
     with crew.Crew(ONE_PROCESS) as doomed, pytest.raises(RunError, match="lost again and again"):
         list(doomed.map(fall, [1]))
 

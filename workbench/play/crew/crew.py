@@ -215,6 +215,11 @@ class _Round(Generic[J, R]):
         return must_leave or number in crew.lanes or 0 < number <= self._processes
 
     def _take(self, number: int, lane: Lane | None, place: int, losses: int) -> None:
+        if lane and losses and not lane.is_alive():
+            # A lost node takes its idle hands with it, and finding those must not use up the job's attempts.
+            self._waiting.put((place, losses))
+            self._crew.drop(number)
+            return
         try:
             self._finished.put((place, self._result(None if is_cancelled() else lane, self._jobs[place]), None))
         except Lost as lost:

@@ -41,6 +41,13 @@ class Lane:
             self._ready = self._exchange(greeting, None if wait else 0) is not None
         return self._ready
 
+    def is_alive(self) -> bool:
+        try:
+            self._converse(encode((warm_up, [])))
+        except Lost:
+            return False
+        return True
+
     def _exchange(self, message: bytes | None, seconds: float | None = None) -> bytes | None:
         reply = self._hand.exchange(message) if seconds is None else self._hand.exchange(message, seconds)
         if isinstance(reply, str):
