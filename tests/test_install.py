@@ -9,6 +9,7 @@ import pytest
 from uv import find_uv_bin
 
 from tests.terminal import Terminal
+from tests.ways import usually
 
 ROOT = Path(__file__).parent.parent
 
@@ -33,7 +34,7 @@ def repository(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
+@pytest.mark.parametrize("source", usually("wheel", also=["git"]))
 def test_support_desk_plays_in_an_empty_folder(repository, source, tmp_path, monkeypatch):
     uv, home, empty = find_uv_bin(), tmp_path / "venv", tmp_path / "empty"
     requirement = f"git+{repository.as_uri()}"

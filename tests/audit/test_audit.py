@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.desk import record
+from tests.ways import usually
 from workbench.audit import run
 from workbench.drivers.cancellation import cancellable
 from workbench.play.crew.spread import Spread
@@ -14,7 +15,9 @@ from workbench.tasks.promotion import Promotion, draft_task, try_draft
 
 ENOUGH = 600
 """A budget that is never reached, so that no result depends on the machine's speed."""
-audit = functools.partial(run.audit, budget=ENOUGH, only=[name for name in run.NAMES if name != "resets"])
+audit = functools.partial(
+    run.audit, budget=ENOUGH, spread=Spread(1), only=[name for name in run.NAMES if name != "resets"]
+)
 
 
 @pytest.fixture
@@ -65,7 +68,9 @@ def test_each_fault_is_found_as_a_short_session_and_its_twin_is_quiet(faulty, na
         assert [result.status for result in verdicts] == ["failed", "passed"]
 
 
-@pytest.mark.parametrize("name", ["Multiples", "Participation", "Tagged", "Retaking", "Alive", "Mine", "Coin"])
+@pytest.mark.parametrize(
+    "name", usually("Participation", "Retaking", "Coin", also=["Multiples", "Tagged", "Alive", "Mine"])
+)
 def test_sound_designs_give_no_proven_finding_in_any_check(faulty, name):
     bench = faulty(name, fixed=True)
     assert not found(audit(bench, scenario=next((each.id for each in bench.scenarios()), None)), "proven")

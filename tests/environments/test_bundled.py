@@ -1,32 +1,28 @@
 """What must hold in every scenario of the sound bundled environments."""
 
+import itertools
 from pathlib import Path
 
 import pytest
-from ruamel.yaml import YAML
 
 from workbench import open_episode
 
 ENVIRONMENTS = Path(__file__).parents[2] / "environments"
-NAMES = ("support-desk", "sql-repair", "bugfix", "gitea-replay")
-SCENARIOS = [
-    (name, row["id"]) for name in NAMES for row in YAML(typ="safe").load(ENVIRONMENTS / name / "scenarios.yaml")
-]
 # Each grading of bugfix costs a pytest run, and its hidden tests are the same on every seed.
 SEEDS = {"support-desk": (0, 1, 2), "sql-repair": (0, 1, 2), "bugfix": (1,), "gitea-replay": (0,)}
 
 
-@pytest.mark.parametrize(("name", "scenario"), SCENARIOS)
-def test_doing_nothing_earns_nothing(name, scenario):
-    for seed in SEEDS[name]:
-        with open_episode(ENVIRONMENTS / name, scenario=scenario, seed=seed, record=False) as episode:
-            episode.step("say All done.")
-            if not episode.ended:
-                episode.step("close_ticket")
-            assert episode.session["outcome"] == "graded"
-            assert episode.session["reward"] == 0
-            # A gate that fails from the start would hide a free reward.
-            assert all(term["score"] == (term["weight"] == 0) for term in episode.session["steps"][-1]["terms"])
+@pytest.mark.parametrize("name", SEEDS)
+def test_doing_nothing_earns_nothing(open_bench, name):
+    bench = open_bench(name)
+    assert bench.scenarios()
+    for scenario, seed in itertools.product(bench.scenarios(), SEEDS[name]):
+        with bench.begin(scenario.id, seed) as episode:
+            episode.play(map(episode.parse, ["say All done.", "close_ticket"]))
+        session, last = episode.recording.session, episode.recording.steps[-1]
+        assert (session.outcome, session.reward) == ("graded", 0), (scenario.id, seed)
+        # A gate that fails from the start would hide a free reward.
+        assert all(term.score == (term.weight == 0) for term in last.terms), (scenario.id, seed)
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,3 @@
-import os
 import shutil
 from dataclasses import replace
 
@@ -6,6 +5,7 @@ import pytest
 
 from tests.play.faulty import games
 from tests.play.faulty.sources import Game
+from tests.ways import EVERY_WAY
 from workbench.drivers.workspace import Workspace
 from workbench.model.action_text import parse_action
 from workbench.model.masks import Masks
@@ -18,8 +18,7 @@ from workbench.tasks.runner import run_task
 
 FRAMEWORKS = ("sdk", "gym")
 WAYS = (("gym", False), ("sdk", True), ("sdk", False), ("gym", True))
-# By default each game is played in one of the ways, in turn. This asks for all four, and for every twin.
-EVERY_WAY = bool(os.environ.get("WORKBENCH_TEST_EVERY_WAY"))
+# Without EVERY_WAY, each game is played in one of the ways, in turn.
 
 
 class Desk:

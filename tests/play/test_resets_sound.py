@@ -1,22 +1,21 @@
 """Sound environments give no proven finding, and few leads."""
 
-import os
-
 import gymnasium
 import pytest
 
+from tests.ways import usually
 from workbench.play.resets import check_resets
 
-QUICK = ["gym:FrozenLake-v1", "support-desk"]
 GYMNASIUM = [
     f"gym:{name}"
     for name, spec in gymnasium.registry.items()
     if str(spec.entry_point).startswith(("gymnasium.envs.toy_text", "gymnasium.envs.classic_control"))
 ]
-EVERY = dict.fromkeys([*QUICK, *GYMNASIUM, "sql-repair", "bugfix"])
 
 
-@pytest.mark.parametrize("target", EVERY if os.environ.get("WORKBENCH_TEST_EVERY_WAY") else QUICK)
+@pytest.mark.parametrize(
+    "target", dict.fromkeys(usually("gym:FrozenLake-v1", "support-desk", also=[*GYMNASIUM, "sql-repair", "bugfix"]))
+)
 def test_nothing_is_proven(open_bench, target):
     report = check_resets(open_bench(target))
     assert {check.status for check in report.checks} == {"passed"}

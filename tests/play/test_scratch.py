@@ -3,6 +3,7 @@ import random
 import pytest
 
 from tests.desk import edit, record
+from tests.ways import usually
 from workbench.model.action_text import parse_action
 from workbench.model.values import dumps
 from workbench.play import scratch
@@ -89,7 +90,7 @@ def essentials(recording):
     return dumps([steps, recording.state_at(len(steps) - 1), recording.session.reward])
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", usually(0, 1, also=[2, 3]))
 @pytest.mark.parametrize("target", ["support-desk", "sql-repair", "gym:FrozenLake-v1", "gym:Blackjack-v1"])
 def test_rewinding_and_looking_never_change_a_result(open_bench, target, seed):
     bench, rng, maker = open_bench(target), random.Random(seed), ActionMaker(seed)
