@@ -1,10 +1,13 @@
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 
 from tests.desk import edit, record
 from workbench.cli.screen import show
+from workbench.model.target import Options
+from workbench.play.regrade import regrade
 
 STEP_FIELDS = {"index", "action", "observation", "reward", "error", "terms", "changes"}
 
@@ -113,6 +116,15 @@ def test_the_library_commands_and_consent_for_imported_sessions(desk, cli, open_
     (desk / "environment.toml").write_text("acts_on_host = true")
     verdicts = [cli("regrade", "desk", "--json", *flag).json["sessions"][0]["verdict"] for flag in ([], ["--yes"])]
     assert verdicts == ["skipped", "same"]
+
+
+def test_an_imported_session_chooses_no_argument_without_consent(open_bench):
+    bench = open_bench("support-desk")
+    recording = record(open_bench("support-desk", args={"max_steps": 3}), "finish")
+    (result,) = regrade(bench, [replace(recording.session, imported=True)])
+    assert (result.verdict, "max_steps=3" in result.lines[0]) == ("skipped", True)
+    (result,) = regrade(bench, [replace(recording.session, imported=True)], given=Options({"max_steps": 5}))
+    assert result.verdict == "same"
 
 
 @pytest.mark.parametrize(

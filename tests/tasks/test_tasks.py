@@ -134,10 +134,12 @@ def test_a_moved_workspace_still_runs_its_tasks_without_a_database(workspace, de
     done = subprocess.run([sys.executable, "-m", "pytest", "-q", moved], capture_output=True, text=True, cwd=tmp_path)
     assert "1 passed" in done.stdout
     edit(moved / "lab/rules.py", ">=", ">")
+    (moved / "lab/misnamed.task.yml").touch()
     done = subprocess.run([sys.executable, "-m", "pytest", "-q"], capture_output=True, text=True, cwd=moved)
     assert done.returncode == 1
     assert "step 2, /reward: expected 1.00, got 0.00" in done.stdout
     assert "The fingerprint changed" in done.stdout
+    assert "Rename it to end in .task.yaml" in done.stdout
     assert not (moved / "sessions/sessions.db").exists()
 
 

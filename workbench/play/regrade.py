@@ -11,6 +11,7 @@ from workbench.drivers.targets import resolve
 from workbench.model.errors import WorkbenchError
 from workbench.model.session import Grade, Session
 from workbench.model.target import Options
+from workbench.model.values import brief
 from workbench.play.bench import Bench
 from workbench.play.crew.crew import Crew
 from workbench.play.crew.site import Opening, Site
@@ -70,9 +71,19 @@ def _opening(site: Site, bench: Bench, session: Session, given: Options) -> Open
         if session.imported and bench.acts_on_host:
             message = "Imported sessions' actions would be sent to tools that act on this machine."
             consent.require(f"regrade imported {bench.resolved.identity}", message, lasting=False)
+        if session.imported and (foreign := _foreign_arguments(bench, session, given)):
+            message = f"An imported session would construct the environment with {foreign}."
+            consent.require(f"regrade imported {bench.resolved.identity} {foreign}", message, lasting=False)
         return site.name(as_recorded(bench, session, given))
     except WorkbenchError as error:
         return error
+
+
+def _foreign_arguments(bench: Bench, session: Session, given: Options) -> str:
+    """Those that the file alone chose. One may name a path."""
+    ours = bench.resolved.options.args
+    foreign = (each for each in session.options.args.items() if each[0] not in given.args and each not in ours.items())
+    return ", ".join(f"{name}={brief(value)}" for name, value in foreign)
 
 
 def _replay(site: Site, job: _Job) -> tuple[Replay, Grade | None]:

@@ -16,7 +16,13 @@ _BENCHES: pytest.StashKey[Benches] = pytest.StashKey()
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    return TaskFile.from_parent(parent, path=file_path) if file_path.name.endswith(_SUFFIX) else None
+    """A file that is named nearly right is collected too, and fails with the name that it needs."""
+    if ".task" not in file_path.name.lower() or file_path.name.startswith("."):
+        return None
+    from workbench.drivers.workspace import is_misnamed_task
+
+    is_task = file_path.name.endswith(_SUFFIX) or is_misnamed_task(file_path.name)
+    return TaskFile.from_parent(parent, path=file_path) if is_task else None
 
 
 def pytest_unconfigure(config: pytest.Config) -> None:
