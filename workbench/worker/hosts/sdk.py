@@ -63,7 +63,7 @@ class SdkHost(Host):
     def warm(cls, launch: Launch) -> None:
         """Play an episode of our own. What the libraries and this code do only once, no instance then repeats."""
         with tempfile.TemporaryDirectory() as folder:
-            host = cls(_Rehearsal, Context(launch, {}, folder, print))
+            host = SdkHost(_Rehearsal, Context(launch, {}, folder, print))
             state = StateReader(host, Loader({}), Workdir(folder))
             host.describe()
             host.reset("only", 0)
@@ -134,8 +134,6 @@ class SdkHost(Host):
 
     def _with_news(self, step: Step) -> Step:
         before, self._rules = self._rules, self._runtime.rules.shown()
-        if self._rules is None:  # Then there are no roles either, to change the tools.
-            return step
         return replace(step, rules=None if self._rules == before else self._rules, tools=self._changed_tools())
 
     def _changed_tools(self) -> tuple[Tool, ...] | None:
