@@ -62,6 +62,7 @@ WORK = {
     "a step, with Reward": (["3", "t", END], [UP, DOWN]),
     "a step, with Log": (["5", "t", END], [UP, DOWN]),
     "scroll the observation": (["t", END, "1"], [HOME, END]),
+    "enlarge the observation": ([], ["z"]),
     "unfold state": (["2", "/", "/rows", "\r", "\r"], [RIGHT, LEFT]),
     "scroll state": ([RIGHT], [END, HOME]),
 }

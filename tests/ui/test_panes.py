@@ -153,7 +153,7 @@ async def test_all_of_a_huge_observation_can_be_reached_and_copied():
         await until_shown(pilot, "start")
         assert "This target shows no state" in screen_text(pilot.app)
         view.transcript.focus()
-        await pilot.press("G", "y")
+        await pilot.press("G", "enter", "G", "y")
         await until_shown(pilot, "end")
         assert pilot.app.clipboard == observation
 
@@ -176,3 +176,17 @@ async def test_the_reward_history_follows_new_steps():
         assert "Reward of each step" in app.view.reward.text and "from b  +2.00" in app.view.reward.text
         app.view.show(recording, 1)
         assert "from a" not in app.view.reward.text
+
+
+@pytest.mark.parametrize("shape", [str, lambda text: {"a": [text]}, lambda text: [{"role": "user", "content": text}]])
+async def test_a_long_observation_is_cut_with_a_mark_and_shown_in_full_on_request(shape):
+    app = Viewer()
+    async with app.run_test(size=(140, 20)) as pilot:
+        pane = app.view.transcript
+        app.view.show(recorded([Step(observation=shape("word " * 7000 + "finale"))]), 0)
+        await pilot.pause()
+        pane.action_last()
+        assert "finale" not in pane.text and pane.text.endswith("Enter shows it all")
+        assert "finale" in pane.copy_text(pane.cursor)
+        pane.action_choose()
+        assert "finale" in pane.text and "shows it all" not in pane.text

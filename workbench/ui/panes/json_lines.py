@@ -14,6 +14,16 @@ _MOST_ITEMS = 200
 to_json = json.JSONEncoder(ensure_ascii=False).encode
 
 
+def json_start(value: Json, length: int) -> str:
+    """No more of the value is read than makes that many characters."""
+    text = ""
+    for piece in json.JSONEncoder(ensure_ascii=False).iterencode(value):
+        text += piece[:length]
+        if len(text) >= length:
+            break
+    return text[:length]
+
+
 def json_lines(value: Json, width: int, path: str = "", lead: str = "", tail: str = "") -> Iterator[tuple[str, str]]:
     """Lines that together are the value's JSON, each with the path of what it holds."""
     depth = path.count("/")

@@ -147,7 +147,7 @@ class Rows(ScrollView, can_focus=True):
         width, index = self.row_width, self.scroll_offset.y + y
         style, marked = self.visual_style, False
         if y < 0:
-            content = self.header().truncate(max(width, self.full_width))
+            content = self.header().truncate(max(width, self.full_width)) if self.row_count else Content()
         elif index < self.row_count:
             room = max(width, self.full_width)
             content = self.row(index, room).truncate(room, ellipsis=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from textual.content import Content
@@ -14,11 +15,12 @@ from workbench.model.text import counted
 from workbench.model.values import same
 from workbench.ui import display
 from workbench.ui.panes.document import Block, Document, advice
-from workbench.ui.panes.json_lines import json_lines, to_json
+from workbench.ui.panes.json_lines import json_lines, json_start, to_json
 from workbench.ui.panes.seats import mover, seat_names, seat_to_move
 
 _STEPS_AT_FIRST = 100
 _STEPS_ON_REQUEST = 1000
+_CHARACTERS_AT_FIRST = 30_000
 _EARLIER = object()
 
 
@@ -30,8 +32,12 @@ class Observed:
     path: str
 
 
+class _Rest(Observed):
+    """What is left out of a long observation."""
+
+
 class Transcript(Document):
-    """Lays out the latest steps only. Its first row brings in earlier ones."""
+    """Lays out only the latest steps, and the start of a long observation. Enter brings in the rest."""
 
     def __init__(self, id: str | None = None) -> None:
         super().__init__(empty="The agent has been shown nothing so far.", id=id)
@@ -40,6 +46,7 @@ class Transcript(Document):
         self._span = _STEPS_AT_FIRST
         self._cache: dict[int, list[Block]] = {}
         self._cached_width = 0
+        self._in_full: set[int] = set()
         self._seat: str | None = None
         self._chosen_seat: str | None = None
         """The seat that the user keeps to. Without one, the view follows whoever is to move."""
@@ -55,7 +62,7 @@ class Transcript(Document):
             # After a reload or a branch, most steps read as they did.
             old, new = self._recording.steps if self._recording else [], recording.steps
             self._cache = {at: own for at, own in self._cache.items() if at < len(new) and _alike(old[at], new[at])}
-            self._span = _STEPS_AT_FIRST
+            self._span, self._in_full = _STEPS_AT_FIRST, self._in_full & self._cache.keys()
         self._recording, self._index, self._seat = recording, index, seat
         self._build(index)
 
@@ -89,7 +96,7 @@ class Transcript(Document):
         position = 0
         for step in recording.steps[first : self._index + 1]:
             if step.index not in self._cache:
-                self._cache[step.index] = _blocks(recording, step, width, self._seat)
+                self._cache[step.index] = _blocks(recording, step, width, self._seat, step.index in self._in_full)
             if own := self._cache[step.index]:
                 blocks += [Block()] if blocks else []
                 position = len(blocks) if step.index <= anchor else position
@@ -102,6 +109,12 @@ class Transcript(Document):
             first = self._index - self._span
             self._span += _STEPS_ON_REQUEST
             self._build(first)
+        elif isinstance(rest := self.item, _Rest):
+            row = self.cursor
+            self._in_full.add(rest.step)
+            self._cache.pop(rest.step, None)
+            self._build(rest.step)
+            self.rows_changed(row)
 
     def copy_text(self, index: int) -> str:
         item = self.blocks[self.block_at(index)].item
@@ -116,7 +129,7 @@ def _alike(old: Step, new: Step) -> bool:
     return old.seat is None and new.seat is None and same(before, after)
 
 
-def _blocks(recording: Recording, step: Step, width: int, seat: str | None) -> list[Block]:
+def _blocks(recording: Recording, step: Step, width: int, seat: str | None, in_full: bool) -> list[Block]:
     """That seat's part in the step. An observation that names no seat goes to all."""
     blocks = []
     if step.action is not None:
@@ -128,11 +141,29 @@ def _blocks(recording: Recording, step: Step, width: int, seat: str | None) -> l
             blocks.append(Block(f"› {typed}", f"bold {display.ACCENT}"))
     if step.observation is None or (seat is not None and step.seat not in (None, seat)):
         return blocks
+    observed = _observed(step, width, in_full)
+    return [*blocks, *(observed if in_full else _start_of(observed, step.index))]
+
+
+def _observed(step: Step, width: int, in_full: bool) -> Iterator[Block]:
     if isinstance(step.observation, str):
-        return [*blocks, Block(step.observation, item=Observed(step.index, ""))]
-    if messages := read_conversation(step.observation):
+        yield Block(step.observation, item=Observed(step.index, ""))
+    elif messages := read_conversation(step.observation):
         for position, message in enumerate(messages):
-            blocks.append(Block(message.role, f"bold {display.PRIMARY}", item=Observed(step.index, f"/{position}")))
-            blocks += (Block(text, indent=2, item=Observed(step.index, path)) for path, text in message.parts)
-        return blocks
-    return blocks + [Block(text, item=Observed(step.index, path)) for text, path in json_lines(step.observation, width)]
+            yield Block(message.role, f"bold {display.PRIMARY}", item=Observed(step.index, f"/{position}"))
+            yield from (Block(text, indent=2, item=Observed(step.index, path)) for path, text in message.parts)
+    elif not in_full and len(start := json_start(step.observation, _CHARACTERS_AT_FIRST + 1)) > _CHARACTERS_AT_FIRST:
+        yield Block(start, item=Observed(step.index, ""))
+    else:
+        yield from (Block(text, item=Observed(step.index, path)) for text, path in json_lines(step.observation, width))
+
+
+def _start_of(blocks: Iterable[Block], step: int) -> Iterator[Block]:
+    room = _CHARACTERS_AT_FIRST
+    for block in blocks:
+        if len(block.text) > room:
+            yield Block(block.text[:room], block.style, block.indent, block.item)
+            yield advice("… The agent saw more: `Enter` shows it all", item=_Rest(step, ""))
+            return
+        room -= len(block.text)
+        yield block

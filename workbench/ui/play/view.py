@@ -163,7 +163,7 @@ class RecordingView(Horizontal):
     def _draw_tabs(self) -> None:
         title, self._tab_places = Content(), []
         names = self._tab_names
-        gap = " " if len(names) > len(self.panes) else "  "
+        gap = display.plain("·" if len(names) > len(self.panes) else "  ", display.MUTED)
         for name in names:
             label = display.plain(name, f"bold underline {display.ACCENT}" if name == self.front else display.MUTED)
             title += gap if title else ""
