@@ -85,9 +85,6 @@ class EnvironmentsPage(Page):
     def compose(self) -> ComposeResult:
         yield from (self._list, self._about)
 
-    def on_mount(self) -> None:
-        self.enter()  # Before the first frame, which would else be drawn twice.
-
     def enter(self, name: str | None = None) -> None:
         current = self._list.current
         try:

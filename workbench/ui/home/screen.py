@@ -68,14 +68,19 @@ class HomeScreen(Screen[None]):
         self._workspace = workspace
         self._bar = PageBar(str(workspace.root))
         self._pages: dict[int, Page] = {}
+        self._shown_before = False
 
     def compose(self) -> ComposeResult:
         yield self._bar
         yield self._build(0)
         yield KeyBar()
 
+    def on_mount(self) -> None:
+        self._pages[0].enter()  # Before the first frame, which would else be drawn twice.
+
     async def on_screen_resume(self) -> None:
-        if self.is_active:
+        returning, self._shown_before = self._shown_before, True
+        if returning and self.is_active:
             await self.action_page(self._bar.current)
 
     def _build(self, index: int) -> Page:
