@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import gc
 import importlib
 import os
@@ -35,6 +36,10 @@ _COMMANDS = (
     "export",
 )
 _INTERRUPTED = 130
+_DISK_FAULTS: dict[int | None, str] = {
+    **dict.fromkeys((errno.ENOSPC, errno.EDQUOT, errno.EFBIG), "Free some disk space, and try again."),
+    **dict.fromkeys((errno.EROFS, errno.EACCES), "Check its permissions, or work in a copy that you may write to."),
+}
 
 
 class _Commands(click.Group):
@@ -64,6 +69,14 @@ class _Commands(click.Group):
 
             report_error(error, as_json=context.meta.get("json", False))
             context.exit(error.exit_code)
+        except OSError as error:
+            if error.errno not in _DISK_FAULTS:
+                raise
+            from workbench.cli.output import report_error
+
+            place = error.filename or "a file or the output"
+            report_error(WorkbenchError(f"Cannot use {place}: {error.strerror}.", _DISK_FAULTS[error.errno]), False)
+            context.exit(WorkbenchError.exit_code)
         except KeyboardInterrupt:
             context.exit(_INTERRUPTED)
 

@@ -17,6 +17,7 @@ from workbench.model.session import Recording
 from workbench.play.bench import Bench
 from workbench.serve.table import Client, Table
 from workbench.store.commits import Commits
+from workbench.store.connection import StoreError
 
 T = TypeVar("T")
 
@@ -58,7 +59,7 @@ class Lobby:
 
     def complain(self, error: WorkbenchError) -> None:
         """The operator gets the cause that the client is not told."""
-        if isinstance(error, RunError):
+        if isinstance(error, (RunError, StoreError)):
             self.note(f"{error.detail}{error}")
 
     def fresh_seed(self) -> int:

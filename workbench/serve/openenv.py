@@ -21,6 +21,7 @@ from workbench.serve.lobby import Full, Lobby
 from workbench.serve.openenv_messages import Messages
 from workbench.serve.table import Table
 from workbench.serve.web import Handler, client_name, object_in, parse_object, route
+from workbench.store.connection import StoreError
 
 _SPLIT = "train"
 _LONGEST_PAGE = 10_000
@@ -145,7 +146,8 @@ class OpenEnvServer:
                 reply = dumps({"type": kind, "data": data})
             except WorkbenchError as error:
                 self._lobby.complain(error)
-                reply = _error(surface.told(error), "EXECUTION_ERROR" if isinstance(error, RunError) else code)
+                is_ours = isinstance(error, (RunError, StoreError))
+                reply = _error(surface.told(error), "EXECUTION_ERROR" if is_ours else code)
             await socket.send_text(reply)
 
 

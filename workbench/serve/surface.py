@@ -15,6 +15,7 @@ from workbench.model.step import Step
 from workbench.model.values import Json, tag_numbers
 from workbench.serve.lobby import Full
 from workbench.serve.table import Table
+from workbench.store.connection import StoreError
 
 FAILED = "The environment failed, and the episode is over."
 
@@ -128,7 +129,7 @@ async def play(table: Table, action: Action) -> Result:
     try:
         step = await table.send_on_loop(action)
     except InputError as error:
-        if not (table.is_over or (await table.begun()).ended):
+        if isinstance(error, StoreError) or not (table.is_over or (await table.begun()).ended):
             raise
         return Result(error.message, "invalid", _OVER)
     return result_of(table.recording, step)
@@ -136,4 +137,6 @@ async def play(table: Table, action: Action) -> Result:
 
 def told(error: WorkbenchError) -> str:
     """What a client may know of an error. The environment's own may quote its code."""
+    if isinstance(error, StoreError):
+        return "The server cannot record just now; its log says why. Reset to try again."
     return str(error) if isinstance(error, (Full, InputError)) else "The environment could not be run."

@@ -15,6 +15,7 @@ from workbench.model.step import Step
 from workbench.play.bench import Bench
 from workbench.play.episode import Episode
 from workbench.store.commits import Commits
+from workbench.store.connection import StoreError
 
 
 @dataclass
@@ -27,6 +28,7 @@ class Client:
     """Tools that a harness has taken from each role."""
     closed_episode: Session | None = None
     """Its last, if that was closed for it. Its next action must not open another unnoticed."""
+    why_closed: str = ""
 
 
 class Table:
@@ -44,6 +46,7 @@ class Table:
         self.blocking, self._commits = blocking, commits
         self._episode: Episode | None = None
         self._kept = False
+        self._previous: str | None = None
         self.displaced_role: str | None = None
         """The environment's own choice, while a request's role stands in for it."""
         self.turn = asyncio.Lock()
@@ -77,7 +80,7 @@ class Table:
         recording = self.recording
         assert self._episode is not None
         if not self._kept:
-            self._episode.keep(self._bench.store, "serve")
+            self._episode.keep(self._bench.store, "serve", previous=self._previous)
             self._kept = True
             self._announce(recording)
         return self._episode
@@ -97,8 +100,7 @@ class Table:
         if episode and self._kept and episode.driver.alive and not (error and error.fatal):
             self._episode = episode.reset(name, seed)
             self._episode.earlier = ()  # They are stored, and a long run would hold them all in memory.
-            self._episode.keep(self._bench.store, "serve", previous=episode.recording.session.id)
-            self._announce(self._episode.recording)
+            self._kept, self._previous = False, episode.recording.session.id
         else:
             self._drop()
             self._episode, self._kept = self._bench.begin(name, seed), False
@@ -107,17 +109,30 @@ class Table:
         return self.keep().recording.steps[0]
 
     def send(self, action: Action) -> Step:
-        return self._announced(self._episode_in_play().send(action))
+        episode = self._episode_in_play()
+        try:
+            return self._announced(episode.send(action))
+        except StoreError:
+            self._abandon()
+            raise
 
     async def send_on_loop(self, action: Action) -> Step:
         episode = self._episode_in_play() if self.in_play else await self.blocking(self._episode_in_play)
-        return self._announced(await episode.send_on_loop(action, self.blocking, self._commits))
+        try:
+            return self._announced(await episode.send_on_loop(action, self.blocking, self._commits))
+        except StoreError:
+            await self.blocking(self._abandon)
+            raise
+
+    def _abandon(self) -> None:
+        """The instance is a step ahead of its record, so the episode cannot go on."""
+        self.give_up("because a step could not be recorded")
+        self._drop()
 
     def _episode_in_play(self) -> Episode:
         if closed := self.client.closed_episode:
-            raise InputError(
-                f"The episode {'was closed while idle' if closed.outcome == 'interrupted' else 'has ended'}."
-            )
+            how = f"was closed {self.client.why_closed}"
+            raise InputError(f"The episode {how if closed.outcome == 'interrupted' else 'has ended'}.")
         if self.recording.ended:
             raise InputError("The episode has ended.")
         return self.keep()
@@ -128,14 +143,14 @@ class Table:
         return step
 
     def _drop(self) -> None:
-        episode, self._episode = self._episode, None
+        episode, self._episode, self._previous = self._episode, None, None
         if episode is not None:
             episode.close()
 
-    def give_up(self) -> Client:
-        """Call this before `close`, at the moment that it leaves the lobby."""
+    def give_up(self, why: str = "while idle") -> Client:
+        """Call this before its episode is closed for it, as at the moment that it leaves the lobby."""
         if self.in_play:
-            session = self.recording.session
+            session, self.client.why_closed = self.recording.session, why
             self.client.closed_episode = session if self.recording.ended else replace(session, outcome="interrupted")
         return self.client
 

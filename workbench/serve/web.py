@@ -19,6 +19,7 @@ from workbench.model.values import dumps
 from workbench.serve.guard import Access, Guard
 from workbench.serve.lobby import Full, Lobby
 from workbench.serve.surface import told
+from workbench.store.connection import StoreError
 
 Handler = Callable[[Request, dict[str, Any]], Awaitable[Any]]
 Lifetime = Callable[[], contextlib.AbstractAsyncContextManager[Any]]
@@ -60,9 +61,8 @@ def route(lobby: Lobby, verb: str, path: str, handler: Handler, parses: bool = T
             return respond({"error": str(refused)}, refused.status)
         except WorkbenchError as error:
             lobby.complain(error)
-            return respond(
-                {"error": told(error)}, 503 if isinstance(error, Full) else 400 if error.exit_code == 2 else 500
-            )
+            status = 503 if isinstance(error, (Full, StoreError)) else 400 if error.exit_code == 2 else 500
+            return respond({"error": told(error)}, status)
 
     return Route(path, endpoint, methods=[verb])
 

@@ -29,18 +29,27 @@ class Commits:
 
     def _commit_all(self) -> None:
         entries, self._entries = self._entries, []
-        self._commit([entry for entry in entries if not entry[2].cancelled()])
+        self._commit(entries)
 
     def _commit(self, entries: list[_Entry]) -> None:
+        steps = [(session, step) for session, step, _ in entries]
         try:
-            self._store.add_steps([(session, step) for session, step, _ in entries])
+            is_done = self._store.add_steps_now(steps)
         except Exception as error:
-            is_everyones = len(entries) == 1 or isinstance(error, StoreError)
-            for entry in entries:
-                if is_everyones:
-                    entry[2].set_exception(error)
-                else:
-                    self._commit([entry])
-        else:
-            for _, _, committed in entries:
-                committed.set_result(None)
+            self._settle(entries, error)
+            return
+        if is_done:
+            self._settle(entries, None)
+        else:  # The wait for a lock must not stop the event loop.
+            waiting = asyncio.get_running_loop().run_in_executor(None, self._store.add_steps, steps)
+            waiting.add_done_callback(lambda _: waiting.cancelled() or self._settle(entries, waiting.exception()))
+
+    def _settle(self, entries: list[_Entry], error: BaseException | None) -> None:
+        is_everyones = len(entries) == 1 or isinstance(error, StoreError)
+        for entry in (entry for entry in entries if not entry[2].cancelled()):
+            if error is None:
+                entry[2].set_result(None)
+            elif is_everyones:
+                entry[2].set_exception(error)
+            else:
+                self._commit([entry])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -13,9 +14,9 @@ def this_process() -> str:
 
 def is_gone(owner: str | None) -> bool:
     """False for a process on another machine, which cannot be checked."""
-    if owner is None:
+    if not (named := re.fullmatch(r"(.*):(\d{1,9}):(.*)", str(owner))):
         return True
-    machine, pid, started = owner.rsplit(":", 2)
+    machine, pid, started = named.groups()
     return machine == os.uname().nodename and _started(int(pid)) != started
 
 

@@ -7,79 +7,56 @@ import hashlib
 import itertools
 import json
 import sqlite3
-import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 from workbench.model.action import Action
 from workbench.model.description import Description
+from workbench.model.diff import patch
 from workbench.model.errors import InputError
 from workbench.model.session import Grade, Recording, Session
 from workbench.model.step import Step
 from workbench.model.text import encodable
 from workbench.model.values import Json, dumps
 from workbench.store import owners, rows, search
-from workbench.store.connection import connect, explaining
+from workbench.store.connection import StoreError
+from workbench.store.database import Database
 from workbench.store.matching import matching
 
 _NO_LIMIT = -1
 _ABOVE_ALL = 1 << 38
+_MOMENT_SECONDS = 0.005
 
 
-class Store:
-    """Safe to share between threads. The file is opened on first use, and created on the first write."""
-
+class Store(Database):
     def __init__(self, path: Path) -> None:
-        self.path = path
-        self._lock = threading.RLock()
-        self._connection: sqlite3.Connection | None = None
+        super().__init__(path)
+        self._abandoned: set[str] = set()
+        """Sessions that are interrupted, but could not yet be marked so."""
 
-    def open(self) -> sqlite3.Connection:
-        with self._lock, explaining(self.path):
-            if self._connection is None:
-                self._connection = connect(self.path)
-                self._mark_interrupted()
-            return self._connection
+    def _opened(self) -> None:
+        self._notice_the_dead()
 
-    def close(self) -> None:
-        with self._lock:
-            if self._connection is not None:
-                self._connection.close()
-                self._connection = None
+    def _notice_the_dead(self) -> None:
+        # A database that is damaged, locked or read-only is still worth reading.
+        with self._lock, contextlib.suppress(StoreError):
+            running = self._query("SELECT id, owner FROM sessions WHERE outcome = 'running'")
+            self._abandoned.update(row["id"] for row in running if owners.is_gone(row["owner"]))
+            if self._abandoned:
+                self._mark_abandoned(wait=False)
 
-    def _mark_interrupted(self) -> None:
-        running = self._query("SELECT id, owner FROM sessions WHERE outcome = 'running'")
-        # A database that cannot be written is still worth reading.
-        with contextlib.suppress(InputError):
-            for row in running:
-                if owners.is_gone(row["owner"]):
-                    self.interrupt(row["id"])
-
-    def _query(self, sql: str, parameters: Sequence[Any] = ()) -> list[sqlite3.Row]:
-        with self._lock, explaining(self.path):
-            return self.open().execute(sql, parameters).fetchall() if self.path.exists() else []
-
-    @contextlib.contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
-        """One transaction, or part of the one that this thread has open."""
-        with self._lock, explaining(self.path):
-            connection = self.open()
-            if connection.in_transaction:
-                yield connection
-                return
-            connection.execute("BEGIN IMMEDIATE")
-            try:
-                yield connection
-                connection.commit()
-            except BaseException:
-                connection.rollback()
-                raise
+    def _mark_abandoned(self, wait: bool) -> None:
+        with self.writing(wait) as connection:
+            sql = "UPDATE sessions SET outcome = 'interrupted', owner = NULL WHERE id = ? AND outcome = 'running'"
+            connection.executemany(sql, [(session,) for session in self._abandoned])
+        self._abandoned.clear()
 
     def add(self, recording: Recording) -> None:
         """Store a new session with the steps it has so far."""
         session = recording.session
+        if self._abandoned:
+            self._notice_the_dead()
         with self.writing() as connection:
             row = rows.session_row(session) | {
                 "description": _add_blob(connection, recording.description.to_json()),
@@ -92,9 +69,23 @@ class Store:
                 connection.execute(rows.INSERT_STEP, rows.step_values(session.id, step))
                 search.index_step(connection, number, step)
 
-    def add_steps(self, steps: Sequence[tuple[Session, Step]]) -> None:
+    def add_steps_now(self, steps: Sequence[tuple[Session, Step]]) -> bool:
+        """`add_steps`, unless that would mean waiting for another thread or process. True if they were added."""
+        if not self._lock.acquire(timeout=_MOMENT_SECONDS):
+            return False
+        try:
+            self.add_steps(steps, wait=False)
+        except StoreError as error:
+            if error.is_busy:
+                return False
+            raise
+        finally:
+            self._lock.release()
+        return True
+
+    def add_steps(self, steps: Sequence[tuple[Session, Step]], wait: bool = True) -> None:
         """Commit each step together with the heading that follows from it."""
-        with self.writing() as connection:
+        with self.writing(wait) as connection:
             numbered = [(_advance(connection, session, step), step) for session, step in steps]
             connection.executemany(rows.INSERT_STEP, [rows.step_values(session.id, step) for session, step in steps])
             # In rising order, FTS5 writes them all as one segment.
@@ -106,14 +97,15 @@ class Store:
             connection.execute("UPDATE sessions SET agent = ? WHERE id = ?", (dumps(session.agent), session.id))
 
     def interrupt(self, session: str) -> None:
-        with self.writing() as connection:
-            sql = "UPDATE sessions SET outcome = 'interrupted', owner = NULL WHERE id = ? AND outcome = 'running'"
-            connection.execute(sql, (session,))
+        """Never fails, since it follows whatever else went wrong. What cannot be marked now is marked later."""
+        with self._lock, contextlib.suppress(StoreError):
+            self._abandoned.add(session)
+            self._mark_abandoned(wait=True)
 
     def annotate(self, prefix: str, note: str | None = None, tags: Iterable[str] | None = None) -> Session:
         with self.writing() as connection:
             row = self._row(prefix)
-            session = rows.read_session(row)
+            session = self._heading(row)
             session = replace(
                 session,
                 note=session.note if note is None else note,
@@ -143,14 +135,14 @@ class Store:
                     _insert(connection, "grades", rows.grade_row(grade))
 
     def grades(self, session: str) -> list[Grade]:
-        return list(
-            map(rows.read_grade, self._query("SELECT * FROM grades WHERE session = ? ORDER BY number", [session]))
-        )
+        return self._grades("SELECT * FROM grades WHERE session = ? ORDER BY number", session)
 
     def grades_by(self, grader: str) -> list[Grade]:
-        return list(
-            map(rows.read_grade, self._query("SELECT * FROM grades WHERE grader = ? ORDER BY number", [grader]))
-        )
+        return self._grades("SELECT * FROM grades WHERE grader = ? ORDER BY number", grader)
+
+    def _grades(self, sql: str, name: str) -> list[Grade]:
+        with self._decoding(f"A grade of {name}"):
+            return list(map(rows.read_grade, self._query(sql, [name])))
 
     def graders(self) -> list[str]:
         return [row[0] for row in self._query("SELECT DISTINCT grader FROM grades")]
@@ -170,51 +162,74 @@ class Store:
             raise InputError(f"'{prefix}' starts several sessions' ids: {listed}.", "Give more of the id.")
         return found[0]
 
+    def id_of(self, prefix: str) -> str:
+        """Works even for a session that is damaged."""
+        return str(self._row(prefix)["id"])
+
     def session(self, prefix: str) -> Session:
-        return rows.read_session(self._row(prefix))
+        return self._heading(self._row(prefix))
+
+    def _heading(self, row: sqlite3.Row) -> Session:
+        with self._decoding(f"Session {row['id']}"):
+            session = rows.read_session(row)
+        is_abandoned = session.id in self._abandoned and session.outcome == "running"
+        return replace(session, outcome="interrupted") if is_abandoned else session
+
+    def _listed(self, row: sqlite3.Row) -> Session:
+        """One that is damaged stays in a list, so that the rest can be read and it can be deleted."""
+        try:
+            return self._heading(row)
+        except StoreError:
+            return Session(str(row["id"]), str(row["target"]), outcome="interrupted", note="(damaged)")
 
     def load(self, prefix: str) -> Recording:
         row = self._row(prefix)
-        description, state = (
-            json.loads(self._query("SELECT json FROM blobs WHERE digest = ?", [row[column]])[0][0])
-            for column in ("description", "first_state")
-        )
+        with self._decoding(f"Session {row['id']}"):
+            description, state = (
+                json.loads(self._query("SELECT json FROM blobs WHERE digest = ?", [row[column]])[0][0])
+                for column in ("description", "first_state")
+            )
+            steps = self._steps(heading := self._heading(row), 0)
+            patch(state, (change for step in steps[1:] for change in step.changes))  # Or it would fail on a screen.
+            return Recording(heading, Description.from_json(description), state, steps)
+
+    def _steps(self, heading: Session, first: int) -> list[Step]:
         # Bounded by the heading, since another process may be adding steps.
-        sql = "SELECT * FROM steps WHERE session = ? AND step <= ? ORDER BY step"
-        steps = map(rows.read_step, self._query(sql, (row["id"], row["step_count"])))
-        return Recording(rows.read_session(row), Description.from_json(description), state, steps)
+        sql = "SELECT * FROM steps WHERE session = ? AND step BETWEEN ? AND ? ORDER BY step"
+        with self._decoding(f"Session {heading.id}"):
+            steps = list(map(rows.read_step, self._query(sql, (heading.id, first, heading.step_count))))
+            if len(steps) != heading.step_count + 1 - first:
+                raise InputError("steps are missing")
+        return steps
 
     def news(self, session: str, known: int) -> tuple[Session, list[Step]]:
         """The heading of a session that another process is playing, and its steps after the known one."""
-        self.open()
-        self._mark_interrupted()
+        self._notice_the_dead()
         heading = self.session(session)
-        sql = "SELECT * FROM steps WHERE session = ? AND step > ? AND step <= ? ORDER BY step"
-        return heading, list(map(rows.read_step, self._query(sql, (heading.id, known, heading.step_count))))
+        return heading, self._steps(heading, known + 1)
 
     def actions(self, session: str) -> list[Action]:
         """A session's actions, without the cost of reading its steps."""
         sql = "SELECT action FROM steps WHERE session = ? AND action IS NOT NULL ORDER BY step"
-        return [Action.from_json(json.loads(row[0])) for row in self._query(sql, [session])]
+        with self._decoding(f"Session {session}"):
+            return [Action.from_json(json.loads(row[0])) for row in self._query(sql, [session])]
 
     def sessions(
         self, query: str = "", limit: int | None = 100, after: str | None = None, targets: Sequence[str] | None = None
     ) -> list[Session]:
         """Newest first. `after` is the id of the last session on the page before; `query` is words to find."""
+        if after is None:
+            self._notice_the_dead()
         below = _ABOVE_ALL if after is None else self._row(after)["number"]
         where, chosen = ("", []) if targets is None else (f"AND target IN ({','.join('?' * len(targets))})", targets)
-        if not query.strip() or not self.path.exists():
+        if not query.strip() or not self._exists():
             sql = f"SELECT * FROM sessions WHERE number < ? {where} ORDER BY number DESC LIMIT ?"
             found = self._query(sql, (below, *chosen, _NO_LIMIT if limit is None else limit))
-            return list(map(rows.read_session, found))
+            return list(map(self._listed, found))
         sql = f"SELECT * FROM sessions WHERE number = ? {where}"
-        with (
-            self._lock,
-            explaining(self.path),
-            contextlib.closing(matching(self.open(), query, below)) as numbers,
-        ):
-            matches = (row for number in numbers for row in self._query(sql, (number, *chosen)))
-            return list(map(rows.read_session, itertools.islice(matches, limit)))
+        with self._reading() as connection, contextlib.closing(matching(connection, query, below)) as numbers:
+            matches = (row for number in numbers for row in connection.execute(sql, (number, *chosen)).fetchall())
+            return list(map(self._listed, itertools.islice(matches, limit)))
 
     def targets(self) -> list[str]:
         # Leaps from each to the next, where DISTINCT would read the whole index.
@@ -241,7 +256,7 @@ class Store:
                 UNION SELECT s.id, s.parent FROM sessions s JOIN tree ON s.id = tree.parent
                 UNION SELECT s.id, s.parent FROM sessions s JOIN tree ON s.parent = tree.id
             ) SELECT * FROM sessions WHERE id IN (SELECT id FROM tree) ORDER BY number"""
-        return list(map(rows.read_session, self._query(sql, [session])))
+        return list(map(self._listed, self._query(sql, [session])))
 
 
 def _advance(connection: sqlite3.Connection, session: Session, step: Step) -> int:
