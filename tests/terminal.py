@@ -45,7 +45,7 @@ class Terminal:
         deadline = time.monotonic() + seconds
         while not all(text in self.text for text in texts):
             assert time.monotonic() < deadline, f"{texts} never appeared:\n{self.text}"
-            assert self._read(), f"the program ended without showing {texts}:\n{self.text}"
+            assert self.read(), f"the program ended without showing {texts}:\n{self.text}"
 
     def quit(self):
         self.press("ctrl+q")
@@ -53,11 +53,11 @@ class Terminal:
 
     def read_to_the_end(self):
         deadline = time.monotonic() + SECONDS
-        while self._read():
+        while self.read():
             assert time.monotonic() < deadline, f"the program did not quit:\n{self.text}"
         return self.process.wait()
 
-    def _read(self):
+    def read(self):
         try:
             self._stream.feed(self.process.read_nonblocking(1 << 16, timeout=0.05))
         except pexpect.TIMEOUT:

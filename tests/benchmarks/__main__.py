@@ -9,7 +9,19 @@ from pathlib import Path
 
 import workbench
 
-NAMES = ("startup", "reload", "regrade", "frameworks", "capture", "step", "replay", "serve", "library", "paint")
+NAMES = (
+    "startup",
+    "reload",
+    "regrade",
+    "frameworks",
+    "capture",
+    "step",
+    "replay",
+    "serve",
+    "library",
+    "paint",
+    "kills",
+)
 
 compileall.compile_dir(Path(workbench.__file__).parent, quiet=1)
 for name in sys.argv[1:] or NAMES:

@@ -61,8 +61,8 @@ class Mail:
         self._wanted.set()
 
     def put(self, inbox: Inbox, frame: Frame) -> None:
+        self._waiting.discard(inbox)  # First: once it has the frame, its owner may be waiting for the next.
         inbox.frames.put(frame)
-        self._waiting.discard(inbox)
         if (arrival := inbox.arrival) is None:
             return
         if threading.get_ident() == self._loop_thread:

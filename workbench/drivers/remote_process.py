@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.drivers import bubblewrap, shipping
+from workbench.drivers.leftovers import FOLDER_VARIABLE
 from workbench.drivers.worker_process import WorkerProcess, worker_variables
 from workbench.model.errors import InputError, suggest
 from workbench.model.frameworks import framework_of
@@ -99,13 +100,13 @@ class RemoteProcess(WorkerProcess):
     def _command_line(self, python: str, hash_seed: int) -> tuple[list[str], dict[str, str]]:
         return [*self._route.command, *_READING_STDIN], self._route.variables
 
-    def _greet(self, launch: Launch) -> None:
+    def _greet(self) -> None:
         # A comment, so that it is harmless should the interpreter read it as code.
         runtime = f"#{shipping.packed(shipping.runtime_files().items())}\n"
-        variables = worker_variables({}, self._hash_seed) | {"WORKBENCH_WORKER_FOLDER": self._home}
+        variables = worker_variables({}, self._hash_seed) | {FOLDER_VARIABLE: self._home}
         given = {"folder": self._home, "size": len(runtime), "variables": variables}
         opening = f"exec({_BOOTSTRAP!a}, {given!a})\n{runtime}".encode("ascii")
-        opening += self._line(0, self._first_shipment) + self._line(0, {"do": "warm", "launch": launch.to_json()})
+        opening += self._line(0, self._first_shipment) + self._line(0, self._warming)
         self._first_shipment = {}
 
         def write() -> None:
@@ -164,4 +165,4 @@ class RemoteProcess(WorkerProcess):
             os.killpg(self._process.pid, signal.SIGKILL)
 
     def _sweep(self) -> None:
-        """The process ids and the folder that it reported are not this machine's."""
+        """The process ids that it reported are not this machine's."""

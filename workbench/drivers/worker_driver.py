@@ -244,7 +244,7 @@ class WorkerDriver(Driver):
                 continue
             self._log += frame.get("log", "")
             if "exit" in frame:
-                self._alive = False
+                self.kill()
                 raise _Gone(_death(frame, stopped, self._log, self._root), self._log)
             return frame
 
@@ -287,6 +287,10 @@ def _death(frame: dict[str, Any], stopped: ErrorKind | None, log: str, root: str
     message = f"The environment's process {how}."
     if frame.get("worker"):
         message = f"The worker {how}. {''.join(frame['log'].strip().splitlines()[-1:])}".strip()
+    elif limit := frame.get("memory_limit"):
+        message = f"The environment used over {limit / 2**30:.3g} GB of memory. WORKBENCH_MEMORY_GB sets that limit."
+    elif frame.get("garbled"):
+        message = "The environment wrote to its line to the app. Does it fork, or write to a descriptor not its own?"
     elif stopped:
         message = "The step did not stop when asked, so its process was killed."
     # faulthandler wrote the stack to the log, innermost frame first.

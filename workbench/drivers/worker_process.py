@@ -6,7 +6,7 @@ import contextlib
 import itertools
 import json
 import os
-import shutil
+import re
 import signal
 import subprocess
 import tempfile
@@ -15,14 +15,16 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from workbench.drivers import leftovers
 from workbench.drivers.mail import Inbox, Mail
-from workbench.model.errors import RunError
+from workbench.model.errors import InputError, RunError
 from workbench.model.frameworks import NO_TELEMETRY
 from workbench.model.target import Launch
-from workbench.model.values import dumps
+from workbench.model.values import LONGEST_MESSAGE, dumps
 
 _BOOT = Path(__file__).parent.parent / "worker" / "boot.py"
 _EXIT_SECONDS = 3
+_ADDRESSEE = re.compile(rb'\{"id": ?(\d+)')
 _DEFAULT_VARIABLES = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy", "PYGAME_HIDE_SUPPORT_PROMPT": "1"}
 
 
@@ -31,6 +33,16 @@ def worker_variables(inherited: Mapping[str, str], hash_seed: int) -> dict[str, 
     if search_path := variables.get("PYTHONPATH"):  # Instances run in another folder.
         variables["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, search_path.split(os.pathsep)))
     return variables
+
+
+def _memory_limit() -> int:
+    """In bytes. Zero leaves it to the worker, which knows its own machine."""
+    if not (text := os.environ.get("WORKBENCH_MEMORY_GB")):
+        return 0
+    with contextlib.suppress(ValueError, OverflowError):
+        if (limit := int(float(text) * 2**30)) > 0:
+            return limit
+    raise InputError(f"WORKBENCH_MEMORY_GB is '{text}'.", "Give a number above zero, such as 16, or unset it.")
 
 
 class WorkerProcess:
@@ -44,9 +56,14 @@ class WorkerProcess:
         self._numbers = itertools.count(1)
         self._writing = threading.Lock()
         self._unsent: list[bytes] = []
-        self._folder: str | None = None
         self._last_words: dict[str, Any] | None = None
-        self._errors = tempfile.TemporaryFile()  # noqa: SIM115
+        self._warming = {"do": "warm", "launch": launch.to_json(), "memory_limit": _memory_limit()}
+        try:
+            self._errors = tempfile.TemporaryFile()  # noqa: SIM115
+            self._folder = leftovers.WorkerFolder()
+        except OSError as error:
+            hint = "Free some disk space, or set TMPDIR to a folder that has some."
+            raise RunError(f"Cannot make a temporary folder: {error.strerror}.", hint) from None
         command, variables = self._command_line(python, hash_seed)
         try:
             # A session of its own keeps the terminal, and its signals, away from the environment.
@@ -59,18 +76,21 @@ class WorkerProcess:
                 start_new_session=True,
             )
         except OSError as error:
+            self._errors.close()
+            self._folder.remove()
             raise RunError(f"Cannot start {command[0]}: {error.strerror}.", "Check --python or --launch.") from None
         assert self._process.stdout is not None
         self.mail = Mail(self._process.stdout.fileno(), self._deliver)
         self._reader = threading.Thread(target=self._read, name="worker reader", daemon=True)
         self._reader.start()
-        self._greet(launch)
+        self._greet()
 
     def _command_line(self, python: str, hash_seed: int) -> tuple[list[str], dict[str, str]]:
-        return [python, "-u", str(_BOOT)], worker_variables(os.environ, hash_seed)
+        variables = worker_variables(os.environ, hash_seed) | {leftovers.FOLDER_VARIABLE: self._folder.path}
+        return [python, "-u", str(_BOOT)], variables
 
-    def _greet(self, launch: Launch) -> None:
-        self.send(0, {"do": "warm", "launch": launch.to_json()})
+    def _greet(self) -> None:
+        self.send(0, self._warming)
 
     def refresh_files(self) -> None:
         """Make the next instance see the environment's files as they are now. On this machine it does anyway."""
@@ -106,7 +126,10 @@ class WorkerProcess:
             self._write(b"".join(lines))
 
     def _line(self, number: int, message: dict[str, Any]) -> bytes:
-        return f"{number} {dumps(message)}\n".encode("ascii")
+        line = f"{number} {dumps(message)}\n".encode("ascii")
+        if number and len(line) > LONGEST_MESSAGE:
+            raise InputError(f"The action is over the limit of {LONGEST_MESSAGE >> 20} MB.", "Send a smaller one.")
+        return line
 
     def _translated(self, line: bytes) -> bytes:
         return line
@@ -136,6 +159,7 @@ class WorkerProcess:
 
     def _read(self) -> None:
         try:
+            leftovers.sweep_abandoned(Path(self._folder.path).parent)
             self.mail.read_to_the_end()
         finally:
             self._clean_up()
@@ -143,10 +167,14 @@ class WorkerProcess:
     def _deliver(self, line: bytes) -> None:
         if not line.startswith(b'{"id":'):  # A start-up script may print too.
             return
-        frame = json.loads(self._translated(line).decode("utf-8", "replace"))
-        if "folder" in frame:
-            self._folder = frame["folder"]
-        elif "spawned" in frame:
+        try:
+            frame = json.loads(self._translated(line).decode("utf-8", "replace"))
+        except (ValueError, RecursionError):
+            # Whoever reads, reads for all, so one instance's garbage must not raise here.
+            if (addressee := _ADDRESSEE.match(line)) and (inbox := self._inboxes.get(int(addressee[1]))):
+                self.mail.put(inbox, {"exit": 0, "garbled": True})
+            return
+        if "spawned" in frame:
             self._pids[frame["spawned"]] = frame["pid"]
             self.mail.put(self._inboxes[frame["spawned"]], frame)
         elif "exit" in frame:
@@ -160,8 +188,7 @@ class WorkerProcess:
         for pid in self._pids.values():
             with contextlib.suppress(OSError):
                 os.killpg(pid, signal.SIGKILL)
-        if self._folder:
-            shutil.rmtree(self._folder, ignore_errors=True)
+        leftovers.end_processes(self._folder.path, self._process.pid)
 
     def _clean_up(self) -> None:
         try:
@@ -169,8 +196,9 @@ class WorkerProcess:
         except subprocess.TimeoutExpired:
             self._force_to_end()
             code = self._process.wait()
-        if code < 0:
+        if code:
             self._sweep()
+        self._folder.remove()
         self._errors.seek(0)
         self._last_words = {"exit": code, "log": self._errors.read().decode("utf-8", "replace"), "worker": True}
         for stream in (self._errors, self._process.stdout, self._process.stdin):

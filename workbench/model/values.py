@@ -8,7 +8,8 @@ import math
 from collections.abc import Iterator
 from typing import Any
 
-from workbench.model.pointer import MISSING
+from workbench.model.errors import InputError
+from workbench.model.pointer import MISSING, child
 from workbench.model.text import clip, visible
 
 Json = Any
@@ -27,6 +28,9 @@ CLASSES, GLOBALS, FUNCTIONS = "@class", "@globals", "@functions"
 FILES, TEMPORARY_FILES, OUTSIDE_FILES = "@files", "@temp", "@outside"
 
 LARGEST_PLAIN_INT = 2**53
+LONGEST_MESSAGE = 512 << 20
+"""The most JSON that passes between the app and an instance at once. SQLite takes no row of twice this."""
+_DEEPEST_INPUT = 128
 
 _encoder = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False)
 _readable_encoder = json.JSONEncoder(ensure_ascii=False)
@@ -80,12 +84,14 @@ def tag_bytes(data: bytes) -> Json:
     return {"$bytes": base64.b64encode(data).decode("ascii")}
 
 
-def tag_numbers(value: Any) -> Json:
+def tag_numbers(value: Any, depth: int = 0) -> Json:
     """Parsed JSON or YAML made strict: NaN, infinities and huge integers become their tags."""
+    if depth > _DEEPEST_INPUT:
+        raise InputError(f"A value nests over {_DEEPEST_INPUT} levels deep, or holds itself.", "Flatten it.")
     if isinstance(value, dict):
-        return {str(key): tag_numbers(item) for key, item in value.items()}
+        return {str(key): tag_numbers(item, depth + 1) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
-        return [tag_numbers(item) for item in value]
+        return [tag_numbers(item, depth + 1) for item in value]
     return tag_number(value) if isinstance(value, (int, float)) else value
 
 
@@ -136,13 +142,26 @@ def entries(value: dict[str, Json]) -> Iterator[tuple[str, Json]]:
 
 
 def same(left: Json, right: Json) -> bool:
-    """Equality that tells 1 from 1.0 from True, and one key order from another."""
+    """Equality that tells 1 from 1.0 from True, and one key order from another.
+
+    It is about what was recorded. Before calling two things in the world the same, look for `cuts`.
+    """
     return left is right or (left == right and (type(left) is str or dumps(left) == dumps(right)))
 
 
 def is_cut(value: Json) -> bool:
     """Whether any part of the value was left out at a size limit."""
-    return '"$cut":' in dumps(value)
+    return isinstance(value, (dict, list)) and '"$cut":' in dumps(value)
+
+
+def cuts(value: Json, path: str = "") -> Iterator[tuple[str, Json]]:
+    """The path and the mark of each part that was left out."""
+    if isinstance(value, dict) and "$cut" in value:
+        yield path, value
+    elif is_cut(value):
+        for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+            if isinstance(item, (dict, list)):
+                yield from cuts(item, child(path, str(key)))
 
 
 def brief(value: Json, limit: int = 80) -> str:

@@ -20,6 +20,8 @@ from workbench.serve.web import Lifetime, listen, server_for
 
 def serve(lobby: Lobby, protocol: str, access: Access, port: int | None) -> None:
     """Without a port, MCP on stdio."""
+    # Sessions are marked interrupted, and workers ended, on the way out.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     bench = lobby.bench
     if bench.acts_on_host:
         message = f"The tools of {bench.resolved.target} act on this machine, and clients would choose what they do."
@@ -29,8 +31,6 @@ def serve(lobby: Lobby, protocol: str, access: Access, port: int | None) -> None
     bench.before_replay()
     bench.begin(lobby.scenario, lobby.seed).close()  # A mistake shows now, and not to the first client.
     bench.store.open()
-    # Sessions are marked interrupted, and workers ended, on the way out.
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     if port is None:
         from workbench.serve.mcp import serve_on_stdio
 

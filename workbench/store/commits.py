@@ -42,7 +42,9 @@ class Commits:
             self._settle(entries, None)
         else:  # The wait for a lock must not stop the event loop.
             waiting = asyncio.get_running_loop().run_in_executor(None, self._store.add_steps, steps)
-            waiting.add_done_callback(lambda _: waiting.cancelled() or self._settle(entries, waiting.exception()))
+            waiting.add_done_callback(
+                lambda _: None if waiting.cancelled() else self._settle(entries, waiting.exception())
+            )
 
     def _settle(self, entries: list[_Entry], error: BaseException | None) -> None:
         is_everyones = len(entries) == 1 or isinstance(error, StoreError)

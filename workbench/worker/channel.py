@@ -9,7 +9,7 @@ from typing import Any
 
 from workbench.model.errors import InputError, RunError, WorkbenchError
 from workbench.model.failure import Interruption
-from workbench.model.values import dumps
+from workbench.model.values import LONGEST_MESSAGE, dumps
 
 PRIVATE_FOLDER = "<private>"
 """Stands for the instance's own folder in everything recorded, so that a recording replays in another."""
@@ -40,6 +40,9 @@ class Channel:
 
     def send(self, message: dict[str, Any], verbatim: bool = False) -> None:
         line = dumps(message)
+        if len(line) > LONGEST_MESSAGE:
+            hint = "Keep bulk data out of observations, reasons and state."
+            raise RunError(f"The environment's reply is over the limit of {LONGEST_MESSAGE >> 20} MB.", hint)
         if not verbatim:
             for private, public in self._replacements.items():
                 line = line.replace(private, public)

@@ -258,7 +258,13 @@ def main(requests: int, replies: int, folder: str) -> NoReturn:
     signal.signal(signal.SIGUSR2, instance.interrupt)
     _reseed_shared_generators()
     _install_breakpoint(channel)
-    workdir.enter()
+    try:
+        workdir.enter()
+    except OSError as error:
+        channel.receive()
+        hint = "Free some disk space, or set TMPDIR to a folder that has some."
+        channel.send_error(RunError(f"Cannot make the environment's folder: {error.strerror}.", hint))
+        os._exit(1)
     while True:
         request = channel.receive()
         name = request.pop("do")

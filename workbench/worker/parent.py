@@ -15,21 +15,22 @@ import select
 import selectors
 import signal
 import sys
-import tempfile
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 from workbench.model.lines import complete_lines
+from workbench.model.removal import remove_folder
 from workbench.model.secrets import Secrets
 from workbench.model.target import InstanceSetup, Launch
-from workbench.worker import hosts, instance, processes
+from workbench.worker import hosts, instance, memory, processes
 from workbench.worker.channel import PRIVATE_FOLDER
-from workbench.worker.workdir import remove_folder
 
 _READ_SIZE = 1 << 16
 _LOG_END_SIZE = 32 * 1024
 _MOST_LOG_READS = 64
+_WEIGHING_SECONDS = 0.25
 
 
 class Log:
@@ -61,6 +62,7 @@ class Child:
         self.requests, self.replies, self.output = requests, replies, output
         self.log = Log()
         self.partial_reply = bytearray()
+        self.outgrew_memory = False
         self.has_output = select.poll()
         self.has_output.register(output, select.POLLIN)
 
@@ -74,6 +76,7 @@ class Parent:
         self._partial_request = bytearray()
         self._for_app: list[bytes] = []
         self._secrets = Secrets()
+        self._memory_limit, self._next_weighing = memory.default_limit(), 0.0
         self._selector = selectors.DefaultSelector()
         self._handlers: dict[int, Callable[[], object]] = {}
         self._wake_read, self._wake_write = os.pipe()
@@ -84,16 +87,28 @@ class Parent:
         signal.signal(signal.SIGCHLD, lambda *_: None)
         self._watch(self._wake_read, self._reap)
         self._watch(self._from_app, self._read_app)
-        self._send(0, {"folder": self._folder})
         try:
             while True:
                 self._flush()
-                for key, _ in self._selector.select():
+                for key, _ in self._selector.select(_WEIGHING_SECONDS if self._children else None):
                     if (handler := self._handlers.get(key.fd)) and handler is key.data:
                         handler()
+                if time.monotonic() > self._next_weighing:
+                    self._weigh()
         finally:
             for child in self._children.values():
                 processes.kill_group(child.pid)
+
+    def _weigh(self) -> None:
+        self._next_weighing = time.monotonic() + _WEIGHING_SECONDS
+        by_pid = {child.pid: child for child in self._children.values()}
+        for pid, culprit in memory.over_the_limit(by_pid, self._memory_limit):
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                # An abort first, for the stack dump that names the line.
+                os.kill(pid, signal.SIGKILL if by_pid[pid].outgrew_memory else signal.SIGABRT)
+                by_pid[pid].outgrew_memory = True
+                if culprit != pid:
+                    os.kill(culprit, signal.SIGKILL)
 
     def _watch(self, descriptor: int, handler: Callable[[], object]) -> None:
         self._selector.register(descriptor, selectors.EVENT_READ, handler)
@@ -116,8 +131,11 @@ class Parent:
                 with contextlib.suppress(BrokenPipeError):
                     _write_all(child.requests, message + b"\n")
 
-    def _command(self, do: str, id: int = 0, launch: object = None, name: str = "", files: Any = None) -> None:
+    def _command(
+        self, do: str, id: int = 0, launch: object = None, name: str = "", files: Any = None, memory_limit: int = 0
+    ) -> None:
         if do == "warm":
+            self._memory_limit = memory_limit or self._memory_limit
             loaded = Launch.from_json(launch)
             InstanceSetup.from_json({})  # Resolves its type hints once for all instances.
             gc.disable()  # Importing makes little garbage, and looking for it takes a quarter of the time.
@@ -169,6 +187,7 @@ class Parent:
     def _leave_for_instance(self, parent_ends: tuple[int, ...]) -> None:
         os.setpgid(0, 0)
         processes.die_with_parent()
+        memory.volunteer_for_the_oom_killer()
         signal.set_wakeup_fd(-1)
         for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, signal.SIG_DFL)
@@ -229,7 +248,7 @@ class Parent:
             os.close(descriptor)
         del self._children[child.number]
         remove_folder(child.folder)
-        self._send(child.number, {"log": log, "exit": code})
+        self._send(child.number, {"log": log, "exit": code, "memory_limit": self._memory_limit * child.outgrew_memory})
 
     def _send(self, number: int, message: dict[str, object]) -> None:
         self._for_app.append(json.dumps({"id": number, **message}).encode() + b"\n")
@@ -261,13 +280,15 @@ def main(arguments: list[str]) -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: sys.exit())
     processes.adopt_orphans()
-    folder = os.path.realpath(os.environ.pop("WORKBENCH_WORKER_FOLDER", "") or tempfile.mkdtemp(prefix="workbench-"))
+    folder = os.path.realpath(os.environ.pop("WORKBENCH_WORKER_FOLDER"))
     # macOS system frameworks do not survive a fork.
     fork = os.environ.get("WORKBENCH_FORK", "0" if sys.platform == "darwin" else "1") != "0"
     try:
         with contextlib.suppress(SystemExit, BrokenPipeError):
             Parent(from_app, to_app, folder, fork).serve()
     finally:
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, signal.SIG_IGN)
         processes.kill_descendants()
         remove_folder(folder)
     os._exit(0)  # A large framework takes seconds to tear down.

@@ -101,14 +101,3 @@ class Workdir:
             elif os.path.isfile(original) and os.path.getsize(original) <= _LARGEST_COPY:
                 os.unlink(link)
                 shutil.copy(original, link)
-
-
-def remove_folder(folder: str) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
-    if os.path.exists(folder):
-        for parent, names, _ in os.walk(folder):
-            for path in (os.path.join(parent, name) for name in names):
-                with contextlib.suppress(OSError):
-                    if not os.path.islink(path):
-                        os.chmod(path, 0o700)
-        shutil.rmtree(folder, ignore_errors=True)

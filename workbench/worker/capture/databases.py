@@ -12,6 +12,14 @@ from workbench.model.values import Json, escape_key, tag_number
 from workbench.worker.capture.leaves import binary
 
 MOST_ROWS = 100_000
+LARGEST_DATABASE = 256 << 20
+
+_MOST_PAGES = LARGEST_DATABASE // 4096
+"""Of the usual size."""
+
+
+class _TooLarge(Exception):
+    pass
 
 
 class Databases:
@@ -39,11 +47,19 @@ class Databases:
             return {"$cut": f"SQLite file ({error})"}
 
     def _read(self, source: sqlite3.Connection, key: str) -> Json:
+        try:
+            return self._read_copy(source, key)
+        except _TooLarge:
+            return {"$cut": f"SQLite database of over {LARGEST_DATABASE >> 20} MB"}
+
+    def _read_copy(self, source: sqlite3.Connection, key: str) -> Json:
         with contextlib.closing(sqlite3.connect(":memory:")) as copy:
             can_serialize = hasattr(copy, "serialize")
             if not source.in_transaction:
-                sqlite3.Connection.backup(source, copy, progress=_fail_when_busy)
+                sqlite3.Connection.backup(source, copy, pages=_MOST_PAGES, progress=_check_progress)
             elif image := can_serialize and _uncommitted_image(source):
+                if len(image) > LARGEST_DATABASE:
+                    raise _TooLarge
                 copy.deserialize(image)
             else:
                 return _tables(source)
@@ -56,9 +72,11 @@ class Databases:
             return self._memo[key][1]
 
 
-def _fail_when_busy(status: int, remaining: int, total: int) -> None:
+def _check_progress(status: int, remaining: int, total: int) -> None:
     if status in (5, 6):  # BUSY and LOCKED, which backup() would retry for ever.
         raise sqlite3.OperationalError("locked")
+    if total > _MOST_PAGES:
+        raise _TooLarge
 
 
 def _uncommitted_image(connection: sqlite3.Connection) -> bytes:

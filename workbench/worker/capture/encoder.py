@@ -23,12 +23,15 @@ from workbench.worker.capture.objects import dictionary_reader, identity, is_opa
 MOST_NODES = 2_000_000
 DEEPEST = 100
 LONGEST_TEXT = 16 << 20
+MOST_TEXT = 128 << 20
+"""In all: the characters of long texts, keys, bytes, arrays and huge numbers."""
 
 _PLAIN_CONTAINERS = (dict, list, tuple, set, frozenset)
 _SCALARS = frozenset({str, int, float, bool, type(None)})
 _SHORTEST_CREDENTIAL = 19
 _CUT_KEY = '"…"'
 _RUN = 64
+_SHORT_TEXT = 64
 _MOST_NODES_REMEMBERED_WHOLE = 4000
 
 
@@ -43,13 +46,16 @@ class Encoder:
         self.databases = Databases()
         self._as_state = as_state
         self._most_nodes = most_nodes
-        self._memo: dict[str, tuple[bytes, Json, int] | None] = {}
+        self._memo: dict[str, tuple[bytes, Json, int, int] | None] = {}
         self._run_paths: dict[str, list[str]] = {}
         self.begin()
 
     def begin(self) -> None:
         self._nodes = 0
+        self._text = 0
         self._unusual = 0
+        self._repeatable: dict[tuple[int, int], tuple[Json, int, int, object]] = {}
+        """Large plain containers by identity and depth, since sharing can multiply them beyond any walk."""
         self._seen: dict[int, tuple[str, object]] = {}
         self.databases.begin()
 
@@ -64,8 +70,10 @@ class Encoder:
             return value if len(value) < _SHORTEST_CREDENTIAL else self._long_text(value)
         if value is None or kind is bool or (kind is int and -LARGEST_PLAIN_INT <= value <= LARGEST_PLAIN_INT):
             return value
-        if kind is float or kind is int:
+        if kind is float:
             return tag_number(value)
+        if kind is int:
+            return self._leaf(partial(tag_number, value))
         if met := self._seen.get(identity(value)):
             self._unusual += 1
             return {"$same": met[0]}
@@ -87,7 +95,26 @@ class Encoder:
     def _long_text(self, text: str) -> Json:
         if len(text) > LONGEST_TEXT:
             return {**self._cut(f"text of {len(text):,} characters"), "start": text[:1000]}
+        if len(text) > _SHORT_TEXT:
+            if self._text > MOST_TEXT:
+                return self._cut("too much text")
+            self._text += len(text)
         return _redacted(text) if self._as_state and is_credential(text) else text
+
+    def _leaf(self, read: Callable[[], Json]) -> Json:
+        if self._text > MOST_TEXT:
+            return self._cut("too much text")
+        if type(leaf := read()) is dict:
+            self._text += len(leaf.get("$bytes") or leaf.get("$packed") or leaf.get("$int") or leaf.get("$value") or "")
+        return leaf
+
+    def _fits_again(self, nodes: int, text: int) -> bool:
+        """Count something that was read before, if there is room for it."""
+        if self._nodes + nodes > self._most_nodes or (text and self._text + text > MOST_TEXT):
+            return False
+        self._nodes += nodes
+        self._text += text
+        return True
 
     def _cut(self, reason: str) -> Json:
         self._unusual += 1
@@ -103,23 +130,27 @@ class Encoder:
             image = b"" if remembered is None else marshal.dumps(contents)
         except ValueError:
             image = b""
-        if remembered and remembered[0] == image and self._nodes + remembered[2] <= self._most_nodes:
-            self._nodes += remembered[2]
+        if remembered and remembered[0] == image and self._fits_again(remembered[2], remembered[3]):
             self._unusual += objects
             return remembered[1]
-        unusual, nodes = self._unusual + objects, self._nodes
+        unusual, nodes, text = self._unusual + objects, self._nodes, self._text
         encoded = read()
         nodes = self._nodes - nodes
         # A large value is remembered in its parts alone, or each level above a change would read all of it again.
         is_small = nodes <= _MOST_NODES_REMEMBERED_WHOLE
         is_worth_it = image and self._unusual == unusual and is_small and self._nodes < self._most_nodes
-        self._memo[path] = (image, encoded, nodes) if is_worth_it else None
+        self._memo[path] = (image, encoded, nodes, self._text - text) if is_worth_it else None
         return encoded
 
     def _plain_container(self, value: Any, path: str, depth: int) -> Json:
-        unusual = self._unusual
+        known = self._repeatable and self._repeatable.get((identity(value), depth))
+        if known and self._fits_again(known[1], known[2]):
+            return known[0]
+        unusual, nodes, text = self._unusual, self._nodes, self._text
         self.alias(value, path)
         encoded = self._container(value, path, depth)
+        if self._nodes - nodes > _RUN and self._unusual == unusual:
+            self._repeatable[identity(value), depth] = (encoded, self._nodes - nodes, self._text - text, value)
         if self._unusual == unusual or not self._as_state:
             del self._seen[identity(value)]
         return encoded
@@ -134,7 +165,7 @@ class Encoder:
                     return self._long_mapping(whole, path, depth)
             return self.mapping(base.items(value), path, depth)
         values = list(itertools.islice(base.__iter__(value), room))
-        items = self._long_list(values, path, depth) if is_long else self._items(values, 0, path, depth)
+        items = self._long_list(values, path, depth) if len(values) > 2 * _RUN else self._items(values, 0, path, depth)
         if left_out := max(0, base.__len__(value) - len(items)):
             items.append(self._cut(f"{left_out:,} more"))
         return {"$set": sorted(items, key=_set_order)} if base in (set, frozenset) else items
@@ -146,7 +177,8 @@ class Encoder:
         items: list[Json] = []
         while (start := len(items)) < len(values) and self._nodes < self._most_nodes:
             run = values[start : start + _RUN]
-            items += self._run((), run, f"{path}/~run{start}", partial(self._items, run, start, path, depth))
+            read = partial(self._items, run, start, path, depth)
+            items += self._run((), run, f"{path}/~run{start}", read) if self._as_state else read()
         return items
 
     def _long_mapping(self, whole: dict[Any, Any], path: str, depth: int) -> dict[str, Json]:
@@ -185,10 +217,18 @@ class Encoder:
         for key, item in items[:room]:
             name = escape_key(key) if text_keys else self._key_text(key, encoded, path, depth)
             kind = type(item)
+            if len(name) > _SHORT_TEXT:
+                if self._text > MOST_TEXT or len(name) > LONGEST_TEXT:
+                    encoded[_CUT_KEY] = self._cut("too much text")
+                    continue
+                self._text += len(name)
             if kind is str and item and text_keys and self._as_state and is_credential_name(key):
                 encoded[name] = _redacted(item)
             elif kind in _SCALARS:
                 encoded[name] = self.encode(item)
+            elif self._nodes > self._most_nodes and len(items) > 2 * _RUN:
+                encoded[_CUT_KEY] = self._cut("too many values")
+                break
             else:
                 encoded[name] = self.encode(item, pointer.child(path, name), depth + 1)
         if len(items) > room:
@@ -204,7 +244,7 @@ class Encoder:
     def _other(self, value: Any, path: str, depth: int) -> Json:
         kind = type(value)
         if read_leaf := leaf_reader(kind):
-            return read_leaf(value, lambda item: self.encode(item, f"{path}/$array", depth + 1))
+            return self._leaf(partial(read_leaf, value, lambda item: self.encode(item, f"{path}/$array", depth + 1)))
         if is_opaque(kind):
             return {"$opaque": _opaque_name(value)}
         self.alias(value, path)

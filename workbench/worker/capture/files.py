@@ -14,6 +14,8 @@ from workbench.worker.workdir import Workdir
 LARGEST_TEXT = 1 << 20
 LARGEST_FILE = 64 << 20
 MOST_FILES = 10_000
+MOST_TEXT = 64 << 20
+"""Of one folder. Further texts are kept as digests, which still compare."""
 DEEPEST = 40
 
 _SKIPPED = ("__pycache__", ".pytest_cache", ".git")
@@ -29,7 +31,7 @@ class Folders:
         self._databases = databases
         self._memo: dict[str, tuple[tuple[int, ...], Json]] = {}
         self._empty_since: dict[str, int] = {}
-        self._room = MOST_FILES
+        self._room, self._text_room = MOST_FILES, MOST_TEXT
 
     def read(self, folder: str) -> Json:
         """The folder's contents, or None if it is empty."""
@@ -39,7 +41,8 @@ class Folders:
             return None
         if self._empty_since.get(folder) == changed:
             return None
-        settled, self._room = time.time_ns() - changed > _SETTLED_AFTER_NS, MOST_FILES
+        settled = time.time_ns() - changed > _SETTLED_AFTER_NS
+        self._room, self._text_room = MOST_FILES, MOST_TEXT
         if len(contents := self._folder(folder, 0)) > 1:
             return contents
         if settled:
@@ -90,11 +93,15 @@ class Folders:
             if files.get(connection) == entry.path:
                 return {"$same": path}
         # Opening and closing a database as a plain file would drop the locks that this process holds on it.
-        return self._databases.of_file(entry.path) if entry.path in files.values() else self._file(entry.path)
+        if entry.path in files.values():
+            return self._databases.of_file(entry.path)
+        if type(content := self._file(entry.path, keeps_text=self._text_room > 0)) is str:
+            self._text_room -= len(content)
+        return content
 
-    def _file(self, path: str, as_digest: bool = False) -> Json:
+    def _file(self, path: str, as_digest: bool = False, keeps_text: bool = False) -> Json:
         status = os.stat(path)
-        stamp = (status.st_ctime_ns, status.st_size, status.st_ino)
+        stamp = (status.st_ctime_ns, status.st_size, status.st_ino, keeps_text)
         if path in self._memo and self._memo[path][0] == stamp:
             return self._memo[path][1]
         if status.st_size > LARGEST_FILE:
@@ -104,7 +111,7 @@ class Folders:
             data = file.read()
         if data.startswith(_DATABASE_HEADER) and not as_digest:
             return self._databases.of_file(path)
-        content = digest(data) if as_digest else _text_or_digest(data)
+        content = _text_or_digest(data) if keeps_text else digest(data)
         self._memo[path] = (stamp if settled else (), content)
         return content
 

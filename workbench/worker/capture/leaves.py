@@ -25,6 +25,7 @@ LeafReader = Callable[[Any, Encode], Json]
 
 MOST_LISTED_ELEMENTS = 10_000
 LARGEST_BINARY = 16 << 20
+LARGEST_HASHED = 1 << 30
 
 _PRINTABLE = {
     "decimal": "Decimal",
@@ -106,6 +107,8 @@ def _scalar(value: Any, encode: Encode, numpy: Any) -> Json:
 
 
 def _array(values: Any, encode: Encode) -> Json:
+    if values.nbytes > LARGEST_HASHED:  # A broadcast or mapped array may be far larger than memory.
+        return {"$cut": f"array of {values.nbytes:,} bytes"}
     if values.size <= MOST_LISTED_ELEMENTS or values.dtype.hasobject:
         return {"$dtype": str(values.dtype), "$array": encode(values.tolist())}
     data = values.tobytes()

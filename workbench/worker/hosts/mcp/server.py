@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.model.errors import RunError, suggest
+from workbench.model.removal import remove_folder
 from workbench.model.text import clip
 from workbench.sdk import Refusal
 from workbench.worker.hosts.base import Context
@@ -20,7 +21,6 @@ from workbench.worker.hosts.mcp.command import Command, variables_for
 from workbench.worker.hosts.mcp.connection import Connection, Rejected, ServerLost, parsed
 from workbench.worker.hosts.mcp.settings import Settings, Shell, Start, ToolUse
 from workbench.worker.hosts.mcp.transports import Http, Stdio
-from workbench.worker.workdir import remove_folder
 
 _NOT_COPIED = ("__pycache__", ".DS_Store")
 _DATABASE_HEADER = b"SQLite format 3\0"

@@ -1,0 +1,46 @@
+"""A few rounds of tests/benchmarks/kills.py."""
+
+import random
+import subprocess
+import sys
+from collections import Counter
+
+import pytest
+
+from tests.benchmarks.kills import play_round
+from tests.waiting import is_running, until
+from workbench.drivers import leftovers
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="processes are found in /proc")
+
+
+@pytest.mark.parametrize(
+    ("front", "victim", "moment"),
+    [("run", "app and worker", "steps"), ("api", "worker", "reset"), ("serve", "app", "steps")],
+)
+def test_a_kill_loses_nothing_and_leaves_nothing(tmp_path, front, victim, moment):
+    counts = Counter()
+    play_round(tmp_path.resolve(), front, victim, moment, random.Random(0), counts)
+    assert moment != "steps" or (counts["steps acknowledged and found"] and counts["sessions resumed"])
+
+
+def test_a_start_clears_what_was_abandoned_and_nothing_else(tmp_path, monkeypatch, desk, open_bench):
+    (temporary := tmp_path.resolve() / "tmp").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(temporary))
+    live, abandoned = leftovers.WorkerFolder(), temporary / "workbench-run-abandoned"
+    abandoned.mkdir()
+    orphan, worker, visitor = processes = [
+        subprocess.Popen(["/bin/sleep", "600"], env={name: f"{folder}/1"}, cwd=folder, start_new_session=True)
+        for name, folder in (("TMPDIR", abandoned), ("TMPDIR", live.path), ("PWD", abandoned))
+    ]
+    try:
+        with open_bench("desk") as bench:
+            bench.load()
+            until(lambda: not abandoned.exists())
+        assert [is_running(each.pid) for each in (orphan, worker, visitor)] == [False, True, True]
+        assert list(map(str, temporary.iterdir())) == [live.path]
+    finally:
+        live.remove()
+        for process in processes:
+            process.kill()
+            process.wait()
