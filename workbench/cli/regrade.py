@@ -75,5 +75,5 @@ def command(
         say(f"{counted(len(tasks), 'task')}: {len(failing)} failing.")
         if any(each.unasked for each in replays):
             say(HOW_TO_ASK)
-    differs = any(each.verdict != "skipped" or each.unasked for each in moved)
+    differs = any(each.verdict != "skipped" or each.outcome for each in moved)
     click.get_current_context().exit(int(differs or bool(failing)))

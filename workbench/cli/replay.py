@@ -9,7 +9,7 @@ from workbench.cli.options import ask_judges_option, json_option, open_session, 
 if TYPE_CHECKING:
     from workbench.model.target import Options
 
-EXIT_CODES = {"same": 0, "skipped": 0, "reward_changed": 1, "diverged": 1, "error": 3}
+EXIT_CODES = {"same": 0, "skipped": 1, "reward_changed": 1, "diverged": 1, "error": 3}
 _STATE_DIFFERENCES_PRINTED = 8
 
 

@@ -128,7 +128,9 @@ def compare(left: str, right: str, as_json: bool) -> None:
         return
     sessions = both.comparison.left.session, both.comparison.right.session
     difference = both.comparison.earliest_difference
-    say(f"First difference: {difference}" if difference else "Actions, observations and rewards are the same.")
+    alike = "Actions and rewards" if both.comparison.cut_observation else "Actions, observations and rewards"
+    say(f"First difference: {difference}" if difference else f"{alike} are the same.")
+    indented("\n".join(map(str, both.uncompared)))
     rows = [
         ("outcome", *(each.outcome for each in sessions)),
         ("return", *(show_number(each.reward) for each in sessions)),
@@ -258,7 +260,7 @@ def delete(sessions: tuple[str, ...], yes: bool, as_json: bool) -> None:
     from workbench.cli.output import print_json, say
 
     store = open_store()
-    ids = list(dict.fromkeys(store.session(prefix).id for prefix in sessions))
+    ids = list(dict.fromkeys(map(store.id_of, sessions)))
     if not yes and sys.stdin.isatty() and sys.stderr.isatty():
         click.confirm(f"Delete {', '.join(ids)}?", abort=True, err=True)
     with store.writing():

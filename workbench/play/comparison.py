@@ -12,7 +12,7 @@ from workbench.model.diff import Change, diff
 from workbench.model.masks import Masks
 from workbench.model.session import Recording
 from workbench.model.step import Step, Term
-from workbench.model.values import Json, brief, same, show_number
+from workbench.model.values import Json, brief, cuts, is_cut, same, show_number
 from workbench.play.replies import unasked_line
 
 Verdict = Literal["same", "reward_changed", "diverged", "error", "skipped"]
@@ -37,6 +37,13 @@ class Difference:
     def to_json(self) -> dict[str, Any]:
         before, after = (None if value is pointer.MISSING else value for value in (self.before, self.after))
         return {"step": self.step, "path": self.path, "before": before, "after": after}
+
+
+class Uncompared(Difference):
+    """A part that was cut at a limit, and so may differ or not."""
+
+    def __str__(self) -> str:
+        return f"step {self.step}: cannot tell whether {self.path or 'the state'} is the same: {brief(self.after)}"
 
 
 @dataclass(frozen=True)
@@ -71,6 +78,9 @@ class Comparison:
     term_changes: tuple[TermChange, ...]
     state_differences: tuple[Difference, ...]
     """Each path at the first step where it differs. These never decide the verdict."""
+    cut_observation: Uncompared | None = None
+    cut_state: Uncompared | None = None
+    """The first of each, outside the masks."""
 
     @property
     def verdict(self) -> Verdict:
@@ -81,7 +91,14 @@ class Comparison:
         if self.divergence or self.action_difference:
             return "diverged"
         unasked = any(new.unasked for _, new in zip(self.left.steps, self.right.steps, strict=False))
-        return "reward_changed" if self.reward_differences or unasked else "same"
+        if self.reward_differences or unasked:
+            return "reward_changed"
+        return "skipped" if self.cut_observation else "same"
+
+    @property
+    def may_be_same(self) -> bool:
+        """Whether nothing is known to differ."""
+        return self.verdict in ("same", "skipped") or self.only_unasked
 
     @property
     def only_unasked(self) -> bool:
@@ -109,12 +126,13 @@ class Comparison:
         lines += filter(None, [unasked_line(self.right)])
         lines += map(str, self.term_changes)
         lines += (str(difference) for difference in self.reward_differences if difference.step not in explained)
+        lines += (str(cut) for cut in (self.cut_observation, self.cut_state) if cut)
         return lines
 
 
 def compare(left: Recording, right: Recording, masks: Masks, replayed: bool = False) -> Comparison:
     """With `replayed`, the right side was given the left's actions and may stop short of its end."""
-    action_difference = divergence = None
+    action_difference = divergence = cut = None
     rewards: list[Difference] = []
     terms: list[TermChange] = []
     compared = 0
@@ -125,13 +143,34 @@ def compare(left: Recording, right: Recording, masks: Masks, replayed: bool = Fa
             break
         compared += 1
         divergence = divergence or step_divergence(old, new, masks)
+        cut = cut or cut_observation(new, masks)
         rewards += reward_differences(old, new)
         terms += _term_changes(old, new)
     if not replayed and not action_difference and len(left.steps) != len(right.steps):
         before, after = (_action_at(side, compared) for side in (left, right))
         action_difference = Difference(compared, "/action", before, after)
     states = tuple(itertools.islice(_state_differences(left, right, compared, masks), _MOST_STATE_DIFFERENCES))
-    return Comparison(left, right, action_difference, divergence, tuple(rewards), tuple(terms), states)
+    cut_parts = cut, cut_state(right, compared, masks)
+    return Comparison(left, right, action_difference, divergence, tuple(rewards), tuple(terms), states, *cut_parts)
+
+
+def cut_observation(step: Step, masks: Masks) -> Uncompared | None:
+    """The first part of it that cannot be compared with another step's."""
+    found = cuts(masks.observed(step.observation), "/observation") if is_cut(step.observation) else ()
+    return next((Uncompared(step.index, path, mark, mark) for path, mark in found), None)
+
+
+def cut_state(recording: Recording, steps: int, masks: Masks) -> Uncompared | None:
+    """The same for the states of the first so many steps."""
+    written = ((step.index, each.path, each.after) for step in recording.steps[1:steps] for each in step.changes)
+    for index, place, value in itertools.chain([(0, "", recording.state_at(0))], written):
+        for path, mark in state_cuts(value, masks, place):
+            return Uncompared(index, path, mark, mark)
+    return None
+
+
+def state_cuts(state: Json, masks: Masks, path: str = "") -> Iterator[tuple[str, Json]]:
+    return (cut for cut in cuts(state, path) if not masks.hides_state(cut[0]))
 
 
 def step_divergence(old: Step, new: Step, masks: Masks) -> Difference | None:
@@ -167,7 +206,7 @@ def reward_differences(old: Step, new: Step) -> Iterator[Difference]:
 
 
 def state_changes(left: Json, right: Json, masks: Masks) -> Iterator[Change]:
-    """The differences between two states, outside the masks."""
+    """The differences between two states, outside the masks. None means equal only without `state_cuts`."""
     if left is None or right is None or same(left, right):
         return
     for change in diff(masks.without_patterns(left), masks.without_patterns(right)):

@@ -295,7 +295,8 @@ class Player:
             # A file that is opened by a computed name is in no fingerprint, so only a replay can tell.
             comparison = rewound.comparison
             still_unasked = comparison.only_unasked and any(step.unasked for step in parent.steps)
-            if not changed and (comparison.verdict == "same" or still_unasked) and not comparison.state_differences:
+            is_unmoved = comparison.verdict in ("same", "skipped") or still_unasked
+            if not changed and is_unmoved and not comparison.state_differences:
                 rewound.episode.close()
                 return Reloaded(False)
             return Reloaded(True, self._adopt_branch(parent, rewound, "reload", len(parent.steps) - 1))

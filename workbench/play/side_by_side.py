@@ -12,7 +12,7 @@ from workbench.model.errors import WorkbenchError
 from workbench.model.masks import Masks
 from workbench.model.session import Recording
 from workbench.model.target import Options
-from workbench.play.comparison import Comparison, Difference, compare, state_changes
+from workbench.play.comparison import Comparison, Difference, Uncompared, compare, state_changes, state_cuts
 
 _MOST_DIFFERENCES = 200
 
@@ -23,6 +23,8 @@ class SideBySide:
     terms: dict[str, tuple[float | None, float | None]]
     """Each term's total on the left and on the right."""
     final_state: tuple[Difference, ...]
+    uncompared: tuple[Uncompared, ...]
+    """The first observation that was cut, and the cut parts of the final state."""
 
     def to_json(self) -> dict[str, Any]:
         sessions = self.comparison.left.session, self.comparison.right.session
@@ -32,6 +34,7 @@ class SideBySide:
             "first_difference": difference and difference.to_json(),
             "terms": [{"name": name, "left": left, "right": right} for name, (left, right) in self.terms.items()],
             "state_differences": [each.to_json() for each in self.final_state],
+            "cannot_tell": [{"step": each.step, "path": each.path} for each in self.uncompared],
         }
 
 
@@ -49,4 +52,7 @@ def side_by_side(workspace: Workspace, left: Recording, right: Recording) -> Sid
     terms = {name: (scores[0].get(name), scores[1].get(name)) for name in {**scores[0], **scores[1]}}
     changes = state_changes(left.state_at(len(left.steps) - 1), right.state_at(len(right.steps) - 1), masks)
     final = (Difference(len(right.steps) - 1, change.path, change.old, change.new) for change in changes)
-    return SideBySide(compare(left, right, masks), terms, tuple(itertools.islice(final, _MOST_DIFFERENCES)))
+    comparison, last = compare(left, right, masks), len(right.steps) - 1
+    cut = (Uncompared(last, path, mark, mark) for path, mark in state_cuts(right.state_at(last), masks))
+    uncompared = (*filter(None, [comparison.cut_observation]), *itertools.islice(cut, _MOST_DIFFERENCES))
+    return SideBySide(comparison, terms, tuple(itertools.islice(final, _MOST_DIFFERENCES)), uncompared)

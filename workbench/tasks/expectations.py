@@ -13,12 +13,14 @@ from workbench.model import pointer
 from workbench.model.errors import suggest
 from workbench.model.masks import Masks
 from workbench.model.session import Recording
-from workbench.model.values import MARKER_TAGS, Json, brief, dumps, show_number
-from workbench.play.comparison import contrast
+from workbench.model.values import MARKER_TAGS, Json, brief, cuts, dumps, show_number
+from workbench.play.comparison import contrast, cut_observation
 from workbench.tasks.file import Bounds, Ending, Expectations, TaskStep
 
 ABSENT = {"$absent": True}
 """As an expected value: the path must lead nowhere."""
+
+CUT_NOTE = "cannot tell, as it was cut at a limit: expect a smaller part"
 
 _TOLERANCE = 1e-9
 
@@ -77,12 +79,15 @@ def check_step(wanted: Expectations, where: str, recording: Recording, index: in
     if isinstance(wanted, TaskStep) and not is_pinned and (slip := mistyped_name(recording, index)):
         note = f"Did you mean '{slip[1]}'? If the mistake is meant, pin this step's `observation`."
         yield Failure(index, "/action", "a name that the tools have", brief(slip[0]), where, note=note)
-    if wanted.has("observation"):
+    if cut := cut_observation(step, masks) if is_pinned else None:
+        yield Failure(index, cut.path, "the whole of it", brief(cut.after), where, note=CUT_NOTE)
+    elif wanted.has("observation"):
         pair = masks.observed(wanted.observation), masks.observed(step.observation)
         for path, expected, actual in _first_mismatch(*pair, "/observation"):
             yield Failure(index, path, *contrast(expected, actual), f"{where}/observation", step.observation)
     if (
         wanted.observation_digest
+        and not cut
         and (digest := observation_digest(step.observation, masks)) != wanted.observation_digest
     ):
         shown = f"{digest}, of {brief(step.observation, 40)}"
@@ -149,10 +154,26 @@ def _check_state(
 ) -> Iterator[Failure]:
     for path, value in wanted.items():
         found = pointer.lookup(recording.state_at(index), path)
+        if cut := _cut_at(recording.state_at(index), path, found):
+            place = pointer.child(f"{where}/state", path)
+            yield Failure(index, f"/state{cut[0]}", "the whole of it", brief(cut[1]), place, note=CUT_NOTE)
+            continue
         pair = (masks.without_patterns(side) for side in (pointer.MISSING if value == ABSENT else value, found))
         for inner, expected, actual in _first_mismatch(next(pair), next(pair), f"/state{path}"):
             accepted = ABSENT if found is pointer.MISSING else found
             yield Failure(index, inner, *contrast(expected, actual), pointer.child(f"{where}/state", path), accepted)
+
+
+def _cut_at(state: Json, path: str, found: Json) -> tuple[str, Json] | None:
+    """A cut in what was found there, or in place of it."""
+    if found is not pointer.MISSING:
+        return next(cuts(found, path), None)
+    while path and found is pointer.MISSING:
+        found = pointer.lookup(state, path := path.rpartition("/")[0])
+    # What a container had no room for is marked by one more entry.
+    parts = [found.get("…"), found.get('"…"')] if isinstance(found, dict) else []
+    parts += found[-1:] if isinstance(found, list) else []
+    return next(((path, part) for part in (found, *parts) if isinstance(part, dict) and "$cut" in part), None)
 
 
 def _first_mismatch(expected: Json, actual: Json, path: str) -> list[tuple[str, Json, Json]]:

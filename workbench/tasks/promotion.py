@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -86,7 +87,8 @@ def changed_paths(recording: Recording, masks: Masks) -> list[str]:
     final = recording.state_at(len(recording.steps) - 1)
     paths = dict.fromkeys(change.path for step in recording.steps for change in step.changes)
     values = ((path, pointer.lookup(final, path)) for path in paths if not masks.hides_state(path))
-    return [path for path, value in values if not (isinstance(value, dict) and "$rng" in value)][:_MOST_PATHS_OFFERED]
+    checkable = (path for path, value in values if not (is_cut(value) or (isinstance(value, dict) and "$rng" in value)))
+    return list(itertools.islice(checkable, _MOST_PATHS_OFFERED))
 
 
 def episodes_it_needs(bench: Bench, recording: Recording) -> list[Recording]:
@@ -96,7 +98,7 @@ def episodes_it_needs(bench: Bench, recording: Recording) -> list[Recording]:
         return []
     fresh = rewind(bench, recording, capture=False, fresh=True)
     fresh.episode.close()
-    return [] if fresh.comparison.verdict == "same" or fresh.comparison.only_unasked else earlier
+    return [] if fresh.comparison.may_be_same else earlier
 
 
 def draft_task(bench: Bench, recording: Recording, promotion: Promotion, earlier: Sequence[Recording] = ()) -> Draft:
@@ -139,7 +141,7 @@ def try_draft(bench: Bench, recording: Recording, draft: Draft) -> Trial:
         second.episode.close()
         comparison = second.comparison
     result = run_task(parse_task(draft.text, draft.path), bench)
-    if comparison.verdict != "same" and not comparison.only_unasked:
+    if not comparison.may_be_same:
         return Trial("does_not_repeat", result, comparison.earliest_difference)
     return Trial("green" if result.status == "passed" else "red", result)
 
@@ -216,7 +218,8 @@ def _step_expectations(step: Step, promotion: Promotion, masks: Masks, with_rewa
     chosen = promotion.keeps if promotion.observations is None else step.index in promotion.observations
     # Later actions may name an id from this observation, and a replay needs the old one to translate it.
     holds_ids = not same(masks.observed(step.observation), step.observation)
-    if (chosen or holds_ids) and (step.observation is not None or (step.action and step.action.calls)):
+    checkable = step.index in (promotion.observations or ()) or not is_cut(masks.observed(step.observation))
+    if (chosen or holds_ids) and checkable and (step.observation is not None or (step.action and step.action.calls)):
         if len(dumps(step.observation)) <= _LONGEST_INLINE_OBSERVATION or is_cut(step.observation):
             expectations["observation"] = styled(step.observation)
         else:

@@ -24,7 +24,7 @@ from workbench.model.target import Options
 from workbench.model.text import counted
 from workbench.play.bench import Bench
 from workbench.play.benches import Benches
-from workbench.play.comparison import contrast
+from workbench.play.comparison import Uncompared, contrast
 from workbench.play.crew.crew import Crew, files_of
 from workbench.play.crew.site import Site
 from workbench.play.crew.spread import LOCALLY, Spread
@@ -32,7 +32,7 @@ from workbench.play.episode import Episode, Plan
 from workbench.play.masking import Aliases
 from workbench.play.replies import unasked_line
 from workbench.play.resets import difference_from_fresh
-from workbench.tasks.expectations import Failure, check_ending, check_step
+from workbench.tasks.expectations import CUT_NOTE, Failure, check_ending, check_step
 from workbench.tasks.file import Task, action_of, read_task
 from workbench.tasks.freshness import Inputs
 
@@ -309,6 +309,5 @@ def _failures(task: Task, bench: Bench, recording: Recording) -> Iterator[Failur
     yield from check_ending(file.expect, recording, bench.masks)
     if file.expect.same_as_fresh and (difference := difference_from_fresh(bench, recording)):
         expected, actual = contrast(difference.before, difference.after)
-        yield Failure(
-            difference.step, difference.path, f"{expected} as on a fresh instance", actual, "/expect/same_as_fresh"
-        )
+        where, note = "/expect/same_as_fresh", CUT_NOTE if isinstance(difference, Uncompared) else ""
+        yield Failure(difference.step, difference.path, f"{expected} as on a fresh instance", actual, where, note=note)

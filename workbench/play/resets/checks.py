@@ -18,7 +18,7 @@ from workbench.model.finding import Check, Finding, Report, waiver_for
 from workbench.model.session import Recording
 from workbench.model.values import dumps, same
 from workbench.play.bench import Bench
-from workbench.play.comparison import step_divergence
+from workbench.play.comparison import cut_observation, cut_state, step_divergence
 from workbench.play.episode import Plan
 from workbench.play.resets import baselines
 from workbench.play.resets.inquiry import KINDS, NO_REPEAT, Evidence, Inquiry
@@ -238,4 +238,7 @@ def _seed_effect(inquiry: Inquiry, scenario: str | None, seed: int) -> Check:
         paths.insert(0, "the first observation")
     more = f" and {len(paths) - 8} more" if len(paths) > 8 else ""
     effect = ", ".join(paths[:8]) + more if paths else "nothing at the reset"
+    cut = cut_observation(first.steps[0], masks) or cut_state(first, 1, masks)
+    if cut and not paths:
+        return Check("seed", "skipped", f"The seed was not seen to change anything, but at {cut}.")
     return Check("seed", "passed", f"Over seeds {seed} to {seed + 3}, the seed changes {effect}.")

@@ -10,7 +10,7 @@ from workbench.model import pointer
 from workbench.model.finding import Check, Finding, Level
 from workbench.model.text import counted
 from workbench.model.values import OUTSIDE_FILES
-from workbench.play.comparison import Difference
+from workbench.play.comparison import Difference, Uncompared, cut_observation, cut_state
 from workbench.play.episode import keep_chain
 from workbench.play.fanout import fan_out
 from workbench.play.masking import mask_for
@@ -52,6 +52,8 @@ class Inquiry:
         self._trials: dict[str, set[str]] = {check: set() for check in KINDS}
         self._obstacles: dict[str, str] = {}
         self._unsteady = False
+        self._cut_observations: dict[str, Uncompared] = {}
+        self._cut_states: dict[str, Uncompared] = {}
 
     def is_open(self, check: str) -> bool:
         return check not in self.proofs and not self._unsteady
@@ -67,10 +69,17 @@ class Inquiry:
                 return []
             self._note_leads(check, baseline, condition, run)
             same.append(run)
+        self._note_cuts(check, baseline)
         has_turns = any(action.op is None and not action.finish for action in baseline.plan.actions)
         if has_turns and len(same) == len(conditions):
             self._trials[check].add(baseline.recording.session.id)
         return same
+
+    def _note_cuts(self, check: str, baseline: Run) -> None:
+        for cut in filter(None, (cut_observation(step, self._masks) for step in baseline.moves)):
+            self._cut_observations.setdefault(check, cut)
+        if cut_part := cut_state(baseline.recording, baseline.moves[-1].index + 1, self._masks):
+            self._cut_states.setdefault(check, cut_part)
 
     def _runs(self, check: str, baseline: Run, conditions: Sequence[Condition]) -> Iterator[tuple[Condition, Run]]:
         def attempt(condition: Condition) -> Run | None:
@@ -173,10 +182,14 @@ class Inquiry:
             return Check(name, "failed", f"{_CONDITIONS[name]}, play differs.")
         if self._unsteady:
             return Check(name, "skipped", NO_REPEAT)
+        if cut := self._cut_observations.get(name):
+            return Check(name, "skipped", f"Nothing was seen to differ, but at {cut}.")
         if not self._trials[name]:
             reason = obstacle or "there was no action that could be played. Give some with --script"
             return Check(name, "skipped", f"It could not be run: {reason}.")
         reason = f"{_CONDITIONS[name]}, play was the same in {counted(len(self._trials[name]), 'trial')}."
+        if cut := self._cut_states.get(name):
+            reason += f" Of the hidden state, at {cut}."
         return Check(name, "passed", f"{reason} Not every run counted: {obstacle}." if obstacle else reason)
 
 

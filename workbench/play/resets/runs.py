@@ -20,7 +20,7 @@ from workbench.model.session import Recording
 from workbench.model.step import ModelReply, Step
 from workbench.model.values import Json
 from workbench.play.bench import Bench
-from workbench.play.comparison import Difference, reward_differences, step_divergence
+from workbench.play.comparison import Difference, cut_observation, reward_differences, step_divergence
 from workbench.play.episode import Episode, Plan
 from workbench.play.masking import Aliases
 from workbench.play.regrade import sessions_of
@@ -232,4 +232,5 @@ def difference_from_fresh(bench: Bench, recording: Recording) -> Difference | No
     with bench.turn(), bench.begin(scenario, seed, capture=False, replies=lambda: recording.replies) as episode:
         fresh = _follow(episode, run, bench.masks)
     raise_if_cancelled()
-    return run.difference_from(fresh, bench.masks)
+    cuts = (cut_observation(step, bench.masks) for step in run.moves)
+    return run.difference_from(fresh, bench.masks) or next(filter(None, cuts), None)

@@ -73,6 +73,7 @@ def replayed(done: str, comparison: Comparison) -> Notice:
         "reward_changed": _returns(left, right),
         "diverged": "The replay differs from the record.",
         "error": "The replay failed.",
+        "skipped": "An observation was cut at a limit, so it cannot be compared.",
     }[verdict]
     if comparison.only_unasked:
         verdict, summary = "skipped", "A judge has no stored reply for this, so the reward is unknown."

@@ -86,6 +86,8 @@ def _summary(comparison: Comparison) -> Content:
             sides = (action_text(side, first.step) or Content("(none)") for side in (comparison.left, comparison.right))
             what = f"step {first.step}: " + Content(" → ").join(side.truncate(60, ellipsis=True) for side in sides)
         verdict = display.line("≠ First difference at ", f"bold {display.WARN}") + what
+    elif cut := comparison.cut_observation:
+        verdict = display.line(f"? No difference found, but at {cut}", f"bold {display.WARN}")
     else:
         verdict = display.line("= The same actions, observations and rewards.", f"bold {display.GOOD}")
     left, right = (
@@ -100,5 +102,6 @@ def _summary(comparison: Comparison) -> Content:
         display.line(f"code {codes[0]} → {codes[1]}" if changed_code else "same code", display.MUTED),
         display.line(counted(len(comparison.term_changes), "term change") * bool(comparison.term_changes)),
         display.line(f"state differs from step {hidden[0].step}" if hidden else ""),
+        display.line("part of the state was cut" if comparison.cut_state else ""),
     )
     return display.joined(verdict, facts, separator="\n")

@@ -15,7 +15,14 @@ from workbench.model.pointer import MISSING
 from workbench.model.session import Recording
 from workbench.model.step import Step, Term
 from workbench.model.values import Json, same
-from workbench.play.comparison import contrast, reward_differences, state_changes, step_divergence
+from workbench.play.comparison import (
+    contrast,
+    cut_observation,
+    reward_differences,
+    state_changes,
+    state_cuts,
+    step_divergence,
+)
 from workbench.ui import columns, display
 from workbench.ui.panes.rows import Rows, spread
 
@@ -77,6 +84,8 @@ class StepPairs(Rows):
     def row(self, index: int, width: int) -> Content:
         kind = difference_at(*self._sides, index, self._masks)
         mark = display.line(f"≠ {kind}", display.WARN) if kind else display.line("=", display.MUTED)
+        if not kind and cut_observation(self._sides[1].steps[index], self._masks):
+            mark = display.line("? cut", display.WARN)
         left, right = ((action_text(side, index), _result(step_at(side, index))) for side in self._sides)
         return self._laid_out(Content(f"{index:>4} ") + mark, left, right)
 
@@ -171,12 +180,17 @@ def _values(label: str, left: Json, right: Json, differs: bool = True) -> Pair:
     return Pair(label, display.value(left, 300), display.value(right, 300), differs)
 
 
+def _untold(label: str, mark: Json) -> Pair:
+    return Pair(label, display.line("cannot tell", display.WARN), display.value(mark, 300), False)
+
+
 def _observations(old: Step | None, new: Step | None, masks: Masks) -> list[Pair]:
     left, right = (step.observation if step else MISSING for step in (old, new))
     if old is None or new is None or old.action != new.action:
         return [_values("observation", left, right, left is MISSING or right is MISSING or not same(left, right))]
     changes = itertools.islice(diff(masks.observed(left), masks.observed(right), "observation"), _MOST_PATHS)
     differing = [_values(change.path, change.old, change.new) for change in changes]
+    differing += [_untold(cut.path[1:], cut.after) for cut in filter(None, [cut_observation(new, masks)])]
     return differing or [_values("observation", left, right, differs=False)]
 
 
@@ -202,6 +216,8 @@ def _states(left: Json, right: Json, masks: Masks) -> Iterator[Pair]:
         return
     changes = list(itertools.islice(state_changes(left, right, masks), _MOST_PATHS + 1))
     yield from (_values(change.path or "state", change.old, change.new) for change in changes[:_MOST_PATHS])
-    if not changes or len(changes) > _MOST_PATHS:
+    cuts = list(itertools.islice(state_cuts(right, masks), _MOST_PATHS))
+    yield from itertools.starmap(_untold, cuts)
+    if not (changes or cuts) or len(changes) > _MOST_PATHS:
         note = display.line("and more paths" if changes else "the same", display.MUTED)
         yield Pair("state", note, note, bool(changes))
