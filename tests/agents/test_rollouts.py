@@ -123,7 +123,7 @@ def test_a_task_hands_over_after_its_setup(play, bench, write, model):
     (rollout,) = play(add(1), "Done.", starts=[start])
     assert (rollout.recording.session.reward, model.requests[0]["messages"][-1]["content"]) == (1, '{"total": 5}')
     standings = standings_of(bench.store, sessions_of(bench))
-    assert (standings.problems, standings.agents[0].steps) == (["task late"], 2)
+    assert ([each.rpartition(" ")[0] for each in standings.problems], standings.agents[0].steps) == (["task late"], 2)
 
 
 def test_tools_that_act_on_the_host_need_consent(play, write, open_bench):

@@ -12,8 +12,9 @@ import pytest
 from tests.crew import TASK, Trap, crash_on_seven, pay_once, write_tasks
 from tests.desk import edit, record
 from tests.waiting import is_running, until
-from workbench.agents.rollouts import roll_out, scenario_starts
+from workbench.agents.rollouts import roll_out, scenario_starts, task_start
 from workbench.agents.seat import ModelSeat, SeatPlan
+from workbench.agents.standings import Attempt
 from workbench.audit.mutation.run import mutate
 from workbench.audit.run import audit
 from workbench.drivers.cancellation import Cancelled, cancellable
@@ -126,6 +127,14 @@ def test_a_lost_rollout_is_in_the_record_once(desk, open_bench, model, tmp_path)
     assert [each.reward for each in returned] == [1, 1]
 
 
+def test_after_a_save_only_one_job_is_played_in_vain(desk, open_bench, model):
+    model.policy, bench = pay_once, open_bench("desk")
+    bench.load()
+    edit(desk / "rules.py", ">=", ">")
+    assert [each.recording.session.reward for each in played(bench, model, 2, ONE_PROCESS)] == [1] * 4
+    assert len(model.requests) == 2 * 5
+
+
 def test_rollouts_resume_from_the_record_with_what_they_spent(desk, open_bench, model):
     model.policy, bench = pay_once, open_bench("desk")
     first = played(bench, model, 2, Spread(1), max_tokens=220)
@@ -139,6 +148,48 @@ def test_rollouts_resume_from_the_record_with_what_they_spent(desk, open_bench, 
     edit(desk / "rules.py", ">=", ">")
     played(open_bench("desk"), model, 1, Spread(1), resume=True)
     assert len(model.requests) == 12
+
+
+def test_resumed_rollouts_tell_a_task_from_its_namesake_and_from_its_edit(desk, write, open_bench, model):
+    model.policy, bench = pay_once, open_bench("desk")
+    text = "format: 1\nenvironment: desk\nsetup: [pay {}]\nexpect: {{reward: 1}}"
+    paths = [write(f"environments/desk/tasks/{n}/t.task.yaml", text.format(n)) for n in (1, 2)]
+
+    def set_ups(resume, **limits):
+        starts = [task_start(path, bench, lambda _: bench) for path in paths]
+        with contextlib.closing(ModelSeat(SeatPlan(Endpoint("m", model.url), **limits))) as seat:
+            recordings = [each.recording for each in roll_out(seat, starts, 1, Spread(1), resume)]
+        assert len({Attempt.of(each).problem for each in recordings}) == 2
+        return sorted(each.actions[0].calls[0].args["amount"] for each in recordings), len(bench.store.sessions())
+
+    assert set_ups(resume=False) == set_ups(resume=True) == ([1, 2], 2)
+    paths[0].write_text(text.format(3))
+    assert set_ups(resume=True) == ([2, 3], 3)
+    assert set_ups(resume=True, max_steps=9) == ([2, 3], 5)
+
+
+def test_a_result_is_not_reused_after_a_file_beside_a_lone_environment_changes(write, workspace):
+    code = """
+        from pathlib import Path
+        from workbench import Environment, check
+
+        class Lone(Environment):
+            @check
+            def paid(self):
+                return float((Path(__file__).parent / f"w{1}.txt").read_text())
+    """
+    write("lone.py", code)
+    path = write("a.task.yaml", "format: 1\nenvironment: lone.py\nexpect: {reward: 1}")
+    results = []
+    for text in ("1", None, "0.5"):
+        if text:
+            write("w1.txt", text)
+        with Journal("run", resume=True) as journal:
+            journal.unfinished = True
+            results += [
+                (each.status, journal.reused) for each in run_tasks([path], workspace, spread=Spread(journal=journal))
+            ]
+    assert results == [("passed", 0), ("passed", 1), ("failed", 0)]
 
 
 def test_a_killed_regrade_resumes_and_grades_each_session_once(desk, open_bench, cli, tmp_path):

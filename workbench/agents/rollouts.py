@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import time
 from collections import Counter
@@ -157,7 +158,8 @@ def _last_batch(seat: ModelSeat, starts: Sequence[Start], count: int) -> tuple[s
     played: Counter[int] = Counter()
     for session, agent in reversed([each for each in agents if each[1].get("batch") == batch]):
         seat.add_spent(agent.get("input_tokens") or 0, agent.get("output_tokens") or 0)
-        place = (session.fingerprint, dumps(session.options.args), agent.get("task"), session.scenario, session.seed)
+        task = agent.get("task"), agent.get("set_up")
+        place = (session.fingerprint, dumps(session.options.args), *task, session.scenario, session.seed)
         number = places.get(place)
         if number is not None and is_attempt(session) and played[number] < count:
             played[number] += 1
@@ -168,7 +170,15 @@ def _last_batch(seat: ModelSeat, starts: Sequence[Start], count: int) -> tuple[s
 def _place(start: Start) -> tuple[object, ...]:
     description, args = start.bench.description, dumps(start.bench.resolved.options.args)
     scenario = next((each.id for each in description.scenarios), None) if start.scenario is None else start.scenario
-    return description.fingerprint, args, start.task and start.task.name, scenario, start.seed
+    return description.fingerprint, args, *_naming(start.task).values(), scenario, start.seed
+
+
+def _naming(task: Task | None) -> dict[str, Json]:
+    """A name alone would not tell a task from a namesake in another folder, or from what it was before an edit."""
+    if task is None:
+        return {"task": None, "set_up": None}
+    beginning = task.file.model_dump(include={"scenario", "hash_seed", "earlier", "setup"})
+    return {"task": task.name, "set_up": hashlib.sha256(ascii(beginning).encode()).hexdigest()[:6]}
 
 
 def _roll_out(site: Site, job: _Job) -> Rollout:
@@ -179,7 +189,7 @@ def _roll_out(site: Site, job: _Job) -> Rollout:
         with bench.turn(), begin_task(task, bench) if task else bench.begin(job.scenario, job.seed) as episode:
             if task:
                 play_task(task, bench, episode, setup_only=True)
-            heading = job.plan.to_json() | {"batch": job.batch, "task": task and task.name}
+            heading = job.plan.to_json() | {"batch": job.batch} | _naming(task)
             error = _play(job.plan, desk, episode.keep(site.store, "rollout"), heading)
     except Cancelled:
         raise

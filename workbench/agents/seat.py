@@ -60,7 +60,7 @@ class SeatPlan:
     def to_json(self) -> dict[str, Json]:
         endpoint = self.endpoint
         settings = {"model": endpoint.model, "base_url": endpoint.base_url, "sampling": endpoint.sampling}
-        return {"name": self.label, **settings, "system": self.system}
+        return {"name": self.label, **settings, "system": self.system, "max_steps": self.max_steps}
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,9 @@ class Attempt:
     @property
     def problem(self) -> str:
         session = self.session
-        name = f"task {self.fact('task')}" if self.fact("task") else session.scenario
+        name = (
+            f"task {self.fact('task')} {self.fact('set_up') or ''}".strip() if self.fact("task") else session.scenario
+        )
         arguments = brief(session.options.args, 10_000) if session.options.args else None
         return " · ".join(filter(None, (name, f"seed {session.seed}" if session.seed or not name else None, arguments)))
 

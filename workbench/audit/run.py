@@ -151,7 +151,7 @@ class _Audit:
             self._trials += outcome.trials
             self._completed[outcome.check] += outcome.completed
             self._unjudged |= outcome.unjudged
-            crew.shares_folder_badly |= outcome.wrote_outside
+            crew.stays_home |= outcome.wrote_outside
             if outcome.skip:
                 self._skips.setdefault(outcome.check, outcome.skip)
             if outcome.error:

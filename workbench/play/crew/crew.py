@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from dataclasses import replace
 from pathlib import Path
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
@@ -59,8 +60,8 @@ class Crew:
         """The borrowed benches are left open. `files` gives what a node needs beside theirs."""
         self.site = Site(store or next((bench.store for bench in borrowed), None), *borrowed)
         self.spread = spread
-        self.shares_folder_badly = False
-        """Set it once the environment is seen to write beside its source. Local processes then get no more jobs."""
+        self.stays_home = False
+        """Local processes get no more jobs: the environment writes beside its source, or has been saved since."""
         self.lanes: dict[int, Lane] = {}
         self._warm = [Opening.of(bench) for bench in borrowed]
         self.cluster: Cluster | None = None
@@ -209,7 +210,7 @@ class _Round(Generic[J, R]):
 
     def _may_leave(self, number: int, must_leave: bool) -> bool:
         crew = self._crew
-        if is_cancelled() or (crew.shares_folder_badly and not crew.cluster):
+        if is_cancelled() or (crew.stays_home and not crew.cluster):
             return False
         # The first thread stays, since the origin's worker is warm already.
         return must_leave or number in crew.lanes or 0 < number <= self._processes
@@ -230,13 +231,13 @@ class _Round(Generic[J, R]):
             self._crew.drop(number)
         except BaseException as failure:
             self._finished.put((place, None, failure))
-        if lane and lane.cancelled:
+        if lane and (lane.cancelled or lane.confused):
             self._crew.drop(number)
 
     def _result(self, lane: Lane | None, job: J) -> Any:
         crew, journal = self._crew, self._journal
         key = (self._work.__qualname__, self._key(job)) if journal and self._key else None
-        if journal and (known := journal.find(key)) and not crew.mismatch(known):
+        if journal and (known := journal.find(key)) and self._still_holds(known):
             journal.reused += 1
             self._left -= 1
             return known.result
@@ -248,15 +249,19 @@ class _Round(Generic[J, R]):
         if journal and is_cancelled():
             journal.unfinished = True
         elif journal and answer.versions and all(each.text for each in answer.versions.values()):
-            journal.add(key, answer)
+            journal.add(key, replace(answer, surroundings=crew.site.surroundings(answer)))
         self._weigh()
         return answer.result
+
+    def _still_holds(self, known: Answer) -> bool:
+        return not self._crew.mismatch(known) and known.surroundings == self._crew.site.surroundings(known)
 
     def _accept(self, answer: Answer) -> None:
         """A process that loaded after a file was saved runs other code than the origin does, and so may a node."""
         if not (found := self._crew.mismatch(answer)) or is_cancelled():
             return
         if not self._crew.cluster:
+            self._crew.stays_home = True
             raise StayHome
         opening, version = found
         raise RunError(

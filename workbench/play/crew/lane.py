@@ -33,6 +33,8 @@ class Lane:
         self._ready = False
         self._added: list[str] = []
         self.cancelled = False
+        self.confused = False
+        """Whether the hand was left waiting for an answer, which it would take the next job for."""
 
     def is_ready(self, wait: bool) -> bool:
         """Whether it has loaded the environments. Raises Lost."""
@@ -92,6 +94,9 @@ class Lane:
             value = getattr(self._site.store if name == "store" else self._site.service(name), method)(*args, **named)
         except WorkbenchError as error:
             return "raised", error
+        except BaseException:
+            self.confused = True
+            raise
         if (name, method) == ("store", "add"):
             self._added.append(args[0].session.id)
         return "returned", value

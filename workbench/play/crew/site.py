@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Hashable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ from workbench.model.errors import WorkbenchError
 from workbench.model.target import Options
 from workbench.play.bench import Bench
 from workbench.play.benches import Benches
+from workbench.play.crew.surroundings import surroundings
 from workbench.store.sessions import Store
 
 T = TypeVar("T")
@@ -55,6 +57,8 @@ class Answer:
     result: Any
     versions: dict[Opening, Version]
     """Of the benches that the job used."""
+    surroundings: tuple[str, ...] = ()
+    """Theirs, in a journal."""
 
 
 class Site:
@@ -128,6 +132,11 @@ class Site:
         finally:
             _used.reset(token)
         return Answer(result, {Opening.of(bench): self._version_used(bench) for bench in used})
+
+    def surroundings(self, answer: Answer) -> tuple[str, ...]:
+        """Looked at once in a run."""
+        launches = {opening: self.bench(opening).resolved.launch for opening in answer.versions}
+        return tuple(self.keep((surroundings, key), partial(surroundings, each)) for key, each in launches.items())
 
     def _version_used(self, bench: Bench) -> Version:
         return self.version(bench) if bench.loaded else Version()
