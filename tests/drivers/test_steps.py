@@ -3,11 +3,13 @@
 import asyncio
 import os
 import signal
+import threading
 from dataclasses import replace
 
 import pytest
 
 from tests.drivers import worlds
+from workbench.drivers.cancellation import cancellable
 from workbench.drivers.workspace import Workspace
 from workbench.model.action import Action
 from workbench.model.errors import InputError
@@ -46,6 +48,17 @@ def test_a_run_of_steps_stops_when_the_tools_change(tmp_path):
     with Bench(Workspace(tmp_path), "support-desk") as bench, bench.begin() as episode:
         actions = list(map(episode.parse, ["read_policy damaged", ":role trainee", "read_policy damaged"]))
         assert (episode.rush(actions), episode.rush(actions[2:])) == (2, 1)
+
+
+def test_a_cancelled_run_of_steps_stops_and_the_environment_is_still_closed(write, open_bench):
+    closed = write("closed", "")
+    write(
+        "slow.py", f"{worlds.SDK}\n    max_steps = None\n    def close(self): open({str(closed)!r}, 'w').write('yes')"
+    )
+    stop = threading.Event()
+    with open_bench("slow.py").begin() as episode, cancellable(stop):
+        played = [stop.set() for _ in episode.driver.steps(moves(*[worlds.MOVE] * 20_000))]
+    assert (len(played) < 20_000, closed.read_text()) == (True, "yes")
 
 
 async def on_loop(episode, commits, *numbers):

@@ -124,10 +124,14 @@ class WorkerDriver(Driver):
 
     def steps(self, actions: Sequence[Action]) -> Iterator[Step]:
         step, reply = self._play("steps", actions=[action.to_json() for action in actions])
+        told_to_stop = False
         while "more" in reply:
             self._busy = True
             yield step
-            self._before_request()
+            if is_cancelled() and not told_to_stop:  # Read on to its last, so that it can still be closed in order.
+                self._process.signal(self._number, "SIGUSR1")
+                told_to_stop = True
+            self._waited, self._asked_at = 0.0, time.monotonic()
             step, reply = self._played()
         yield step
 

@@ -60,9 +60,11 @@ class Instance:
     def __init__(self, channel: Channel, workdir: Workdir) -> None:
         self._channel, self._workdir = channel, workdir
         self._in_environment = _InEnvironment()
+        self._told_to_stop = False
         self._console: Console | None = None
 
     def interrupt(self, number: int, frame: object) -> None:
+        self._told_to_stop = True
         if self._in_environment.entered:
             raise Interruption("cancelled" if number == signal.SIGUSR1 else "timeout")
 
@@ -122,10 +124,10 @@ class Instance:
 
     def do_steps(self, actions: list[Json]) -> Json:
         """Each step is sent at once, so that a crash loses none."""
-        actions = self._with_own_folder(actions)
+        actions, self._told_to_stop = self._with_own_folder(actions), False
         for action in actions[:-1]:
             step = self._act(action)
-            if step.ended or step.tools is not None:
+            if step.ended or step.tools is not None or self._told_to_stop:
                 return {"step": self._finished(step)}
             self._channel.send({"ok": {"step": self._finished(step), "more": True}})
         return self.do_step(actions[-1])
