@@ -88,15 +88,27 @@ def press(process, key, patience=5):
             process.read_nonblocking(1 << 16, QUIET)
             painted = time.perf_counter()
         except pexpect.TIMEOUT:
-            if painted > started and seconds_of_work(process) - worked < QUIET / 10:
+            if abs(seconds_of_work(process) - worked) > QUIET / 10 or is_running(process):
+                continue
+            if painted > started:
                 return painted - started
-            if painted == started and time.perf_counter() - started > patience:
+            if time.perf_counter() - started > patience:
                 return None
 
 
 def seconds_of_work(process):
-    """Running, or waiting for a core."""
-    return sum(map(int, Path(f"/proc/{process.pid}/schedstat").read_text().split()[:2])) / 1e9
+    return sum(int(text.split()[0]) for text in of_each_thread(process, "schedstat")) / 1e9
+
+
+def is_running(process):
+    """Or waiting for a core."""
+    return any(") R " in text for text in of_each_thread(process, "stat"))
+
+
+def of_each_thread(process, name):
+    for thread in Path(f"/proc/{process.pid}/task").iterdir():
+        with contextlib.suppress(OSError):  # It has just ended.
+            yield (thread / name).read_text()
 
 
 def peak_megabytes(process):
