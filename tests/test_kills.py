@@ -33,11 +33,14 @@ def test_a_start_clears_what_was_abandoned_and_nothing_else(tmp_path, monkeypatc
         subprocess.Popen(["/bin/sleep", "600"], env={name: f"{folder}/1"}, cwd=folder, start_new_session=True)
         for name, folder in (("TMPDIR", abandoned), ("TMPDIR", live.path), ("PWD", abandoned))
     ]
+    (abandoned / "1").mkdir()
+    starting = ["sh", "-c", "env -i /bin/sleep 600 >/dev/null & echo $!"]
+    stranded = int(subprocess.check_output(starting, cwd=abandoned / "1", start_new_session=True))
     try:
         with open_bench("desk") as bench:
             bench.load()
             until(lambda: not abandoned.exists())
-        assert [is_running(each.pid) for each in (orphan, worker, visitor)] == [False, True, True]
+        assert list(map(is_running, (orphan.pid, stranded, worker.pid, visitor.pid))) == [False, False, True, True]
         assert list(map(str, temporary.iterdir())) == [live.path]
     finally:
         live.remove()

@@ -26,7 +26,7 @@ from workbench.worker.workdir import Workdir
 
 WELL = """
     import mmap, os, subprocess, sys, time
-    from workbench import Environment, tool
+    from workbench import Environment, check, tool
 
     def buried():
         value = os.urandom(8).hex()
@@ -41,6 +41,10 @@ WELL = """
         @tool
         def wait(self):
             return "waited"
+
+        @check
+        def rambling(self):
+            return 1, "on and on " * 20_000
 
         @tool
         def dig(self):
@@ -146,6 +150,11 @@ def test_an_action_too_deep_or_too_large_is_refused_and_play_goes_on(well, monke
         with pytest.raises(InputError, match="over the limit"):
             episode.send(Action(say="x" * 2000))
         assert episode.send(episode.parse("wait")).observation == "waited"
+
+
+def test_an_endless_reason_is_shortened_and_its_score_kept(well):
+    (term,) = record(well, "finish").steps[1].terms
+    assert (term.score, len(term.reason), term.reason[-1]) == (1, 100_000, "…")
 
 
 def test_memory_in_use_is_limited_but_not_memory_reserved(well, monkeypatch):

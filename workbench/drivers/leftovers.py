@@ -67,20 +67,23 @@ class _Process(NamedTuple):
     parent: int
     session: int
     variables: bytes
+    folder: str
 
 
 def _descendants(folder: str, sessions: set[int]) -> set[int]:
-    """Known by a variable that they inherited, by their parent, or by a session that no stranger leads."""
+    """Known by an inherited variable, by their parent, or by a session that no stranger leads."""
     marks = [os.fsencode(mark) for mark in (f"\0{FOLDER_VARIABLE}={folder}\0", f"\0TMPDIR={folder}/")]
-    others = [each for each in _processes() if each.session != os.getsid(0)]
+    others = [each for each in _processes() if each.session not in (0, os.getsid(0))]
     alive = {each.pid for each in others}
     found: set[int] = set()
-    while more := [
-        each
-        for each in others
-        if each.pid not in found
-        and (each.parent in found or each.session in sessions or any(mark in each.variables for mark in marks))
-    ]:
+
+    def descends(process: _Process) -> bool:
+        # A shell that someone has open in the folder has a leader; the worker's session has lost its own.
+        is_stranded = process.session not in alive and process.folder.startswith(f"{folder}/")
+        is_marked = any(mark in process.variables for mark in marks)
+        return is_marked or is_stranded or process.parent in found or process.session in sessions
+
+    while more := [each for each in others if each.pid not in found and descends(each)]:
         found.update(each.pid for each in more)
         sessions.update(each.session for each in more if each.session in found or each.session not in alive)
     return found
@@ -88,12 +91,14 @@ def _descendants(folder: str, sessions: set[int]) -> set[int]:
 
 def _processes() -> list[_Process]:
     processes = []
-    for folder in Path("/proc").glob("[0-9]*"):
+    for entry in Path("/proc").glob("[0-9]*"):
         with contextlib.suppress(OSError):
-            state, parent, _, session = (folder / "stat").read_bytes().rpartition(b")")[2].split()[:4]
+            state, parent, _, session = (entry / "stat").read_bytes().rpartition(b")")[2].split()[:4]
+            variables, folder = b"", ""
+            with contextlib.suppress(OSError):  # Another user's.
+                variables, folder = b"\0" + (entry / "environ").read_bytes(), os.readlink(entry / "cwd")
             if state not in b"ZX":
-                variables = b"\0" + (folder / "environ").read_bytes()
-                processes.append(_Process(int(folder.name), int(parent), int(session), variables))
+                processes.append(_Process(int(entry.name), int(parent), int(session), variables, folder))
     return processes
 
 

@@ -22,6 +22,7 @@ from workbench.model.record import replace, sparse_json
 from workbench.model.secrets import Secrets
 from workbench.model.step import Step, StepError
 from workbench.model.target import InstanceSetup, Launch
+from workbench.model.text import clip
 from workbench.model.values import Json, dumps, untag
 from workbench.worker import edit, hosts
 from workbench.worker.capture.state import StateReader
@@ -36,6 +37,8 @@ from workbench.worker.neighbour import Neighbour
 from workbench.worker.rescoring import Rescorer
 from workbench.worker.tracer import Tracer, relocated
 from workbench.worker.workdir import Workdir
+
+_LONGEST_REASON = 100_000
 
 
 class _InEnvironment:
@@ -221,6 +224,8 @@ class Instance:
             for source in (part.get("source"), part.get("error", {}).get("source")):
                 if source:
                     source["file"] = source["file"].removeprefix(root)
+            if len(part.get("reason") or "") > _LONGEST_REASON:
+                part["reason"] = clip(part["reason"], _LONGEST_REASON)
         return data
 
     def _relative(self, source: Source | None) -> Source | None:
