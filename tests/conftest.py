@@ -1,3 +1,4 @@
+import gc
 import json
 import subprocess
 import sys
@@ -8,9 +9,19 @@ import pytest
 
 from tests.desk import write_desk
 from tests.model_server import model_server
+from tests.ways import EVERY_WAY
 from workbench.drivers.workspace import Workspace
 from workbench.model.target import Options
 from workbench.play.bench import Bench
+
+
+def pytest_collection_modifyitems(config, items):
+    if not EVERY_WAY:
+        config.hook.pytest_deselected(items=[item for item in items if item.get_closest_marker("every_way")])
+        items[:] = [item for item in items if not item.get_closest_marker("every_way")]
+    # As the command does. Otherwise each collection of garbage goes through every module and test.
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 @pytest.fixture

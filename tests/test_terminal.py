@@ -14,9 +14,10 @@ import pytest
 from tests.desk import edit
 from tests.terminal import Terminal
 from tests.waiting import is_running, until
+from tests.ways import usually
 
 PLAY = (sys.executable, "-m", "workbench", "play")
-SIZES = [(120, 40), (80, 24)]
+WIDE, NARROW = (120, 40), (80, 24)
 
 
 def promote(terminal):
@@ -31,7 +32,7 @@ def run_pytest():
     return subprocess.run([sys.executable, "-m", "pytest", "-q"], capture_output=True, text=True)
 
 
-@pytest.mark.parametrize("size", SIZES, ids=str)
+@pytest.mark.parametrize("size", usually(NARROW, also=[WIDE]), ids=str)
 def test_play_promote_change_the_reward_and_see_pytest_fail(workspace, cli, size):
     with Terminal(*PLAY, "support-desk", size=size) as terminal:
         terminal.expect("kettle")
@@ -62,7 +63,7 @@ def winning_actions(seed):
     raise AssertionError("no route")
 
 
-@pytest.mark.parametrize("size", SIZES, ids=str)
+@pytest.mark.parametrize("size", usually(WIDE, also=[NARROW]), ids=str)
 def test_taxi_is_played_to_the_end_and_promoted(workspace, size):
     actions = winning_actions(3)
     with Terminal(*PLAY, "gym:Taxi-v4", "--seed", 3, size=size) as terminal:

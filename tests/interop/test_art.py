@@ -142,6 +142,7 @@ def test_the_resumed_rollout_is_traced_and_debugged(guessing):
     assert "(7, '7')" in shown[1]
 
 
+@pytest.mark.every_way
 def test_a_trainable_model_with_a_config_works_through_litellm(tmp_path):
     with open_rollout(tmp_path, "captured", model={"greeting": "Name your price."}) as bench:
         recording = played(bench, "0.25")

@@ -71,6 +71,7 @@ def test_the_git_example_explains_rewinds_and_reloads(git_notes, open_bench):
     assert (replayed["verdict"], replayed["reward"]) == ("reward_changed", 3)
 
 
+@pytest.mark.every_way
 def test_the_git_example_is_promoted_and_tested(git_notes, cli):
     session = cli("run", "git-notes", "--script", "-", "--json", stdin=ACTIONS).json["session"]
     assert cli("promote", session, "--name", "commits").code == 0

@@ -73,6 +73,7 @@ def test_a_04_server_earns_what_huds_runner_gives(open_bench, write):
     assert (broken.session.outcome, "division by zero" in broken.steps[-1].error.message) == ("grader_error", True)
 
 
+@pytest.mark.every_way
 def test_a_04_server_without_tasks_offers_its_graders_as_scenarios(open_bench):
     bench = open_bench("mcp:python counter04.py", python=python_for("hud-0.4"), args={"goal": 8})
     assert play(bench, "share", [2], None).session.reward == 0.25

@@ -94,7 +94,7 @@ class TestBoth:
         scripts = [[ring(3), *mistakes, ring(4), say("7")], [ring(7), say("seven")]]
         messages = json.dumps([list(map(as_message, script)) for script in scripts])
         command = [python_for(f"verifiers-{version}"), PROJECTS / "own_runner.py", f"till_{version}", messages]
-        variables = {**os.environ, "PYTHONPATH": str(PROJECTS), "PYTHONDONTWRITEBYTECODE": "1"}
+        variables = {**os.environ, "PYTHONPATH": f"{PROJECTS}:{os.environ['PYTHONPATH']}"}
         done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True, timeout=300)
         assert done.returncode == 0, done.stderr
         bench = load(version)
