@@ -199,7 +199,7 @@ def test_a_damaged_cell_spoils_only_its_session_which_can_be_deleted(store, sql)
     with locked(store) as other:
         other.execute(sql)
         other.commit()
-    with pytest.raises(StoreError, match=r"\.recover"):
+    with pytest.raises(StoreError, match="sessions export"):
         store.load("bad")
     assert outcomes(store).keys() == outcomes(store, "walrus").keys() == {"good", "bad"}
     assert store.load("good").steps[1].observation == "walrus"

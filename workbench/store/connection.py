@@ -17,7 +17,10 @@ VERSION = 1
 """The schema's version, which is also the number of migrations."""
 
 BUSY_SECONDS = 15
-DAMAGED = "Other sessions may be intact. Keep a copy, and try: sqlite3 FILE .recover | sqlite3 NEW_FILE"
+DAMAGED = (
+    "Delete a damaged session. If that fails too, save the others with `workbench sessions export`, "
+    "move the file aside, and import them."
+)
 
 _UNWRITABLE = ("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_IOERR", "SQLITE_FULL")
 _HINTS = {
