@@ -1,13 +1,11 @@
 """What a client, the operator and the user of the app see when a step cannot be stored."""
 
-import contextlib
-import sqlite3
-
 import httpx
 import pytest
 from starlette.applications import Starlette
 
 from tests.desk import record
+from tests.store.test_faults import locked
 from tests.ui.conftest import screen_text, until, until_shown
 from workbench.play.player import Player
 from workbench.serve.guard import Access
@@ -23,13 +21,6 @@ PAY = {"action": {"tool_name": "pay", "arguments": {"amount": 1}}}
 def bench(desk, open_bench, monkeypatch):
     monkeypatch.setattr(database, "BUSY_SECONDS", 0.01)
     return open_bench("desk")
-
-
-@contextlib.contextmanager
-def locked(store):
-    with contextlib.closing(sqlite3.connect(store.path, isolation_level=None)) as other:
-        other.execute("BEGIN IMMEDIATE")
-        yield
 
 
 async def test_a_server_that_cannot_record_says_so_and_serves_again_afterwards(bench):
