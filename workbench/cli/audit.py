@@ -6,12 +6,15 @@ from typing import TYPE_CHECKING
 import click
 
 from workbench.cli.options import (
+    a_number,
     jobs_option,
     json_option,
+    markdown_option,
+    one_format,
     open_target,
     ray_options,
+    seed_option,
     spreading,
-    start_options,
     target_options,
 )
 
@@ -22,11 +25,17 @@ if TYPE_CHECKING:
 @click.command("audit")
 @click.argument("target")
 @click.option(
-    "--budget", type=click.FloatRange(min=0, min_open=True), default=30.0, metavar="SECONDS", help="Default: 30."
+    "--budget",
+    type=click.FloatRange(min=0, min_open=True),
+    default=30.0,
+    callback=a_number,
+    metavar="SECONDS",
+    help="Stop after this long, and report what was found. Default: 30.",
 )
-@click.option("--markdown", "as_markdown", is_flag=True, help="Print Markdown, for a pull request.")
+@markdown_option
 @click.option("--check", "only", multiple=True, metavar="NAME", help="Run only this check. Repeatable.")
-@start_options
+@click.option("--scenario", metavar="ID", help="Only this scenario. Default: as many as the budget allows.")
+@seed_option
 @jobs_option
 @ray_options
 @target_options
@@ -52,6 +61,7 @@ def command(
         if sys.stderr.isatty():
             click.echo(f"\r\x1b[K{message}", nl=False, err=True)
 
+    one_format(as_json, as_markdown)
     bench = open_target(target, options)
     with spreading(jobs, ray, resume, bench.resolved.identity) as spread:
         report = audit(bench, scenario=scenario, seed=seed, budget=budget, spread=spread, only=only, progress=progress)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from workbench.cli.models import JUDGE_JOBS, judge_options
-from workbench.cli.options import json_option, open_store
+from workbench.cli.options import a_number, json_option, open_store
 
 if TYPE_CHECKING:
     from workbench.agents.calibration import Calibration
@@ -18,7 +18,13 @@ _JUDGES_THRESHOLD = 0.5
 @click.command("calibrate")
 @click.argument("target", required=False)
 @click.option("--grader", metavar="NAME", help="Its stored grades; `environment` is regrade's. Default: the reward.")
-@click.option("--threshold", type=float, metavar="X", help="The least score that passes. Default: full reward, or 0.5.")
+@click.option(
+    "--threshold",
+    type=float,
+    callback=a_number,
+    metavar="X",
+    help="The least score that passes. Default: full reward, or 0.5.",
+)
 @click.option("--labels", "by", type=click.Choice(["person", "model"]), help="Use only these labels.")
 @click.option("--no-trials", is_flag=True, help="With --model: leave out the trials of order, length and a note.")
 @judge_options

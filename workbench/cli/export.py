@@ -13,7 +13,13 @@ if TYPE_CHECKING:
 
 @click.command("export")
 @click.argument("target")
-@click.option("--to", "framework", required=True, type=click.Choice(["verifiers", "hud", "openenv", "agentenv", "hub"]))
+@click.option(
+    "--to",
+    "framework",
+    required=True,
+    type=click.Choice(["verifiers", "hud", "openenv", "agentenv", "hub"]),
+    help="What to package it for.",
+)
 @click.option("--out", required=True, type=click.Path(path_type=Path), metavar="DIR", help="A new or empty folder.")
 @click.option("--force", is_flag=True, help="Replace an earlier export in that folder.")
 @target_options

@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import math
 import signal
 import sys
 import threading
@@ -8,17 +7,21 @@ from typing import TYPE_CHECKING
 
 import click
 
-from workbench.cli.options import jobs_option, json_option, open_target, ray_options, spreading, target_options
+from workbench.cli.options import (
+    a_number,
+    jobs_option,
+    json_option,
+    markdown_option,
+    one_format,
+    open_target,
+    ray_options,
+    spreading,
+    target_options,
+)
 
 if TYPE_CHECKING:
     from workbench.audit.mutation.report import MutationReport
     from workbench.model.target import Options
-
-
-def _a_number(context: click.Context, _: click.Parameter, value: float | None) -> float | None:
-    if value is not None and math.isnan(value):  # It passes any range.
-        raise click.BadParameter("give a number.")
-    return value
 
 
 @click.command("mutate")
@@ -26,18 +29,18 @@ def _a_number(context: click.Context, _: click.Parameter, value: float | None) -
 @click.option(
     "--budget",
     type=click.FloatRange(min=0, min_open=True),
-    callback=_a_number,
+    callback=a_number,
     metavar="SECONDS",
     help="Stop after this long, and report the rest as not run. Default: no limit.",
 )
 @click.option(
     "--min-killed",
     type=click.FloatRange(0, 100),
-    callback=_a_number,
+    callback=a_number,
     metavar="PERCENT",
     help="Exit with 1 unless this share of all the mutants is killed.",
 )
-@click.option("--markdown", is_flag=True, help="Print Markdown, for a pull request.")
+@markdown_option
 @jobs_option
 @ray_options
 @target_options
@@ -46,7 +49,7 @@ def command(
     target: str,
     budget: float | None,
     min_killed: float | None,
-    markdown: bool,
+    as_markdown: bool,
     jobs: int | None,
     ray: str | None,
     resume: bool,
@@ -57,8 +60,7 @@ def command(
     from workbench.audit.mutation.run import mutate
     from workbench.cli.output import note, print_json
 
-    if markdown and as_json:
-        raise click.UsageError("Choose one of --json and --markdown.")
+    one_format(as_json, as_markdown)
     bench = open_target(target, options)
     bench.load()  # It may ask a question, which Ctrl-C must still be able to end.
     stop = threading.Event()
@@ -70,7 +72,7 @@ def command(
         signal.signal(signal.SIGINT, usual)
     if as_json:
         print_json(report.to_json())
-    elif markdown:
+    elif as_markdown:
         click.echo(report.to_markdown())
     else:
         _print(report)

@@ -30,17 +30,33 @@ def _remember_json(context: click.Context, _: click.Parameter, value: bool) -> b
     return value
 
 
+def a_number(context: click.Context, _: click.Parameter, value: float | None) -> float | None:
+    if value is not None and math.isnan(value):  # It passes any range.
+        raise click.BadParameter("give a number.")
+    return value
+
+
+def one_format(as_json: bool, as_markdown: bool) -> None:
+    if as_json and as_markdown:
+        raise click.UsageError("Choose one of --json and --markdown.")
+
+
 json_option = click.option(
     "--json", "as_json", is_flag=True, callback=_remember_json, help="Print one JSON document on standard output."
 )
 jobs_option = click.option(
     "--jobs", type=click.IntRange(min=1), metavar="N", help="How many to run at once. Default: one per core."
 )
+markdown_option = click.option("--markdown", "as_markdown", is_flag=True, help="Print Markdown, for a pull request.")
 ask_judges_option = click.option(
     "--ask-judges", is_flag=True, help="Call a judge's model, at $OPENAI_BASE_URL, where no stored reply fits."
 )
 success_option = click.option(
-    "--success", type=float, metavar="X", help="The least return that is a success. Default: the positive weights' sum."
+    "--success",
+    type=float,
+    callback=a_number,
+    metavar="X",
+    help="The least return that is a success. Default: the positive weights' sum.",
 )
 seed_option = click.option(
     "--seed", type=click.IntRange(min=0), default=0, metavar="N", help="The reset's seed. Default: 0."
@@ -137,7 +153,7 @@ def target_options(command: Command) -> Command:
     @click.option(
         "--yes",
         is_flag=True,
-        help="Consent in advance, to replaying against a server, and to running or installing code.",
+        help="Consent in advance: to replay against a server, and to run or install code.",
     )
     @functools.wraps(command)
     def with_options(

@@ -20,8 +20,10 @@ if TYPE_CHECKING:
 @click.option(
     "--from-step", type=click.IntRange(min=0), default=0, metavar="N", help="Make the first N actions set-up."
 )
-@click.option("--term", "terms", multiple=True, metavar="NAME", help="Pin this term's total.")
-@click.option("--state", "state_paths", multiple=True, metavar="PATH", help="Pin the final value at this state path.")
+@click.option("--term", "terms", multiple=True, metavar="NAME", help="Pin this term's total. Repeatable.")
+@click.option(
+    "--state", "state_paths", multiple=True, metavar="PATH", help="Pin the final value at this state path. Repeatable."
+)
 @click.option("--observations/--no-observations", default=None, help="Pin observations. Default: only without bounds.")
 @click.option("--force", is_flag=True, help="Replace a task of the same name.")
 @target_options

@@ -42,6 +42,7 @@ def command(
     """Replay every stored session and task of an environment on today's code."""
     from workbench.cli.output import print_json, say, table, with_progress
     from workbench.cli.test import print_task_result
+    from workbench.model.errors import InputError, suggest
     from workbench.model.text import counted
     from workbench.model.values import show_number
     from workbench.play.regrade import regrade, sessions_of
@@ -51,7 +52,11 @@ def command(
 
     bench = open_target(target, options)
     bench.load()
-    sessions = [each for each in sessions_of(bench) if scenario in (None, each.scenario) and seed in (None, each.seed)]
+    stored = sessions_of(bench)
+    played = sorted({each.scenario for each in stored if each.scenario is not None})
+    if scenario is not None and scenario not in played:
+        raise InputError(f"No session of {target} has the scenario '{scenario}'.", suggest(scenario, played))
+    sessions = [each for each in stored if scenario in (None, each.scenario) and seed in (None, each.seed)]
     paths = tasks_of(bench)
     with spreading(jobs, ray, resume, bench.resolved.identity) as spread:
         replays = list(with_progress(regrade(bench, sessions, spread, options, ask_judges), len(sessions), "Sessions"))

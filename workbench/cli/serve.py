@@ -15,18 +15,44 @@ _PORTS = {"openenv": 8000, "agentenv": 18765}
 
 @click.command("serve")
 @click.argument("target")
-@click.option("--as", "protocol", required=True, type=click.Choice(["mcp", "openenv", "agentenv"]))
-@click.option("--port", type=click.IntRange(0, 65535), metavar="N", help="0 takes any. Without it, MCP is on stdio.")
-@click.option("--host", default="127.0.0.1", metavar="ADDRESS", help="Any but loopback needs a token.")
+@click.option(
+    "--as", "protocol", required=True, type=click.Choice(["mcp", "openenv", "agentenv"]), help="The protocol."
+)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="N",
+    help="0 takes any. Default: stdio for mcp, 8000 for openenv, 18765 for agentenv.",
+)
+@click.option(
+    "--host", default="127.0.0.1", metavar="ADDRESS", help="Default: 127.0.0.1. Any but loopback needs a token."
+)
 @click.option("--token-variable", metavar="NAME", help="The variable with the bearer token that every request needs.")
 @click.option("--allow-host", multiple=True, metavar="NAME", help="A further name that clients reach it by.")
 @click.option("--state-token-variable", metavar="NAME", help="The variable with a second token, for hidden state.")
 @click.option("--open-state", is_flag=True, help="Show hidden state to every client.")
-@click.option("--max-episodes", type=click.IntRange(min=1), default=64, metavar="N", help="Live at once. Default: 64.")
 @click.option(
-    "--idle", type=float, default=1800, callback=positive, metavar="SECONDS", help="Close after. Default: 1800."
+    "--max-episodes",
+    type=click.IntRange(min=1),
+    default=64,
+    metavar="N",
+    help="The most episodes live at once. Default: 64.",
 )
-@click.option("--max-request", type=click.IntRange(min=1), default=4 << 20, metavar="BYTES", help="Default: 4 MiB.")
+@click.option(
+    "--idle",
+    type=float,
+    default=1800,
+    callback=positive,
+    metavar="SECONDS",
+    help="Close an episode left idle this long. Default: 1800.",
+)
+@click.option(
+    "--max-request",
+    type=click.IntRange(min=1),
+    default=4 << 20,
+    metavar="BYTES",
+    help="The largest request. Default: 4 MiB.",
+)
 @start_options
 @target_options
 def command(

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,9 +13,11 @@ if TYPE_CHECKING:
     from workbench.model.target import Options
     from workbench.tasks.runner import TaskResult
 
+_HOW_TO_MAKE_ONE = "Task files end in .task.yaml. Make one with: workbench promote SESSION --name NAME"
+
 
 @click.command("test")
-@click.argument("paths", nargs=-1, type=click.Path(path_type=Path))
+@click.argument("paths", nargs=-1, metavar="[PATH|TARGET]...")
 @click.option("--accept", is_flag=True, help="Rewrite pinned values that differ to today's. Bounds are never changed.")
 @click.option(
     "--junit", type=click.Path(dir_okay=False, path_type=Path), metavar="FILE", help="Also write JUnit XML there."
@@ -25,7 +28,7 @@ if TYPE_CHECKING:
 @target_options
 @json_option
 def command(
-    paths: tuple[Path, ...],
+    paths: tuple[str, ...],
     accept: bool,
     junit: Path | None,
     ask_judges: bool,
@@ -41,7 +44,7 @@ def command(
     from workbench.tasks.runner import run_tasks
 
     workspace = Workspace.find()
-    found, results = _task_paths(workspace, paths), []
+    found, results = _task_paths(workspace, paths, options), []
     with spreading(jobs, ray, resume, paths) as spread:
         for result in run_tasks(found, workspace, options, spread, ask_judges=ask_judges):
             if accept and _accept(result):
@@ -60,10 +63,8 @@ def command(
         print_json({"passed": passed, "failed": len(results) - passed, "results": [each.to_json() for each in results]})
     else:
         say(f"{passed} passed, {len(results) - passed} failed")
-    if not results:
-        note("There are no tasks yet. Make one with: workbench promote SESSION --name NAME")
     codes = {result.exit_code for result in results}
-    click.get_current_context().exit(2 if 2 in codes else max(codes, default=0))
+    click.get_current_context().exit(2 if 2 in codes else max(codes))
 
 
 def _accept(result: TaskResult) -> bool:
@@ -89,19 +90,39 @@ def print_task_result(workspace: Workspace, result: TaskResult) -> None:
         indented(f"workbench play --task {result.path} --step {result.step}", dim=True)
 
 
-def _task_paths(workspace: Workspace, paths: tuple[Path, ...]) -> list[Path]:
-    from workbench.drivers.workspace import TASK_SUFFIX, bundled_folder, is_name, task_files
+def _task_paths(workspace: Workspace, paths: tuple[str, ...], options: Options) -> list[Path]:
+    """Finding none is an error, or a run in the wrong folder would pass."""
     from workbench.model.errors import InputError, suggest
 
+    if not paths and not workspace.task_files():
+        raise InputError(f"There are no tasks in {workspace.environments_folder}.", _HOW_TO_MAKE_ONE)
     found: list[Path] = [] if paths else workspace.task_files()
-    for path in paths:
-        folders = [path]
-        if not path.exists() and is_name(str(path)):
-            folders = [workspace.environments_folder / path, bundled_folder() / path]
-        files = [path] if path.is_file() else next(filter(None, map(task_files, folders)), [])
+    for text in paths:
+        files = _tasks_at(workspace, text, options)
         if not files:
-            nearby = [*map(str, path.parent.glob(f"*{TASK_SUFFIX}")), *(each.name for each in workspace.environments())]
-            hint = f"Task files end in {TASK_SUFFIX}." if any(map(Path.is_dir, folders)) else suggest(str(path), nearby)
-            raise InputError(f"There are no tasks at {path}.", hint)
+            names = [each.name for each in workspace.environments()]
+            nearby = [*map(str, Path(text).parent.glob("*.task.yaml")), *names]
+            is_known = text in names or ":" in text or os.path.exists(text)
+            raise InputError(f"There are no tasks at {text}.", _HOW_TO_MAKE_ONE if is_known else suggest(text, nearby))
         found += files
     return list(dict.fromkeys(found))
+
+
+def _tasks_at(workspace: Workspace, text: str, options: Options) -> list[Path]:
+    """A task file, those under a folder, or those of a target."""
+    from workbench.drivers.workspace import bundled_folder, defines_environment, is_folder_name, task_files
+    from workbench.play.bench import Bench
+    from workbench.tasks.opening import tasks_of
+
+    is_file = os.path.isfile(text)
+    if is_file and not text.endswith((".py", ".json")):
+        return [Path(text)]
+    if os.path.isdir(text) and (files := task_files(Path(text))):
+        return files
+    if is_file or ":" in text:
+        with Bench(workspace, text, options) as bench:
+            return tasks_of(bench)
+    if not is_folder_name(text):
+        return []
+    own = workspace.environments_folder / text
+    return task_files(own) + ([] if own.is_dir() and defines_environment(own) else task_files(bundled_folder() / text))
