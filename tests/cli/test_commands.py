@@ -58,6 +58,12 @@ def test_failures_have_their_own_outcome_and_exit_code(desk, cli, file, old, new
     assert cli("sessions", "show", ran.json["session"], "--json").json["steps"] == ran.json["steps"]
 
 
+def test_a_term_s_failure_is_told_once(desk, cli):
+    edit(desk / "environment.py", "def amount(self):", "def amount(self):\n        return None")
+    lines = cli("run", "desk", "--script", "-", stdin="finish").out.splitlines()
+    assert len([line for line in lines if "None" in line]) == 1, lines
+
+
 def test_text_from_an_environment_cannot_drive_the_terminal(desk, cli):
     edit(desk / "environment.py", 'return "paid"', r'print("\x1b[2J"); return "[/bold]\x1b]0;x\x07\x00\ud800"')
     ran = cli("run", "desk", "--script", "-", stdin="pay 1")

@@ -48,10 +48,11 @@ def print_step(recording: Recording, step: Step) -> None:
             indented(_term_line(term))
     if step.log:
         indented(clip(step.log, _LONGEST_OBSERVATION), dim=True)
-    if step.error and (step.error.traceback or step.observation is None):
-        indented(step.error.traceback or step.error.message)
-    if step.error and step.error.kind == "timeout":
-        indented(step.error.message)
+    if error := step.error:
+        indented(error.traceback)
+        is_told = error.traceback or step.observation is not None or error.message in (t.reason for t in step.terms)
+        if error.kind == "timeout" or not is_told:
+            indented(error.message)
 
 
 def observation_text(observation: Json, limit: int) -> str:
