@@ -165,7 +165,7 @@ def test_a_check_that_hangs_has_the_status_timeout(write):
 
 
 def test_an_environment_without_checks_is_ungraded(write):
-    path = write("bare.py", "from workbench import Environment\nclass Bare(Environment): ...")
+    path = write("bare.py", "from workbench import *\nclass Bare(Environment): ...")
     with open_episode(path, record=False) as episode:
         episode.step("finish")
         assert (episode.session["outcome"], episode.session["reward"]) == ("ungraded", None)

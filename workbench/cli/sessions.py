@@ -194,7 +194,7 @@ def label_sessions(sessions: tuple[str, ...], label: str, model: str | None, as_
     default="workbench",
     help="Ours, which loses nothing (the default); ART trajectory groups; or chat JSONL.",
 )
-@click.option("--out", "-o", type=click.Path(path_type=Path), metavar="FILE", help="Default: standard output.")
+@click.option("--out", type=click.Path(path_type=Path), metavar="FILE", help="Default: standard output.")
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
 @json_option
 def export(sessions: tuple[str, ...], kind: str, out: Path | None, force: bool, as_json: bool) -> None:
@@ -215,7 +215,7 @@ def export(sessions: tuple[str, ...], kind: str, out: Path | None, force: bool, 
     else:
         write_file(out, written.text, force)
         if as_json:
-            print_json({"file": str(out), "not_carried": written.losses})
+            print_json({"file": str(out), "not_carried_over": [{"what": loss} for loss in written.losses]})
         else:
             say(f"Wrote {out}")
     if written.losses:

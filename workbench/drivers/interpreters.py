@@ -28,7 +28,8 @@ def choose(resolved: ResolvedTarget, progress: Progress) -> Interpreters:
     """In order: --python and --with, the project's .venv, one built earlier for this target, and our own."""
     python, requirements = resolved.options.python, resolved.options.requirements
     if python is not None and not (os.path.isfile(python) and os.access(python, os.X_OK)):
-        raise InputError(f"There is no interpreter at {python}.", "Give --python the path of a python program.")
+        hint = "Give --python, or `python` in environment.toml, the path of a python program."
+        raise InputError(f"There is no interpreter at {python}.", hint)
     if requirements:
         python = _recipe(resolved, requirements).build(progress)
     elif python is None:

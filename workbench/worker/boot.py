@@ -13,6 +13,7 @@ import os
 
 PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 RUNTIME = ("model", "sdk", "worker")
+FOR_THE_APP = ("open_episode", "read_session")
 
 
 class RuntimeOnly:
@@ -31,6 +32,7 @@ def load_package() -> None:
     assert spec is not None and spec.loader is not None
     sys.modules["workbench"] = package = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(package)
+    package.__all__[:] = [name for name in package.__all__ if name not in FOR_THE_APP]  # For `import *`.
     sys.meta_path.insert(0, RuntimeOnly)
 
 

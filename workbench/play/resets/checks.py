@@ -97,6 +97,8 @@ def check_resets(
             return Check(name, "skipped", impossible[name])
         if is_cancelled() and (name == "seed" or survey.inquiry.check(name).status == "skipped"):
             return Check(name, "skipped", "It was stopped before this was reached.")
+        if name != "seed" and survey.ran_out_of_time and survey.inquiry.never_tried(name):
+            return Check(name, "skipped", "Time ran out before this was reached.")
         return _seed_effect(survey.inquiry, scenario, seed) if name == "seed" else survey.inquiry.check(name)
 
     checks = (*map(verdict, names), *survey.inquiry.runner.judges_check())
@@ -122,9 +124,13 @@ class _Survey:
         self._aimed_at: set[tuple[str, str]] = set()
 
     @property
+    def ran_out_of_time(self) -> bool:
+        return bool(self._tried) and time.monotonic() >= self._deadline
+
+    @property
     def _goes_on(self) -> bool:
         sought = [check for check in self._checks if check != "repeat"] or ["repeat"]
-        return any(map(self.inquiry.is_open, sought)) and (not self._tried or time.monotonic() < self._deadline)
+        return any(map(self.inquiry.is_open, sought)) and not self.ran_out_of_time
 
     def run(self, scenario: str | None, seed: int, actions: Sequence[Action] | None, earlier: Sequence[Plan]) -> None:
         scenarios: Sequence[str | None] = [scenario] if scenario or not self._scenarios else self._scenarios

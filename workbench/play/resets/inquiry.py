@@ -176,6 +176,10 @@ class Inquiry:
         recordings = (evidence.baseline.recording, *run.earlier, run.recording)
         return replace(evidence.finding, sessions=tuple(each.session.id for each in recordings))
 
+    def never_tried(self, name: str) -> bool:
+        """Whether the check had no trial, though nothing stood in its way."""
+        return not (self._trials[name] or name in self._obstacles or name in self.proofs or self._unsteady)
+
     def check(self, name: str) -> Check:
         obstacle = self._obstacles.get(name)
         if name in self.proofs:
@@ -185,7 +189,7 @@ class Inquiry:
         if cut := self._cut_observations.get(name):
             return Check(name, "skipped", f"Nothing was seen to differ, but at {cut}.")
         if not self._trials[name]:
-            reason = obstacle or "there was no action that could be played. Give some with --script"
+            reason = obstacle or "there was no action that could be played. Give some to `resets --script`"
             return Check(name, "skipped", f"It could not be run: {reason}.")
         reason = f"{_CONDITIONS[name]}, play was the same in {counted(len(self._trials[name]), 'trial')}."
         if cut := self._cut_states.get(name):
