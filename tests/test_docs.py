@@ -9,7 +9,7 @@ import pytest
 import workbench
 from workbench.cli import cli
 from workbench.documents.config import read_config
-from workbench.tasks.runner import run_tasks
+from workbench.tasks.jobs import run_tasks
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]

@@ -16,7 +16,7 @@ from workbench.model.errors import InputError
 from workbench.model.target import Options
 from workbench.play.bench import Bench
 from workbench.play.replay import replay
-from workbench.tasks.runner import run_tasks
+from workbench.tasks.jobs import run_tasks
 
 
 @pytest.fixture(scope="module")

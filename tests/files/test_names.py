@@ -28,8 +28,8 @@ from workbench.play.regrade import sessions_of
 from workbench.play.scaffold import create_environment
 from workbench.sdk.scenarios import load_scenarios
 from workbench.store.sessions import Store
+from workbench.tasks.jobs import run_tasks
 from workbench.tasks.promotion import Promotion, draft_task, save_draft
-from workbench.tasks.runner import run_tasks
 from workbench.ui.home.session_list import SessionList
 from workbench.worker.unpacking import unpack
 

@@ -15,8 +15,8 @@ from workbench.model.graders.kinds import PythonCode
 from workbench.model.target import Options
 from workbench.play import scratch
 from workbench.play.replay import replay
+from workbench.tasks.jobs import run_tasks
 from workbench.tasks.promotion import Promotion, draft_task, save_draft
-from workbench.tasks.runner import run_tasks
 from workbench.worker.hosts.rft.code import Program
 from workbench.worker.hosts.rft.rows import read_rows
 

@@ -25,8 +25,8 @@ from workbench.play.crew.journal import Journal
 from workbench.play.crew.spread import Spread
 from workbench.play.regrade import regrade
 from workbench.tasks.accept import acceptable
+from workbench.tasks.jobs import run_tasks
 from workbench.tasks.junit import write_junit
-from workbench.tasks.runner import run_tasks
 
 ONE_PROCESS = Spread(1, always_processes=True)
 HAND = "crew.hand"

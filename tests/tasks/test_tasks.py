@@ -8,9 +8,9 @@ from workbench.documents.files import AlreadyExists
 from workbench.model.action import Action
 from workbench.model.errors import InputError
 from workbench.tasks.accept import accept
+from workbench.tasks.jobs import run_tasks
 from workbench.tasks.opening import player_for_task
 from workbench.tasks.promotion import Promotion, draft_task, save_draft, try_draft
-from workbench.tasks.runner import run_tasks
 
 HEAD = "format: 1\nenvironment: desk\n"
 

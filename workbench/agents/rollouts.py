@@ -29,7 +29,7 @@ from workbench.play.episode import Episode
 from workbench.play.regrade import sessions_of
 from workbench.store.sessions import Store
 from workbench.tasks.file import Task, read_task
-from workbench.tasks.runner import begin_task, bench_for, play_task
+from workbench.tasks.playing import begin_task, bench_for, play_task
 
 _PAGE = 200
 

@@ -14,7 +14,7 @@ from workbench.play.bench import Bench
 from workbench.play.regrade import sessions_of
 from workbench.tasks.file import Task, read_task
 from workbench.tasks.opening import tasks_of
-from workbench.tasks.runner import begin_task, play_task
+from workbench.tasks.playing import begin_task, play_task
 
 _SESSIONS_READ = 500
 _MOST_SESSIONS = 20

@@ -47,8 +47,8 @@ def command(
     from workbench.model.values import show_number
     from workbench.play.regrade import regrade, sessions_of
     from workbench.play.replies import HOW_TO_ASK
+    from workbench.tasks.jobs import run_tasks
     from workbench.tasks.opening import tasks_of
-    from workbench.tasks.runner import run_tasks
 
     bench = open_target(target, options)
     bench.load()

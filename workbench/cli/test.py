@@ -41,7 +41,7 @@ def command(
     """Run tasks: all of the workspace's, or those in the files, folders or environments named."""
     from workbench.cli.output import note, print_json, say
     from workbench.drivers.workspace import Workspace
-    from workbench.tasks.runner import run_tasks
+    from workbench.tasks.jobs import run_tasks
 
     workspace = Workspace.find()
     found, results = _task_paths(workspace, paths, options), []

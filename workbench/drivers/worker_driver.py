@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import re
-import signal
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -16,12 +14,12 @@ from workbench.drivers import consent
 from workbench.drivers.asking import Asker
 from workbench.drivers.cancellation import Cancelled, is_cancelled, raise_if_cancelled
 from workbench.drivers.contract import Blocking, Blueprint, Driver, Spawner
+from workbench.drivers.death import cause_of_death
 from workbench.drivers.mail import Frame
 from workbench.drivers.worker_process import WorkerProcess
 from workbench.model.action import Action
 from workbench.model.description import Description, Scenario, Source
 from workbench.model.errors import InputError, MissingRequirement, RunError, WorkbenchError
-from workbench.model.failure import is_user_code
 from workbench.model.record import replace
 from workbench.model.step import ErrorKind, Step, StepError
 from workbench.model.target import InstanceSetup, Launch
@@ -33,7 +31,6 @@ _GRACE_SECONDS = 1.5
 _CLOSE_SECONDS = 3.0
 _SHORTEST_LOAD_SECONDS = 30.0
 _WARM_SECONDS = 600.0
-_DUMPED_FRAME = re.compile(r'^  File "(.+)", line (\d+) in (.+)$', re.MULTILINE)
 
 
 class _Gone(RunError):
@@ -249,7 +246,7 @@ class WorkerDriver(Driver):
             self._log += frame.get("log", "")
             if "exit" in frame:
                 self.kill()
-                raise _Gone(_death(frame, stopped, self._log, self._root), self._log)
+                raise _Gone(cause_of_death(frame, stopped, self._log, self._root), self._log)
             return frame
 
     def _ask_model(self, details: dict[str, Any]) -> dict[str, Any]:
@@ -281,26 +278,3 @@ def _yaml_as_json(text: str, name: str, is_ours: bool = True) -> str:
     from workbench.documents.yaml import as_json_text, parse_yaml
 
     return as_json_text(parse_yaml(text, name, is_ours).value)
-
-
-def _death(frame: dict[str, Any], stopped: ErrorKind | None, log: str, root: str) -> StepError:
-    code = frame["exit"]
-    how = f"exited with status {code}"
-    if code < 0:
-        how = f"was killed by {signal.Signals(-code).name if -code in list(signal.Signals) else -code}"
-    message = f"The environment's process {how}."
-    if frame.get("worker"):
-        message = f"The worker {how}. {''.join(frame['log'].strip().splitlines()[-1:])}".strip()
-    elif limit := frame.get("memory_limit"):
-        message = f"The environment used over {limit / 2**30:.3g} GB of memory. WORKBENCH_MEMORY_GB sets that limit."
-    elif frame.get("garbled"):
-        message = "The environment wrote to its line to the app. Does it fork, or write to a descriptor not its own?"
-    elif stopped:
-        message = "The step did not stop when asked, so its process was killed."
-    # faulthandler wrote the stack to the log, innermost frame first.
-    dump = log.rpartition("Fatal Python error")[2].rpartition("Current thread")[2].partition("\n\n")[0]
-    frames = [Source(file, int(line), name) for file, line, name in _DUMPED_FRAME.findall(dump) if is_user_code(file)]
-    stack = "".join(f'  File "{frame.file}", line {frame.line}, in {frame.function}\n' for frame in reversed(frames))
-    traceback = f"Traceback (most recent call last):\n{stack}{message}\n" if frames else ""
-    source = replace(frames[0], file=frames[0].file.removeprefix(root + "/")) if frames else None
-    return StepError(stopped or "crash", message, traceback, source)

@@ -20,7 +20,7 @@ from workbench.play.bench import Bench
 from workbench.play.benches import Benches
 from workbench.tasks.file import Task, read_task
 from workbench.tasks.opening import tasks_of
-from workbench.tasks.runner import begin_task, play_task
+from workbench.tasks.playing import begin_task, play_task
 
 _MOST_SCENARIOS = 100_000
 

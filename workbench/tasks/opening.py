@@ -10,7 +10,7 @@ from workbench.play.bench import Bench
 from workbench.play.episode import Episode
 from workbench.play.player import Player
 from workbench.tasks.file import read_task
-from workbench.tasks.runner import begin_task, bench_for, play_task
+from workbench.tasks.playing import begin_task, bench_for, play_task
 
 
 def player_for_task(

@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-import contextlib
-import hashlib
 import shlex
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from workbench.drivers.asking import pooled
 from workbench.drivers.cancellation import Cancelled, raise_if_cancelled
-from workbench.drivers.workspace import Workspace, defines_environment
-from workbench.model.action import Action
-from workbench.model.description import Description, Tool
+from workbench.drivers.workspace import Workspace
 from workbench.model.errors import InputError, RunError, WorkbenchError
 from workbench.model.finding import Status
 from workbench.model.session import Recording
@@ -25,16 +21,13 @@ from workbench.model.text import counted
 from workbench.play.bench import Bench
 from workbench.play.benches import Benches
 from workbench.play.comparison import Uncompared, contrast
-from workbench.play.crew.crew import Crew, files_of
 from workbench.play.crew.site import Site
-from workbench.play.crew.spread import LOCALLY, Spread
-from workbench.play.episode import Episode, Plan
-from workbench.play.masking import Aliases
 from workbench.play.replies import unasked_line
 from workbench.play.resets import difference_from_fresh
 from workbench.tasks.expectations import CUT_NOTE, Failure, check_ending, check_step
-from workbench.tasks.file import Task, action_of, read_task
+from workbench.tasks.file import Task, read_task
 from workbench.tasks.freshness import Inputs
+from workbench.tasks.playing import begin_task, bench_for, play_task
 
 
 @dataclass(frozen=True)
@@ -86,96 +79,6 @@ class TaskResult:
         }
 
 
-def bench_for(task: Task, workspace: Workspace, options: Options | None = None) -> Bench:
-    """The task's environment: the folder that its tasks/ lies in, else the one it names."""
-    file, path = task.file, task.path.resolve()
-    folder = next((parent.parent for parent in path.parents if parent.name == "tasks"), None)
-    target = file.environment
-    if folder and folder.parent.name == "environments":
-        workspace, target = Workspace(folder.parent.parent), folder.name
-    elif folder and defines_environment(folder):
-        target = str(folder)
-    own = Options(file.args or {}, file.python, tuple(file.requirements), file.timeout, {}, file.sandbox, file.launch)
-    given = (options or Options()).anchored(Path.cwd())
-    try:
-        return Bench(workspace, target, given.over(own), base=workspace.root, exact_args=file.args is not None)
-    except InputError as error:
-        raise task.document.error("/environment", error.message, error.hint) from None
-
-
-def _action(task: Task, where: str, written: Any, tools: Sequence[Tool], description: Description) -> Action:
-    try:
-        return action_of(written, tools, description.operations)
-    except InputError as error:
-        raise task.document.error(where, error.message, error.hint) from None
-
-
-def begin_task(
-    task: Task, bench: Bench, render: bool = False, capture: bool = True, ask_judges: bool = False
-) -> Episode:
-    """The task's episode at step 0, after any earlier episodes."""
-    file, description = task.file, bench.load(render).description
-    bench.before_replay()
-    earlier = [
-        Plan(
-            episode.scenario,
-            episode.seed,
-            tuple(
-                _action(task, f"/earlier/{number}/actions/{index}", written, description.tools, description)
-                for index, written in enumerate(episode.actions)
-            ),
-            task.replies,
-        )
-        for number, episode in enumerate(file.earlier)
-    ]
-    try:
-        return bench.begin(
-            file.scenario,
-            file.seed,
-            earlier=earlier,
-            render=render,
-            capture=capture,
-            hash_seed=file.hash_seed,
-            replies=lambda: task.replies,
-            ask_judges=ask_judges,
-        )
-    except InputError as error:
-        raise task.document.error("/scenario", error.message, error.hint) from None
-
-
-def play_task(task: Task, bench: Bench, episode: Episode, setup_only: bool = False, logs: bool = True) -> None:
-    """It is quicker without each step's `logs`."""
-    file, recording = task.file, episode.recording
-    aliases = Aliases(bench.masks)
-    moves = [(f"/setup/{index}", written, None) for index, written in enumerate(file.setup)]
-    steps = [] if setup_only else [(f"/steps/{index}", step.do, step) for index, step in enumerate(file.steps)]
-    left = [*moves, *steps]
-    while not (logs or bench.masks.touch_observations) and (count := episode.rush(_readable(task, left, recording))):
-        del left[:count]
-    for where, written, step in left:
-        if len(recording.steps) - 1 == len(file.setup) and file.start.has("observation"):
-            aliases.learn(file.start.observation, recording.steps[-1].observation)
-        if episode.ended:
-            return
-        tools = recording.tools_at(len(recording.steps) - 1)
-        played = episode.send(aliases.apply(_action(task, where, written, tools, recording.description)))
-        if step is not None and step.has("observation"):
-            aliases.learn(step.observation, played.observation)
-    if not setup_only:
-        episode.finish()
-
-
-def _readable(task: Task, moves: Sequence[tuple[str, Any, object]], recording: Recording) -> list[Action]:
-    """As far as the tools of the moment can read them. A fault further on counts only if play gets there."""
-    tools, actions = recording.tools_at(len(recording.steps) - 1), []
-    for where, written, _ in moves:
-        try:
-            actions.append(_action(task, where, written, tools, recording.description))
-        except InputError:
-            break
-    return actions
-
-
 def run_task(task: Task, bench: Bench, ask_judges: bool = False) -> TaskResult:
     started = time.perf_counter()
     file, inputs = task.file, None
@@ -207,59 +110,6 @@ def run_path(
     except InputError as error:
         return _unrunnable(path, error)
     return run_task(task, bench, ask_judges)
-
-
-@dataclass(frozen=True)
-class TaskJob:
-    """A task, for whichever process is to run it."""
-
-    path: Path
-    root: Path
-    options: Options
-    ask_judges: bool = False
-
-    @classmethod
-    def of(cls, path: Path, workspace: Workspace, options: Options | None, ask_judges: bool = False) -> TaskJob:
-        return cls(path, workspace.root, (options or Options()).anchored(Path.cwd()), ask_judges)
-
-    def open(self, site: Site) -> tuple[Task, Bench]:
-        task = read_task(site.path(self.path))
-        return task, site.share(bench_for(task, Workspace(site.path(self.root)), self.options))
-
-    def key(self) -> object:
-        try:
-            return self, str(self.path.resolve()), hashlib.sha256(self.path.read_bytes()).hexdigest()
-        except OSError:
-            return self
-
-
-def files_for(site: Site, jobs: Iterable[TaskJob]) -> Iterator[Path]:
-    """What a node needs to run them."""
-    benches = set()
-    for job in jobs:
-        with contextlib.suppress(InputError):  # The job itself reports a broken task.
-            if job.path.is_file():
-                yield job.path
-            benches.add(job.open(site)[1])
-    yield from (file for bench in benches for file in files_of(site, bench))
-
-
-def _run_job(site: Site, job: TaskJob) -> TaskResult:
-    return run_path(site.path(job.path), Workspace(site.path(job.root)), site, job.options, job.ask_judges)
-
-
-def run_tasks(
-    paths: Sequence[Path],
-    workspace: Workspace,
-    options: Options | None = None,
-    spread: Spread = LOCALLY,
-    borrowed: Sequence[Bench] = (),
-    ask_judges: bool = False,
-) -> Iterator[TaskResult]:
-    """Results in the order of the paths, using every core. `borrowed` benches are used where they fit."""
-    jobs = [TaskJob.of(path, workspace, options, ask_judges) for path in paths]
-    with Crew(spread, *borrowed, files=lambda site: files_for(site, jobs)) as crew:
-        yield from crew.map(_run_job, jobs, TaskJob.key)
 
 
 def _unrunnable(path: Path, error: WorkbenchError) -> TaskResult:

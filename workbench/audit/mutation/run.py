@@ -23,8 +23,9 @@ from workbench.play.crew.crew import Crew
 from workbench.play.crew.site import Site
 from workbench.play.crew.spread import LOCALLY, Spread
 from workbench.tasks.file import Task
+from workbench.tasks.jobs import TaskJob, files_for
 from workbench.tasks.opening import tasks_of
-from workbench.tasks.runner import TaskJob, TaskResult, files_for, run_task
+from workbench.tasks.runner import TaskResult, run_task
 
 # A timeout counts as a kill, so the limit leaves room for a busy machine.
 _SLOWDOWN, _SPARE_SECONDS = 10, 5.0

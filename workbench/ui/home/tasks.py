@@ -17,8 +17,9 @@ from workbench.drivers.workspace import Workspace, task_files
 from workbench.model.errors import WorkbenchError
 from workbench.model.text import counted, read_text
 from workbench.tasks.accept import accept, acceptable
+from workbench.tasks.jobs import run_tasks
 from workbench.tasks.opening import player_for_task
-from workbench.tasks.runner import TaskResult, run_tasks
+from workbench.tasks.runner import TaskResult
 from workbench.ui import columns, display
 from workbench.ui.background import in_thread
 from workbench.ui.home.page import Page

@@ -133,8 +133,8 @@ def _regraded(bench: Bench, shown: str, stop: threading.Event) -> Content:
     from workbench.play.crew.spread import Spread
     from workbench.play.fanout import core_count
     from workbench.play.regrade import regrade, sessions_of
+    from workbench.tasks.jobs import run_tasks
     from workbench.tasks.opening import tasks_of
-    from workbench.tasks.runner import run_tasks
 
     jobs = Spread(max(1, core_count() - 1))  # One core is left for play.
     with cancellable(stop):

@@ -22,8 +22,9 @@ from workbench.play.benches import Benches
 from workbench.play.player import Player
 from workbench.play.regrade import as_recorded, regrade, sessions_of
 from workbench.play.replay import Replay, rewind
+from workbench.tasks.jobs import run_tasks
 from workbench.tasks.opening import player_for_task, tasks_of
-from workbench.tasks.runner import TaskResult, run_tasks
+from workbench.tasks.runner import TaskResult
 from workbench.ui import display
 from workbench.ui.jobs import attempt, open_for_play, stream, until_stopped
 from workbench.ui.keybar import KeyBar
