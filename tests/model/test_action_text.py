@@ -53,7 +53,7 @@ def test_lines_parse(line, expected):
         ("refund a 1 [] extra", "belongs to no argument"),
         ("refund(order=1)", "not the name of a tool"),
         ("refund order: A17", "Write order=VALUE"),
-        pytest.param("refund items=" + "[" * 600 + "]" * 600, "nests too deeply", id="deep"),
+        pytest.param("refund items=" + "[" * 600 + "]" * 600, "nests over 128 levels", id="deep"),
         ("finish now", "takes nothing"),
     ],
 )

@@ -53,7 +53,7 @@ async def test_the_play_screen_names_the_cause_and_goes_on_from_the_last_stored_
         await until(pilot, lambda: player.live and "Pay me." in screen_text(app))
         with locked(bench.store):
             await pilot.press(*"look", "enter")
-            await until_shown(pilot, "database is locked")
+            await until_shown(pilot, "Another program holds it open")
         await pilot.press("ctrl+u", *"look", "enter")
         await until(pilot, lambda: len(player.recording.steps) == 2)
     app.close_resources()
