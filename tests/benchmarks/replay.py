@@ -8,6 +8,7 @@ from tests.benchmarks.timing import medians
 from workbench.drivers.workspace import Workspace
 from workbench.model.action import Action
 from workbench.play.bench import Bench
+from workbench.play.crew.spread import Spread
 from workbench.play.regrade import regrade
 from workbench.tasks.file import read_task
 from workbench.tasks.runner import run_task
@@ -35,7 +36,7 @@ def measure(bench, folder, play, episodes, steps):
     task = read_task(path)
 
     def regrade_all():
-        assert [each.verdict for each in regrade(bench, sessions, jobs=1)] == ["same"] * episodes
+        assert [each.verdict for each in regrade(bench, sessions, Spread(1))] == ["same"] * episodes
 
     def run_all():
         assert [run_task(task, bench).status for _ in range(episodes)] == ["passed"] * episodes

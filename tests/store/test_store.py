@@ -93,6 +93,28 @@ def test_a_step_is_committed_before_it_can_be_seen(store):
     assert len(recording.steps) == 2
 
 
+def test_quick_steps_are_found_after_an_ending_a_kill_or_by_their_own_process(store, monkeypatch):
+    monkeypatch.setattr("workbench.store.sessions._INDEX_SECONDS", float("inf"))
+
+    def found(word):
+        with contextlib.closing(Store(store.path)) as other:
+            return [each.id for each in other.sessions(word)]
+
+    add_step(store, add(store, "ended", "apple"), Step(2, Action(finish=True), terminated=True))
+    assert found("apple") == ["ended"]
+
+    add(store, "deleted", "plum")
+    store.delete("deleted")
+    add(store, "own", "pear")
+    assert ([each.id for each in store.sessions("pear")], found("pear")) == (["own"], ["own"])
+    assert store.open().execute("SELECT count(*) FROM search WHERE search MATCH 'plum'").fetchone()[0] == 0
+
+    add(store, "killed", "fig", "quince")
+    assert found("quince") == []
+    store.open().execute("UPDATE sessions SET owner = NULL WHERE id = 'killed'")
+    assert found("fig quince") == ["killed"]
+
+
 def test_search_needs_every_word_in_any_step_and_pages_newest_first(store):
     add(store, "a", "cracked kettle", {"status": "refunded"})
     add(store, "b", "Café kettle")

@@ -6,13 +6,16 @@ the newest matches come first without sorting.
 
 from __future__ import annotations
 
+import itertools
 import sqlite3
 from collections.abc import Iterator
+from operator import itemgetter
 
 from workbench.model.session import Session
 from workbench.model.step import Step
 from workbench.model.text import encodable
 from workbench.model.values import Json
+from workbench.store.rows import read_step
 
 STEP_BITS = 24
 _MOST_INDEXED = 100_000
@@ -37,7 +40,25 @@ def index_step(connection: sqlite3.Connection, number: int, step: Step) -> None:
         if (room := room - len(word) - 1) <= 0:
             break
     rowid = (number << STEP_BITS) + step.index + 1
-    connection.execute("INSERT INTO search (rowid, text) VALUES (?, ?)", (rowid, encodable(" ".join(words))))
+    connection.execute("REPLACE INTO search (rowid, text) VALUES (?, ?)", (rowid, encodable(" ".join(words))))
+
+
+def index_steps(connection: sqlite3.Connection, steps: list[tuple[int, Step]]) -> None:
+    """Each comes with its session's number. In rising order, FTS5 writes them all as one segment."""
+    for number, group in itertools.groupby(sorted(steps, key=itemgetter(0)), itemgetter(0)):
+        if connection.execute("SELECT 1 FROM sessions WHERE number = ?", (number,)).fetchone():  # Not deleted since.
+            for _, step in group:
+                index_step(connection, number, step)
+
+
+def index_the_rest(connection: sqlite3.Connection, session: str) -> None:
+    """Index a session's steps after the last one that is indexed."""
+    for (number,) in connection.execute("SELECT number FROM sessions WHERE id = ?", (session,)).fetchall():
+        first, sql = number << STEP_BITS, "SELECT rowid FROM search WHERE rowid < ? ORDER BY rowid DESC LIMIT 1"
+        (last,) = connection.execute(sql, (first + (1 << STEP_BITS),)).fetchone() or (first,)
+        sql = "SELECT * FROM steps WHERE session = ? AND step >= ? ORDER BY step"
+        for row in connection.execute(sql, (session, last - first)).fetchall():
+            index_step(connection, number, read_step(row))
 
 
 def forget(connection: sqlite3.Connection, number: int) -> None:

@@ -7,6 +7,7 @@ import hashlib
 import itertools
 import json
 import sqlite3
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -27,6 +28,8 @@ from workbench.store.matching import matching
 _NO_LIMIT = -1
 _ABOVE_ALL = 1 << 38
 _MOMENT_SECONDS = 0.005
+_INDEX_SECONDS = 0.1
+"""Steps that come faster are indexed together. One at a time, that would be a third of a small step's cost."""
 
 
 class Store(Database):
@@ -34,6 +37,9 @@ class Store(Database):
         super().__init__(path)
         self._abandoned: set[str] = set()
         """Sessions that are interrupted, but could not yet be marked so."""
+        self._unindexed: list[tuple[int, Step]] = []
+        """Committed steps, each with its session's number."""
+        self._indexed_at = 0.0
 
     def _opened(self) -> None:
         self._notice_the_dead()
@@ -43,14 +49,19 @@ class Store(Database):
         with self._lock, contextlib.suppress(StoreError):
             running = self._query("SELECT id, owner FROM sessions WHERE outcome = 'running'")
             self._abandoned.update(row["id"] for row in running if owners.is_gone(row["owner"]))
-            if self._abandoned:
+            if self._abandoned or self._unindexed:
                 self._mark_abandoned(wait=False)
 
     def _mark_abandoned(self, wait: bool) -> None:
+        """It also brings the index up to date, with the steps that a killed process had not indexed."""
         with self.writing(wait) as connection:
             sql = "UPDATE sessions SET outcome = 'interrupted', owner = NULL WHERE id = ? AND outcome = 'running'"
             connection.executemany(sql, [(session,) for session in self._abandoned])
-        self._abandoned.clear()
+            search.index_steps(connection, self._unindexed)
+            for session in self._abandoned:
+                with contextlib.suppress(StoreError), self._decoding("A step"):
+                    search.index_the_rest(connection, session)
+        self._abandoned, self._unindexed = set(), []
 
     def add(self, recording: Recording) -> None:
         """Store a new session with the steps it has so far."""
@@ -85,12 +96,18 @@ class Store(Database):
 
     def add_steps(self, steps: Sequence[tuple[Session, Step]], wait: bool = True) -> None:
         """Commit each step together with the heading that follows from it."""
-        with self.writing(wait) as connection:
-            numbered = [(_advance(connection, session, step), step) for session, step in steps]
-            connection.executemany(rows.INSERT_STEP, [rows.step_values(session.id, step) for session, step in steps])
-            # In rising order, FTS5 writes them all as one segment.
-            for number, step in sorted(numbered, key=lambda each: each[0]):
-                search.index_step(connection, number, step)
+        values = [rows.step_values(session.id, step) for session, step in steps]
+        with self._lock:
+            must_index = time.monotonic() - self._indexed_at > _INDEX_SECONDS or any(step.ended for _, step in steps)
+            with self.writing(wait) as connection:
+                numbered = [(_advance(connection, session, step), step) for session, step in steps]
+                connection.executemany(rows.INSERT_STEP, values)
+                if must_index:
+                    search.index_steps(connection, self._unindexed + numbered)
+            if must_index:
+                self._unindexed, self._indexed_at = [], time.monotonic()
+            else:
+                self._unindexed += numbered
 
     def set_agent(self, session: Session) -> None:
         with self.writing() as connection:
