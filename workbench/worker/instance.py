@@ -128,11 +128,11 @@ class Instance:
     def do_steps(self, actions: list[Json]) -> Json:
         """Each step is sent at once, so that a crash loses none."""
         actions, self._told_to_stop = self._with_own_folder(actions), False
-        for action in actions[:-1]:
+        for played, action in enumerate(actions[:-1], 1):
             step = self._act(action)
             if step.ended or step.tools is not None or self._told_to_stop:
                 return {"step": self._finished(step)}
-            self._channel.send({"ok": {"step": self._finished(step), "more": True}})
+            self._channel.send({"ok": {"step": self._finished(step), "more": len(actions) - played}})
         return self.do_step(actions[-1])
 
     def do_trace(self, action: Json, source: Json) -> Json:

@@ -11,6 +11,7 @@ import contextlib
 import gc
 import json
 import os
+import re
 import select
 import selectors
 import signal
@@ -31,6 +32,8 @@ _READ_SIZE = 1 << 16
 _LOG_END_SIZE = 32 * 1024
 _MOST_LOG_READS = 64
 _WEIGHING_SECONDS = 0.25
+_MANY_MORE_STEPS = re.compile(rb'"more":\d{2,}}}\n')
+_GATHERING_SECONDS = 0.004
 
 
 class Log:
@@ -75,6 +78,7 @@ class Parent:
         self._children: dict[int, Child] = {}
         self._partial_request = bytearray()
         self._for_app: list[bytes] = []
+        self._gathering: list[Child] = []
         self._secrets = Secrets()
         self._memory_limit, self._next_weighing = memory.default_limit(), 0.0
         self._selector = selectors.DefaultSelector()
@@ -90,7 +94,10 @@ class Parent:
         try:
             while True:
                 self._flush()
-                for key, _ in self._selector.select(_WEIGHING_SECONDS if self._children else None):
+                patience = _GATHERING_SECONDS if self._gathering else _WEIGHING_SECONDS if self._children else None
+                ready = self._selector.select(patience)
+                self._stop_gathering()
+                for key, _ in ready:
                     if (handler := self._handlers.get(key.fd)) and handler is key.data:
                         handler()
                 if time.monotonic() > self._next_weighing:
@@ -218,7 +225,16 @@ class Parent:
         for line in complete_lines(child.partial_reply, data):
             log = json.dumps(text).encode() if (text := self._take_log(child)) else b'""'
             self._for_app.append(b'{"id":%d,"log":%s,"message":%s}\n' % (child.number, log, line))
+        if _MANY_MORE_STEPS.search(data[-32:]) and child.replies in self._handlers:
+            # Waking for each step of a long run would take as long as the steps do. They wait in the pipe.
+            self._unwatch(child.replies)
+            self._gathering.append(child)
         return bool(data)
+
+    def _stop_gathering(self) -> None:
+        while self._gathering:
+            if (child := self._gathering.pop()).number in self._children:
+                self._watch(child.replies, partial(self._read_replies, child))
 
     def _take_log(self, child: Child) -> str:
         # Bounded, because a thread of the environment may never stop printing.
