@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import math
 import threading
+import time
 from collections.abc import Iterator
 from contextvars import ContextVar
 
@@ -15,6 +17,17 @@ _current: ContextVar[threading.Event | None] = ContextVar("cancellation", defaul
 class Cancelled(RunError):
     def __init__(self) -> None:
         super().__init__("Cancelled.")
+
+
+class InnerStop(threading.Event):
+    """For a part of some work: it also counts as set once the whole work's stop is, or its time is up."""
+
+    def __init__(self, outer: threading.Event | None, seconds: float = math.inf) -> None:
+        super().__init__()
+        self._outer, self._end = outer, time.monotonic() + seconds
+
+    def is_set(self) -> bool:
+        return super().is_set() or time.monotonic() > self._end or (self._outer is not None and self._outer.is_set())
 
 
 @contextlib.contextmanager

@@ -170,8 +170,7 @@ class WorkerDriver(Driver):
         self._process.signal(self._number, "SIGKILL")
 
     def _play(self, request: str, **arguments: Any) -> tuple[Step, dict[str, Any]]:
-        self._before_request()
-        self._process.send(self._number, {"do": request, **arguments})
+        self._send(request, arguments)
         return self._played()
 
     def _played(self) -> tuple[Step, dict[str, Any]]:
@@ -192,9 +191,12 @@ class WorkerDriver(Driver):
         return log
 
     def _request(self, name: str, timeout: float, /, **arguments: Any) -> Any:
+        self._send(name, arguments)
+        return self._reply(timeout)
+
+    def _send(self, name: str, arguments: dict[str, Any]) -> None:
         self._before_request()
         self._process.send(self._number, {"do": name, **arguments})
-        return self._reply(timeout)
 
     def _before_request(self) -> None:
         raise_if_cancelled()

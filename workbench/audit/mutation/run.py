@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import random
 import threading
-import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +12,7 @@ from pathlib import Path
 
 from workbench.audit.mutation.mutants import Mutant, mutants_of
 from workbench.audit.mutation.report import Cause, MutationReport, Result
-from workbench.drivers.cancellation import Cancelled, cancellable, current_stop, is_cancelled
+from workbench.drivers.cancellation import Cancelled, InnerStop, cancellable, current_stop, is_cancelled
 from workbench.drivers.workspace import Workspace
 from workbench.model.errors import InputError
 from workbench.model.target import Options
@@ -29,17 +28,6 @@ from workbench.tasks.runner import TaskResult, run_task
 
 # A timeout counts as a kill, so the limit leaves room for a busy machine.
 _SLOWDOWN, _SPARE_SECONDS = 10, 5.0
-
-
-class _Deadline(threading.Event):
-    """Counts as set once the time is up, or the outer event is set."""
-
-    def __init__(self, seconds: float, outer: threading.Event | None) -> None:
-        super().__init__()
-        self._at, self._outer = time.monotonic() + seconds, outer
-
-    def is_set(self) -> bool:
-        return (self._outer is not None and self._outer.is_set()) or time.monotonic() > self._at
 
 
 @dataclass(frozen=True)
@@ -68,7 +56,7 @@ def mutate(
     stop = stop or threading.Event()
     with cancellable(stop):
         mutants, notes = mutants_of(bench.load(), bench.resolved.launch.root)
-    over = _Deadline(budget or math.inf, stop)
+    over = InnerStop(stop, budget or math.inf)
     results = {mutant: Result(mutant, "not_run") for mutant in mutants}
     paths = tasks_of(bench) if mutants else []
     tasks = [TaskJob.of(path, bench.workspace, options) for path in paths]
@@ -163,7 +151,7 @@ class _Hunt:
 
     def _within(self, task: Task, bench: Bench, usual_seconds: float) -> TaskResult | None:
         try:
-            with cancellable(_Deadline(usual_seconds * _SLOWDOWN + _SPARE_SECONDS, current_stop())):
+            with cancellable(InnerStop(current_stop(), usual_seconds * _SLOWDOWN + _SPARE_SECONDS)):
                 return run_task(task, bench)
         except Cancelled:
             return None

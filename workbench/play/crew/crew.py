@@ -17,7 +17,7 @@ from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
 from workbench.drivers import shipping
-from workbench.drivers.cancellation import cancellable, current_stop, is_cancelled
+from workbench.drivers.cancellation import InnerStop, cancellable, current_stop, is_cancelled
 from workbench.model.errors import RunError, WorkbenchError
 from workbench.play.bench import Bench
 from workbench.play.crew.lane import Lane, Lost
@@ -126,15 +126,6 @@ def files_of(site: Site, bench: Bench) -> list[Path]:
     return shipping.node_files(bench.workspace, bench.resolved, bench.loaded)
 
 
-class _Either(threading.Event):
-    def __init__(self, outer: threading.Event | None) -> None:
-        super().__init__()
-        self._outer = outer
-
-    def is_set(self) -> bool:
-        return super().is_set() or (self._outer is not None and self._outer.is_set())
-
-
 class _Round(Generic[J, R]):
     """One call of `map`, with a thread for each job that may run at once."""
 
@@ -148,7 +139,7 @@ class _Round(Generic[J, R]):
         """A job's place, and how often it has been lost."""
         self._finished: SimpleQueue[tuple[int | None, Any, BaseException | None]] = SimpleQueue()
         """A job's place, or None for a failure of the whole run; its result; and what it raised."""
-        self._stop, self._over = _Either(current_stop()), False
+        self._stop, self._over = InnerStop(current_stop()), False
         self._left, self._timed = len(jobs), 0
         self._clocks: tuple[float, float] | None = None
         self._processes = 0

@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import contextlib
-import contextvars
 import functools
-import threading
-import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from workbench.drivers.asking import pooled
-from workbench.drivers.cancellation import Cancelled, cancellable, is_cancelled, raise_if_cancelled
+from workbench.drivers.cancellation import (
+    Cancelled,
+    InnerStop,
+    cancellable,
+    current_stop,
+    raise_if_cancelled,
+)
 from workbench.model.action import Action
 from workbench.model.errors import WorkbenchError
 from workbench.model.finding import Check
@@ -98,17 +101,6 @@ class Inconclusive(Exception):
     """A run could not be played out, so it shows nothing either way."""
 
 
-class _Deadline(threading.Event):
-    """Counts as set once the time is up, or the surrounding work is cancelled."""
-
-    def __init__(self, seconds: float) -> None:
-        super().__init__()
-        self._end, self._outer = time.monotonic() + seconds, contextvars.copy_context()
-
-    def is_set(self) -> bool:
-        return time.monotonic() > self._end or self._outer.run(is_cancelled)
-
-
 def is_stalled(step: Step) -> bool:
     return step.error is not None and step.error.kind in ("timeout", "cancelled")
 
@@ -158,7 +150,7 @@ class Runner:
             step = episode.send(action)
         else:
             patience = PATIENCE_SECONDS * (_GRADING_FACTOR if action.finish else 1)
-            with cancellable(_Deadline(patience + extra_seconds)):
+            with cancellable(InnerStop(current_stop(), patience + extra_seconds)):
                 step = episode.send(action)
         raise_if_cancelled()
         self._unjudged.update(reply.term or reply.model for reply in step.replies or () if reply.text is None)
