@@ -26,14 +26,21 @@ del sys.path[0]
 from workbench.play.crew.hand import main
 main(int(sys.argv[2]), sys.argv[3])
 """
+# Again until it stays away: a worker that is still importing writes bytecode, and makes the folders for it anew.
+_REMOVAL = """
+exec 3<&0
+(read _ <&3; for _ in 1 2 3 4 5 6; do rm -rf -- "$0"; sleep 5; [ -e "$0" ] || break; done) >/dev/null 2>&1 &
+"""
 
 
-def _remove_when_we_end(folder: str) -> None:
-    """Ray kills an actor together with its children, so this is left to an orphan, which waits on a pipe of ours."""
+def _folder_until_we_end() -> str:
+    """Ray kills an actor together with its children, so an orphan removes it, which waits on a pipe of ours."""
+    folder = os.path.join(os.path.realpath(tempfile.gettempdir()), f"workbench-{os.urandom(6).hex()}")
     waited_on, _ = os.pipe()
-    script = 'exec 3<&0; (read _ <&3; rm -rf -- "$0") >/dev/null 2>&1 &'
-    subprocess.run(["sh", "-c", script, folder], stdin=waited_on, start_new_session=True, check=True)
+    subprocess.run(["sh", "-c", _REMOVAL, folder], stdin=waited_on, start_new_session=True, check=True)
     os.close(waited_on)
+    os.mkdir(folder, 0o700)  # Only now, since the kill may come at any moment.
+    return folder
 
 
 class HandProcess:
@@ -41,21 +48,23 @@ class HandProcess:
 
     def __init__(self, package_parent: str, folder: str, archive: str | None = None) -> None:
         """The `archive` holds files by their absolute paths. With one, the two paths mean their copies."""
-        self._mirror = ""
+        self._folder = mirror = ""
+        variables = dict(os.environ)
         if archive is not None:
-            self._mirror = os.path.realpath(tempfile.mkdtemp(prefix="workbench-"))
-            _remove_when_we_end(self._mirror)
+            self._folder = _folder_until_we_end()
+            mirror, variables["TMPDIR"] = f"{self._folder}/files", self._folder
             with zipfile.ZipFile(io.BytesIO(base64.b64decode(archive))) as files:
                 for entry in files.infolist():
-                    os.chmod(files.extract(entry, self._mirror), 0o600 | entry.external_attr >> 16 & 0o777)
-            os.makedirs(self._mirror + folder, exist_ok=True)
+                    os.chmod(files.extract(entry, mirror), 0o600 | entry.external_attr >> 16 & 0o777)
+            os.makedirs(mirror + folder, exist_ok=True)
         ours, theirs = socket.socketpair()
         self._connection = Connection(ours.detach())
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
         with theirs:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _BOOT, self._mirror + package_parent, str(theirs.fileno()), self._mirror],
-                cwd=self._mirror + folder,
+                [sys.executable, "-P", "-c", _BOOT, mirror + package_parent, str(theirs.fileno()), mirror],
+                cwd=mirror + folder,
+                env=variables,
                 stdin=subprocess.PIPE,
                 stdout=self._output,
                 stderr=self._output,
@@ -88,5 +97,5 @@ class HandProcess:
         self._process.kill()
         self._process.wait()
         self._output.close()
-        if self._mirror:
-            shutil.rmtree(self._mirror, ignore_errors=True)
+        if self._folder:
+            shutil.rmtree(self._folder, ignore_errors=True)
