@@ -30,6 +30,7 @@ class Inbox:
     def __init__(self) -> None:
         self.frames: SimpleQueue[Frame] = SimpleQueue()
         self.arrival: asyncio.Future[None] | None = None
+        self.deadline = 0.0
 
 
 class Mail:
@@ -45,6 +46,8 @@ class Mail:
         self._hurried = self._ended = False
         self._loop: asyncio.AbstractEventLoop | None = None
         self._loop_thread = 0
+        self._awaited: set[Inbox] = set()
+        self._is_timing = False
 
     def read_to_the_end(self) -> None:
         """For the thread of our own."""
@@ -90,22 +93,34 @@ class Mail:
         finally:
             self._waiting.discard(inbox)
 
-    async def take_on_loop(self, inbox: Inbox, timeout: float) -> Frame:
-        """The same, letting the event loop run meanwhile."""
+    async def take_on_loop(self, inbox: Inbox, timeout: float) -> Frame | None:
+        """The same, letting the event loop run meanwhile. None if there is none in time."""
         import asyncio
 
         loop = asyncio.get_running_loop()
         if loop is not self._loop:
             self._read_on(loop)
+        if not self._is_timing:
+            self._time_out(loop, again=True)
         arrival = inbox.arrival = loop.create_future()
-        timer = loop.call_later(timeout, _announce, arrival)
+        inbox.deadline = time.monotonic() + timeout
+        self._awaited.add(inbox)
         try:
             if inbox.frames.empty():
                 await arrival
         finally:
             inbox.arrival = None
-            timer.cancel()
-        return inbox.frames.get_nowait()
+            self._awaited.remove(inbox)
+        return None if inbox.frames.empty() else inbox.frames.get_nowait()
+
+    def _time_out(self, loop: asyncio.AbstractEventLoop, again: bool = False) -> None:
+        """One timer for all, since setting and cancelling one for each step adds a twentieth to its cost."""
+        self._is_timing = again or bool(self._awaited)
+        for inbox in self._awaited:
+            if inbox.arrival and inbox.deadline <= time.monotonic():
+                _announce(inbox.arrival)
+        if self._is_timing:
+            loop.call_later(_DOZE_SECONDS, self._time_out, loop)
 
     def _read_on(self, loop: asyncio.AbstractEventLoop) -> None:
         def read() -> None:
@@ -117,7 +132,7 @@ class Mail:
             if self._ended:
                 loop.remove_reader(copy)
 
-        self._loop, self._loop_thread = loop, threading.get_ident()
+        self._loop, self._loop_thread, self._is_timing = loop, threading.get_ident(), False
         if not self._ended:
             # A descriptor of its own, since the first is closed on another thread.
             copy = os.dup(self._descriptor)

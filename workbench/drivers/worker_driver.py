@@ -135,10 +135,10 @@ class WorkerDriver(Driver):
     async def step_on_loop(self, action: Action, blocking: Blocking) -> Step:
         self._before_request()
         self._process.send_on_loop(self._number, {"do": "step", "action": action.to_json()})
-        with contextlib.suppress(Empty):
-            self._early.append(await self._process.mail.take_on_loop(self._inbox, self._timeout))
-        if self._early and "ok" in self._early[0].get("message", ()):
-            return self._played()[0]
+        if frame := await self._process.mail.take_on_loop(self._inbox, self._timeout):
+            self._early.append(frame)
+            if "ok" in frame.get("message", ()):
+                return self._played()[0]
         return (await blocking(self._played))[0]
 
     def trace(self, action: Action, source: Source) -> tuple[Step, list[TracedFunction]]:

@@ -15,11 +15,13 @@ from workbench.model.values import Json, tag_numbers, untag
 
 Message = dict[str, Any]
 
+_readable = json.JSONEncoder(ensure_ascii=False, default=str, skipkeys=True)
+
 
 def as_text(value: Json) -> str:
     if value is None or isinstance(value, str):
         return value or ""
-    return json.dumps(untag(value), ensure_ascii=False, default=str, skipkeys=True)
+    return _readable.encode(untag(value))
 
 
 def api_name(tool: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from workbench.model.errors import InputError, suggest
-from workbench.model.record import Record
+from workbench.model.record import Record, replace
 from workbench.model.values import Json, brief, tag_numbers
 
 _KEYS = ("tool", "args", "raw", "say", "calls", "finish", "op", "seat")
@@ -45,7 +45,7 @@ class Action(Record):
 
     @classmethod
     def call(cls, tool: str, args: dict[str, Json]) -> Action:
-        return cls(calls=(Call(tool, args),))
+        return replace(_NO_ACTION, calls=(replace(_NO_CALL, tool=tool, args=args),))
 
     @property
     def label(self) -> str:
@@ -92,6 +92,7 @@ class Action(Record):
 
 
 FINISH = Action(finish=True)
+_NO_ACTION, _NO_CALL = Action(), Call("")
 
 
 def _check_keys(data: Any, known: tuple[str, ...]) -> None:

@@ -8,7 +8,7 @@ from typing import Literal
 from workbench.model.action import Action
 from workbench.model.description import Source, TermKind, Tool
 from workbench.model.diff import Change
-from workbench.model.record import Record
+from workbench.model.record import Record, sparse
 from workbench.model.rules import Rules
 from workbench.model.values import Json
 
@@ -78,6 +78,7 @@ class Picture(Record):
     rgb: str
 
 
+@sparse
 @dataclass(frozen=True)
 class Step(Record):
     """Step 0 is the reset and has no action. `reward` is what the trainer gets for this step, if anything."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import base64
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from workbench.model.errors import InputError
@@ -31,8 +31,8 @@ LARGEST_PLAIN_INT = 2**53
 LONGEST_MESSAGE = 512 << 20
 """The most JSON that passes between the app and an instance at once. SQLite takes no row of twice this."""
 _DEEPEST_INPUT = 128
+_MOST_FLAT_ENTRIES, _LONGEST_FLAT_TEXT = 64, 100_000
 
-_encoder = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False)
 _readable_encoder = json.JSONEncoder(ensure_ascii=False)
 
 
@@ -57,9 +57,33 @@ def number_as_written(text: str) -> float:
     return float(text) if repr(float(text)) == text else WrittenNumber(text)
 
 
-def dumps(value: Json) -> str:
-    """Compact, strict, ASCII-only JSON, which survives lone surrogates and NUL."""
-    return _encoder.encode(value)
+def json_writer(default: Callable[[Any], Any] | None = None) -> Callable[[Json], str]:
+    """For compact, strict, ASCII-only JSON, which survives lone surrogates and NUL. `default` is as in `json`."""
+    encoder = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False, default=default)
+    parts: Any = json.encoder
+    try:  # `encode` builds this anew at each call, which takes longer than writing a small value.
+        write = parts.c_make_encoder(
+            None, encoder.default, parts.encode_basestring_ascii, None, ":", ",", False, False, False
+        )
+    except (AttributeError, TypeError):
+        return encoder.encode
+    return lambda value: "".join(write(value, 0))
+
+
+dumps = json_writer()
+
+
+def is_flat(value: dict[Any, Any]) -> bool:
+    """Whether it is a small dict of scalars that is its own tagged form, as most arguments and results are."""
+    for key, item in value.items():
+        if type(key) is not str or "$" in key or len(key) > _LONGEST_FLAT_TEXT:
+            return False
+        if (kind := type(item)) is int or kind is float:
+            if not -LARGEST_PLAIN_INT <= item <= LARGEST_PLAIN_INT:
+                return False
+        elif not (len(item) <= _LONGEST_FLAT_TEXT if kind is str else item is None or kind is bool):
+            return False
+    return len(value) <= _MOST_FLAT_ENTRIES
 
 
 def escape_key(key: str) -> str:
@@ -88,6 +112,8 @@ def tag_numbers(value: Any, depth: int = 0) -> Json:
     """Parsed JSON or YAML made strict: NaN, infinities and huge integers become their tags."""
     if depth > _DEEPEST_INPUT:
         raise InputError(f"A value nests over {_DEEPEST_INPUT} levels deep, or holds itself.", "Flatten it.")
+    if type(value) is dict and depth == 0 and is_flat(value):
+        return value.copy()
     if isinstance(value, dict):
         return {str(key): tag_numbers(item, depth + 1) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
@@ -101,6 +127,8 @@ def untag(value: Json) -> Any:
         return [untag(item) for item in value]
     if not isinstance(value, dict):
         return value
+    if is_flat(value):
+        return dict(value)
     if "$" not in "".join(value):
         return {key: untag(item) for key, item in value.items()}
     try:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from workbench.model.action import Action
 from workbench.model.errors import WorkbenchError
 from workbench.model.judging import Misread, read_verdict, rubric_request
 
@@ -16,8 +17,10 @@ class JudgeError(Exception):
     """The judge gave no verdict."""
 
 
-def judge_for(term: str, ask: AskModel | None, view: list[Any]) -> Callable[[str, str, Any], tuple[float, str]]:
-    """What `episode.judge` does while that term is scored."""
+def judge_for(
+    term: str, ask: AskModel | None, turns: list[tuple[Action | None, Any]]
+) -> Callable[[str, str, Any], tuple[float, str]]:
+    """What `episode.judge` does while that term is scored. A turn is an action and its observation."""
 
     def judge(rubric: str, model: str, show: Any) -> tuple[float, str]:
         from pydantic_core import to_jsonable_python
@@ -27,7 +30,10 @@ def judge_for(term: str, ask: AskModel | None, view: list[Any]) -> Callable[[str
                 raise ValueError(f"The judge's {name} must be some text, not {text!r:.40}.")
         if ask is None:
             raise JudgeError("This runtime was given no way to ask a model.")
-        shown = view if show is ... else to_jsonable_python(show, bytes_mode="base64", fallback=_text_of)
+        if show is ...:
+            shown = [({"agent": action.to_json()} if action else {}) | {"observation": seen} for action, seen in turns]
+        else:
+            shown = to_jsonable_python(show, bytes_mode="base64", fallback=_text_of)
         try:
             verdict = read_verdict(ask(model=model, request=rubric_request(rubric, shown), term=term))
         except Misread as misread:

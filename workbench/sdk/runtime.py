@@ -52,6 +52,7 @@ class Runtime:
             MethodCheck(name, method, declaration)
             for name, (method, declaration) in declared(environment, CheckDeclaration).items()
         ]
+        self._each_turn = [check for check in self.checks if check.spec.every_step]
         self.rules = Rulebook(environment, self._call)
         self.artifacts: dict[str | None, Artifact]
         self.artifacts = {None: artifact} if artifact else _own_artifacts(environment, self.scenarios, parse_yaml)
@@ -59,16 +60,16 @@ class Runtime:
         self._workdir = workdir
         self._episode = EpisodeLog()
         self._paid = 0.0
-        self._ask_model = ask_model
-        self._view: list[Any] = []
-        """What the agent has seen and done, for judges."""
+        self._turns: list[tuple[Action | None, Any]] = []
+        """What the agent has done and seen, for judges."""
+        self._judges = {check: judge_for(check.spec.name, ask_model, self._turns) for check in self.checks}
         self._loop: asyncio.AbstractEventLoop | None = None
 
     def reset(self, scenario: str | None, seed: int, snapshot: Callable[[Any], Any] = lambda value: value) -> Step:
         """`snapshot` fixes the first observation, as in `step`."""
         step = self._begin(scenario, seed)
         observation = snapshot(step.observation)
-        self._view = [{"observation": observation}]
+        self._turns[:] = [(None, observation)]
         return replace(step, observation=observation)
 
     def _begin(self, scenario: str | None, seed: int) -> Step:
@@ -97,16 +98,18 @@ class Runtime:
         episode.step += 1
         if action.say is not None:
             episode.messages.append(action.say)
-        if action.calls:
+        if len(action.calls) == 1:
+            observation, error = self._use_tool_by_the_rules(action.calls[0], snapshot)
+        elif action.calls:
             results = [self._use_tool_by_the_rules(call, snapshot) for call in action.calls]
-            observation = results[0][0] if len(results) == 1 else [result for result, _ in results]
+            observation = [result for result, _ in results]
             error = next((error for _, error in results if error), None)
         else:
             try:
                 observation, error = snapshot(self._call(self.environment.respond, action.say)), None
             except Refusal as refusal:
                 observation, error = {"error": str(refusal)}, StepError("refusal", str(refusal))
-        self._view.append({"agent": action.to_json(), "observation": observation})
+        self._turns.append((action, observation))
         self.rules.after_turn()
         return self._scored(Step(observation=observation, error=error, terminated=episode.ended), turn=True)
 
@@ -131,59 +134,62 @@ class Runtime:
 
     def _use_tool_by_the_rules(self, call: Call, snapshot: Callable[[Any], Any]) -> tuple[Any, StepError | None]:
         episode = self._episode
-        if call.tool in self._tool_names() and not self.rules.allows(call.tool):
+        if self.rules.roles and call.tool in self._tool_names() and not self.rules.allows(call.tool):
             message = f"The role '{episode.role}' may not use {call.tool}."
             episode.calls.append(ToolCall(call.tool, untag(call.args), episode.step, refusal=message))
             return {"error": message}, StepError("refusal", message)
         result, error = self._use_tool(call, snapshot)
-        if error is None:
+        if error is None and self.rules.triggers.declared:
             self.rules.triggers.after_call(episode.calls[-1])
         return result, error
 
     def _use_tool(self, call: Call, snapshot: Callable[[Any], Any]) -> tuple[Any, StepError | None]:
-        record = ToolCall(call.tool, untag(call.args), self._episode.step)
+        episode, step, arguments = self._episode, self._episode.step, None
         try:
-            if self._episode.ended:
+            if episode.ended:
                 raise InvalidCall("The episode ended earlier in this turn.")
             if call.tool not in self.tools:
                 offered = list(filter(self.rules.allows, self.tools))
                 raise InvalidCall(f"There is no tool '{call.tool}'. {suggest(call.tool, offered)}")
             tool = self.tools[call.tool]
-            record = replace(record, args=tool.validate(call))
-            result = self._call(tool.method, **record.args)
+            arguments = tool.validate(call)
+            result = self._call(tool.method, **arguments)
         except (InvalidCall, Refusal) as refusal:
-            self._episode.calls.append(replace(record, refusal=str(refusal)))
+            arguments = untag(call.args) if arguments is None else arguments
+            episode.calls.append(ToolCall(call.tool, arguments, step, refusal=str(refusal)))
             kind: ErrorKind = "refusal" if isinstance(refusal, Refusal) else "invalid"
             return {"error": str(refusal)}, StepError(kind, str(refusal))
-        self._episode.calls.append(replace(record, result=result))
+        episode.calls.append(ToolCall(call.tool, arguments, step, result))
         return snapshot(result), None
 
     def _scored(self, step: Step, turn: bool) -> Step:
         terms: list[Term] = []
-        self._score(terms, [c for c in self.checks if c.spec.every_step and (turn or c.spec.kind == "gate")])
+        error = self._score(self._each_turn if turn else [c for c in self._each_turn if c.spec.kind == "gate"], terms)
         limit = self.environment.max_steps
         terminated = step.terminated or any(map(gate_failed, terms))
         truncated = not terminated and limit is not None and self._episode.step >= limit
         if terminated or truncated:
-            self._score(terms, [check for check in self.checks if not check.spec.every_step])
+            error = self._score([check for check in self.checks if not check.spec.every_step], terms, error)
         settled, reward = settle(terms, self._paid, self.environment.failed_reward)
         self._paid += reward or 0.0
-        errors = [term.error for term in terms if term.error]
         return replace(
             step,
             reward=reward if self.checks else None,
             terms=settled,
             terminated=terminated,
             truncated=truncated,
-            error=max(errors, key=lambda error: error.fatal) if errors else step.error,
+            error=error or step.error,
         )
 
-    def _score(self, terms: list[Term], checks: list[MethodCheck]) -> None:
+    def _score(self, checks: list[MethodCheck], terms: list[Term], error: StepError | None = None) -> StepError | None:
+        """Add each check's term. Returns the fatal error, after which none is scored, or else the first."""
         for check in checks:
-            interrupted = any(term.error and term.error.fatal for term in terms)
-            self._episode._judge = judge_for(check.spec.name, self._ask_model, self._view)
-            terms.append(check.unscored if interrupted else check.score(self._call))
+            self._episode._judge = self._judges[check]
+            terms.append(term := check.unscored if error and error.fatal else check.score(self._call))
             self._episode._judge = None
+            if term.error and (error is None or term.error.fatal):
+                error = term.error
+        return error
 
     def _call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         result = function(*args, **kwargs)

@@ -70,9 +70,12 @@ def gate_failed(term: Term) -> bool:
 
 def settle(terms: Sequence[Term], paid: float, failed_reward: float) -> tuple[tuple[Term, ...], float | None]:
     """The terms and the step's reward, given what earlier steps paid. A failed gate takes back the excess."""
-    if any(term.crashed for term in terms):
-        return tuple(terms), None
-    earned = math.fsum(term.contribution or 0.0 for term in terms)
+    contributions = []
+    for term in terms:
+        if term.crashed:
+            return tuple(terms), None
+        contributions.append(term.contribution or 0.0)
+    earned = math.fsum(contributions)
     failed = next(filter(gate_failed, terms), None)
     if failed is None or paid + earned <= failed_reward:
         return tuple(terms), earned

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import contextlib
 from functools import partial
 from typing import Any
@@ -20,7 +19,7 @@ from workbench.serve.guard import Access
 from workbench.serve.lobby import Full, Lobby
 from workbench.serve.openenv_messages import Messages
 from workbench.serve.table import Table
-from workbench.serve.web import Handler, client_name, object_in, parse_object, route
+from workbench.serve.web import Handler, client_name, converse, object_in, parse_object, route
 from workbench.store.connection import StoreError
 
 _SPLIT = "train"
@@ -119,7 +118,7 @@ class OpenEnvServer:
             try:
                 await socket.accept()
                 await lobby.table(key)
-                await self._converse(socket, key)
+                await converse(socket, partial(self._reply, socket, key), lobby.limits.idle_seconds)
             except Full as full:
                 sessions = {"active_sessions": lobby.capacity, "max_sessions": lobby.capacity}
                 await socket.send_text(_error(str(full), "CAPACITY_REACHED", **sessions))
@@ -129,26 +128,20 @@ class OpenEnvServer:
                 await lobby.leave(key)
             await socket.close()
 
-    async def _converse(self, socket: WebSocket, key: object) -> None:
-        while True:
-            async with asyncio.timeout(self._lobby.limits.idle_seconds):
-                frame = await socket.receive()
-            if frame["type"] == "websocket.disconnect":
-                raise WebSocketDisconnect
-            code = "INVALID_JSON"
-            try:
-                message = parse_object(frame.get("text") or frame.get("bytes") or "")
-                code, kind = "VALIDATION_ERROR", message.get("type")
-                if kind == "close":
-                    return
-                data = object_in(message, "data")
-                kind, data = await self._lobby.in_turn(key, partial(self._answer, socket, kind, data))
-                reply = dumps({"type": kind, "data": data})
-            except WorkbenchError as error:
-                self._lobby.complain(error)
-                is_ours = isinstance(error, (RunError, StoreError))
-                reply = _error(surface.told(error), "EXECUTION_ERROR" if is_ours else code)
-            await socket.send_text(reply)
+    async def _reply(self, socket: WebSocket, key: object, text: str | bytes) -> str | None:
+        code = "INVALID_JSON"
+        try:
+            message = parse_object(text)
+            code, kind = "VALIDATION_ERROR", message.get("type")
+            if kind == "close":
+                return None
+            data = object_in(message, "data")
+            kind, data = await self._lobby.in_turn(key, partial(self._answer, socket, kind, data))
+            return dumps({"type": kind, "data": data})
+        except WorkbenchError as error:
+            self._lobby.complain(error)
+            is_ours = isinstance(error, (RunError, StoreError))
+            return _error(surface.told(error), "EXECUTION_ERROR" if is_ours else code)
 
 
 def _constant(value: Any) -> Handler:

@@ -17,6 +17,9 @@ from workbench.serve.lobby import Lobby
 from workbench.serve.openenv import OpenEnvServer
 from workbench.serve.web import Lifetime, listen, server_for
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+"""Steps in flight are not garbage, and by default they would be searched for it every few steps."""
+
 
 def serve(lobby: Lobby, protocol: str, access: Access, port: int | None) -> None:
     """Without a port, MCP on stdio."""
@@ -50,4 +53,5 @@ def serve(lobby: Lobby, protocol: str, access: Access, port: int | None) -> None
         address = f"http://{host}:{listener.getsockname()[1]}{'/mcp' * (protocol == 'mcp')}"
         lobby.note(f"Serving {bench.resolved.target} as {protocol} at {address}")
         gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         server_for(lobby, access, routes, *lifetimes).run([listener])

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 import json
 import socket
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import Any
 
@@ -13,6 +15,7 @@ from starlette.applications import Starlette
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response
 from starlette.routing import BaseRoute, Route
+from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from workbench.model.errors import InputError, WorkbenchError
 from workbench.model.values import dumps
@@ -69,6 +72,35 @@ def route(lobby: Lobby, verb: str, path: str, handler: Handler, parses: bool = T
 
 def respond(value: Any, status: int = 200) -> Response:
     return value if isinstance(value, Response) else Response(dumps(value), status, media_type="application/json")
+
+
+async def converse(
+    socket: WebSocket, reply_to: Callable[[str | bytes], Awaitable[str | None]], idle_seconds: float
+) -> None:
+    """Answer each message until a reply is None. Raises TimeoutError if the client is silent for too long."""
+    silent_since: float | None = None
+
+    async def answer_all() -> None:
+        nonlocal silent_since
+        while True:
+            silent_since = time.monotonic()
+            frame = await socket.receive()
+            silent_since = None
+            if frame["type"] == "websocket.disconnect":
+                raise WebSocketDisconnect
+            if (reply := await reply_to(frame.get("text") or frame.get("bytes") or "")) is None:
+                return
+            await socket.send({"type": "websocket.send", "text": reply})
+
+    # In a task of its own, a message needs no timer, and does not resume each layer of middleware.
+    answering = asyncio.ensure_future(answer_all())
+    try:
+        while (left := idle_seconds - (time.monotonic() - silent_since if silent_since else 0)) > 0:
+            if (await asyncio.wait([answering], timeout=left))[0]:
+                return answering.result()
+        raise TimeoutError
+    finally:
+        answering.cancel()
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -6,10 +6,11 @@ import json
 import sqlite3
 from typing import Any
 
+from workbench.model.record import fields_of
 from workbench.model.session import Grade, Session
 from workbench.model.step import Step
 from workbench.model.text import encodable
-from workbench.model.values import dumps
+from workbench.model.values import dumps, json_writer
 
 Row = dict[str, Any]
 
@@ -19,6 +20,7 @@ _STEP_EXTRA = ("log", "info", "drawing", "picture", "seat", "rewards", "tools", 
 _GRADE_JSON = ("terms", "detail")
 _FLAGS = ("terminated", "truncated", "imported")
 _LARGEST_INTEGER = 2**63 - 1
+_write = json_writer(fields_of)
 
 _STEP_COLUMNS = ("session", "step", "reward", "terminated", "truncated", "duration", *_STEP_JSON)
 INSERT_STEP = f"INSERT INTO steps ({', '.join(_STEP_COLUMNS)}) VALUES ({', '.join('?' * len(_STEP_COLUMNS))})"
@@ -54,9 +56,11 @@ def read_session(row: sqlite3.Row) -> Session:
 
 def step_values(session: str, step: Step) -> tuple[Any, ...]:
     """For INSERT_STEP."""
-    row = step.to_json()
-    row["extra"] = {name: row[name] for name in _STEP_EXTRA if row[name] not in (None, "")} or None
-    texts = [None if row[name] is None else dumps(row[name]) for name in _STEP_JSON]
+    extra = None
+    if not vars(step).keys().isdisjoint(_STEP_EXTRA):
+        extra = {name: value for name in _STEP_EXTRA if (value := getattr(step, name)) not in (None, "")} or None
+    parts = (step.action, step.observation, step.terms, step.changes, step.error, extra)
+    texts = [None if part is None else _write(part) for part in parts]
     return (session, step.index, step.reward, step.terminated, step.truncated, step.duration, *texts)
 
 

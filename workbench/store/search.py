@@ -8,8 +8,7 @@ from __future__ import annotations
 
 import itertools
 import sqlite3
-from collections.abc import Iterator
-from operator import itemgetter
+from collections.abc import Iterable
 
 from workbench.model.session import Session
 from workbench.model.step import Step
@@ -19,36 +18,25 @@ from workbench.store.rows import read_step
 
 STEP_BITS = 24
 _MOST_INDEXED = 100_000
+_BINARY = frozenset({"$packed", "$bytes"})
+_INDEX = "REPLACE INTO search (rowid, text) VALUES (?, ?)"
 
 
 def index_heading(connection: sqlite3.Connection, number: int, session: Session) -> None:
     text = " ".join((session.id, session.target, session.scenario or "", session.note, *session.tags))
-    connection.execute("REPLACE INTO search (rowid, text) VALUES (?, ?)", (number << STEP_BITS, encodable(text)))
+    connection.execute(_INDEX, (number << STEP_BITS, encodable(text)))
 
 
-def index_step(connection: sqlite3.Connection, number: int, step: Step) -> None:
-    parts = (
-        step.action and step.action.to_json(),
-        step.error and step.error.message,
-        [term.reason for term in step.terms],
-        step.observation,
-        step.log,
-    )
-    words, room = [], _MOST_INDEXED
-    for word in _words(list(parts)):
-        words.append(word[:room])
-        if (room := room - len(word) - 1) <= 0:
-            break
-    rowid = (number << STEP_BITS) + step.index + 1
-    connection.execute("REPLACE INTO search (rowid, text) VALUES (?, ?)", (rowid, encodable(" ".join(words))))
-
-
-def index_steps(connection: sqlite3.Connection, steps: list[tuple[int, Step]]) -> None:
-    """Each comes with its session's number. In rising order, FTS5 writes them all as one segment."""
-    for number, group in itertools.groupby(sorted(steps, key=itemgetter(0)), itemgetter(0)):
-        if connection.execute("SELECT 1 FROM sessions WHERE number = ?", (number,)).fetchone():  # Not deleted since.
-            for _, step in group:
-                index_step(connection, number, step)
+def index_steps(connection: sqlite3.Connection, steps: Iterable[tuple[str, Step]]) -> None:
+    """Each comes with its session's id. Those of a session that has been deleted since are left out."""
+    numbers: dict[str, sqlite3.Row | None] = {}
+    entries = []
+    for session, step in steps:
+        if session not in numbers:
+            numbers[session] = connection.execute("SELECT number FROM sessions WHERE id = ?", (session,)).fetchone()
+        if row := numbers[session]:
+            entries.append(((row[0] << STEP_BITS) + step.index + 1, _text(step)))
+    connection.executemany(_INDEX, sorted(entries))  # In rising order, FTS5 writes them all as one segment.
 
 
 def index_the_rest(connection: sqlite3.Connection, session: str) -> None:
@@ -58,7 +46,7 @@ def index_the_rest(connection: sqlite3.Connection, session: str) -> None:
         (last,) = connection.execute(sql, (first + (1 << STEP_BITS),)).fetchone() or (first,)
         sql = "SELECT * FROM steps WHERE session = ? AND step >= ? ORDER BY step"
         for row in connection.execute(sql, (session, last - first)).fetchall():
-            index_step(connection, number, read_step(row))
+            index_steps(connection, [(session, read_step(row))])
 
 
 def forget(connection: sqlite3.Connection, number: int) -> None:
@@ -66,13 +54,21 @@ def forget(connection: sqlite3.Connection, number: int) -> None:
     connection.execute("DELETE FROM search WHERE rowid >= ? AND rowid < ?", bounds)
 
 
-def _words(value: Json) -> Iterator[str]:
-    if isinstance(value, dict):
-        for key, item in value.items():
-            if key not in ("$packed", "$bytes"):
-                yield from (key, *_words(item))
-    elif isinstance(value, list):
-        for item in value:
-            yield from _words(item)
-    elif value is not None:
-        yield str(value)
+def _text(step: Step) -> str:
+    words: list[str] = []
+    action, error = step.action and step.action.to_json(), step.error and step.error.message
+    _add_words((action, error, *[term.reason for term in step.terms], step.observation, step.log), words)
+    return encodable(" ".join(words)[:_MOST_INDEXED])
+
+
+def _add_words(values: Iterable[Json], words: list[str]) -> None:
+    for value in values:
+        if len(words) > _MOST_INDEXED:
+            return
+        if isinstance(value, dict):
+            pairs = value.items() if _BINARY.isdisjoint(value) else (p for p in value.items() if p[0] not in _BINARY)
+            _add_words(itertools.chain.from_iterable(pairs), words)
+        elif isinstance(value, list):
+            _add_words(value, words)
+        elif value is not None:
+            words.append(str(value)[:_MOST_INDEXED])

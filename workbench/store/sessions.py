@@ -27,6 +27,7 @@ from workbench.store.matching import matching
 
 _NO_LIMIT = -1
 _ABOVE_ALL = 1 << 38
+_COUNT_STEP = "UPDATE sessions SET step_count = ? WHERE id = ?"
 _MOMENT_SECONDS = 0.005
 _INDEX_SECONDS = 0.1
 """Steps that come faster are indexed together. One at a time, that would be a third of a small step's cost."""
@@ -37,8 +38,8 @@ class Store(Database):
         super().__init__(path)
         self._abandoned: set[str] = set()
         """Sessions that are interrupted, but could not yet be marked so."""
-        self._unindexed: list[tuple[int, Step]] = []
-        """Committed steps, each with its session's number."""
+        self._unindexed: list[tuple[str, Step]] = []
+        """Committed steps, each with its session's id."""
         self._indexed_at = 0.0
 
     def _opened(self) -> None:
@@ -76,9 +77,8 @@ class Store(Database):
             }
             number = _insert(connection, "sessions", row)
             search.index_heading(connection, number, session)
-            for step in recording.steps:
-                connection.execute(rows.INSERT_STEP, rows.step_values(session.id, step))
-                search.index_step(connection, number, step)
+            connection.executemany(rows.INSERT_STEP, (rows.step_values(session.id, step) for step in recording.steps))
+            search.index_steps(connection, ((session.id, step) for step in recording.steps))
 
     def add_steps_now(self, steps: Sequence[tuple[Session, Step]]) -> bool:
         """`add_steps`, unless that would mean waiting for another thread or process. True if they were added."""
@@ -96,18 +96,25 @@ class Store(Database):
 
     def add_steps(self, steps: Sequence[tuple[Session, Step]], wait: bool = True) -> None:
         """Commit each step together with the heading that follows from it."""
-        values = [rows.step_values(session.id, step) for session, step in steps]
+        named = [(session.id, step) for session, step in steps]
+        values = list(itertools.starmap(rows.step_values, named))
+        ended = [session for session, step in steps if step.ended]
         with self._lock:
-            must_index = time.monotonic() - self._indexed_at > _INDEX_SECONDS or any(step.ended for _, step in steps)
+            must_index = time.monotonic() - self._indexed_at > _INDEX_SECONDS or ended
             with self.writing(wait) as connection:
-                numbered = [(_advance(connection, session, step), step) for session, step in steps]
+                counts = [(step.index, session) for session, step in named]
+                if connection.executemany(_COUNT_STEP, counts).rowcount < len(counts):
+                    deleted = next(session for session, _ in named if not self.has(session))
+                    raise InputError(f"Session {deleted} was deleted while it was being played.", "Reset to go on.")
                 connection.executemany(rows.INSERT_STEP, values)
+                for session in ended:
+                    _conclude(connection, session)
                 if must_index:
-                    search.index_steps(connection, self._unindexed + numbered)
+                    search.index_steps(connection, self._unindexed + named)
             if must_index:
                 self._unindexed, self._indexed_at = [], time.monotonic()
             else:
-                self._unindexed += numbered
+                self._unindexed += named
 
     def set_agent(self, session: Session) -> None:
         with self.writing() as connection:
@@ -276,20 +283,13 @@ class Store(Database):
         return list(map(self._listed, self._query(sql, [session])))
 
 
-def _advance(connection: sqlite3.Connection, session: Session, step: Step) -> int:
-    """Bring a stored heading up to that step. Returns the session's number."""
-    if (row := connection.execute("SELECT number FROM sessions WHERE id = ?", (session.id,)).fetchone()) is None:
-        raise InputError(f"Session {session.id} was deleted while it was being played.", "Reset to go on.")
-    number: int = row[0]
-    connection.execute("UPDATE sessions SET step_count = ? WHERE number = ?", (step.index, number))
-    if step.ended:
-        rewards = None if session.rewards is None else dumps(session.rewards)
-        connection.execute(
-            "UPDATE sessions SET outcome = ?, reward = ?, rewards = ?, terminated = ?, truncated = ?, owner = NULL"
-            " WHERE number = ?",
-            (session.outcome, session.reward, rewards, step.terminated, step.truncated, number),
-        )
-    return number
+def _conclude(connection: sqlite3.Connection, session: Session) -> None:
+    rewards = None if session.rewards is None else dumps(session.rewards)
+    connection.execute(
+        "UPDATE sessions SET outcome = ?, reward = ?, rewards = ?, terminated = ?, truncated = ?, owner = NULL"
+        " WHERE id = ?",
+        (session.outcome, session.reward, rewards, session.terminated, session.truncated, session.id),
+    )
 
 
 def _insert(connection: sqlite3.Connection, table: str, row: rows.Row) -> int:

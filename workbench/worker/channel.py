@@ -7,12 +7,19 @@ import os
 import threading
 from typing import Any
 
+from workbench.model.description import Source
 from workbench.model.errors import InputError, RunError, WorkbenchError
 from workbench.model.failure import Interruption
-from workbench.model.values import LONGEST_MESSAGE, dumps
+from workbench.model.record import fields_of
+from workbench.model.step import Term
+from workbench.model.text import clip
+from workbench.model.values import LONGEST_MESSAGE, dumps, json_writer
 
 PRIVATE_FOLDER = "<private>"
 """Stands for the instance's own folder in everything recorded, so that a recording replays in another."""
+
+_LONGEST_REASON = 100_000
+_decode = json.JSONDecoder().raw_decode
 
 
 class Channel:
@@ -24,7 +31,10 @@ class Channel:
         self._replacements: dict[str, str] = {}
         self.names_private_folder = False
         """Whether the last message received does."""
+        self.root = ""
+        """With its final separator. It is left off the file names in records, which then hold on another machine."""
         self._asking = threading.Lock()
+        self._write = json_writer(self._fields)
 
     def hide(self, replacements: dict[str, str]) -> None:
         """From now on, write each key as its value."""
@@ -36,10 +46,11 @@ class Channel:
             os._exit(0)
         text = line.decode("ascii")
         self.names_private_folder = PRIVATE_FOLDER in text
-        return json.loads(text)
+        return _decode(text)[0]
 
     def send(self, message: dict[str, Any], verbatim: bool = False) -> None:
-        line = dumps(message)
+        """The message may hold records."""
+        line = self._write(message)
         if len(line) > LONGEST_MESSAGE:
             hint = "Keep bulk data out of observations, reasons and state."
             raise RunError(f"The environment's reply is over the limit of {LONGEST_MESSAGE >> 20} MB.", hint)
@@ -48,6 +59,13 @@ class Channel:
                 line = line.replace(private, public)
         self._replies.write(line.encode("ascii") + b"\n")
         self._replies.flush()
+
+    def _fields(self, record: object) -> dict[str, Any]:
+        if type(record) is Source:
+            return record.__dict__ | {"file": record.file.removeprefix(self.root)}
+        if type(record) is Term and len(record.reason or "") > _LONGEST_REASON:
+            return record.__dict__ | {"reason": clip(record.reason, _LONGEST_REASON)}
+        return fields_of(record)
 
     def send_error(self, error: WorkbenchError) -> None:
         texts, requirements = [error.message, error.hint, error.detail], getattr(error, "requirements", ())

@@ -18,11 +18,10 @@ from workbench.model.action import Action
 from workbench.model.description import Source, Tool
 from workbench.model.errors import InputError, MissingRequirement, RunError, WorkbenchError, suggest
 from workbench.model.failure import Interruption, describe_failure, is_user_code
-from workbench.model.record import replace, sparse_json
+from workbench.model.record import replace
 from workbench.model.secrets import Secrets
 from workbench.model.step import Step, StepError
 from workbench.model.target import InstanceSetup, Launch
-from workbench.model.text import clip
 from workbench.model.values import Json, dumps, untag
 from workbench.worker import edit, hosts
 from workbench.worker.capture.state import StateReader
@@ -37,8 +36,6 @@ from workbench.worker.neighbour import Neighbour
 from workbench.worker.rescoring import Rescorer
 from workbench.worker.tracer import Tracer, relocated
 from workbench.worker.workdir import Workdir
-
-_LONGEST_REASON = 100_000
 
 
 class _InEnvironment:
@@ -77,6 +74,7 @@ class Instance:
         arguments = secrets.expand(untag(self._launch.args))
         self._launch = secrets.expand_launch(self._launch)
         self._channel.hide({self._workdir.folder: PRIVATE_FOLDER, **secrets.replacements()})
+        self._channel.root = self._launch.root + os.sep
         self._loader = Loader(self._setup.sources)
         self._loader.install(self._launch)
         with self._in_environment:
@@ -118,9 +116,9 @@ class Instance:
         return {"read": sorted({*self._workdir.read, *self._loader.sources}), "written": sorted(self._workdir.written)}
 
     def do_reset(self, scenario: str | None, seed: int) -> Json:
-        step = self._play(lambda: self._host.reset(scenario, seed))
+        step = self._play(self._host.reset, scenario, seed)
         state = self._state.whole() if self._captures else None
-        return {"step": self._sendable(step), "state": state}
+        return {"step": self._rendered(step) if self._setup.render else step, "state": state}
 
     def do_step(self, action: Json) -> Json:
         return {"step": self._finished(self._act(action))}
@@ -174,7 +172,7 @@ class Instance:
 
     def _act(self, data: Json) -> Step:
         action = Action.from_json(self._with_own_folder(data))
-        return self._play(lambda: self._host.step(action) if action.op is None else self._operate(action))
+        return self._play(self._host.step if action.op is None else self._operate, action)
 
     def _operations(self) -> dict[str, Tool]:
         abilities = self._host.abilities
@@ -200,33 +198,27 @@ class Instance:
             return Step(error=StepError("invalid", f"{error.message} {error.hint}".strip()))
         return Step()
 
-    def _play(self, move: Callable[[], Step]) -> Step:
+    def _play(self, move: Callable[..., Step], *arguments: object) -> Step:
         started = time.perf_counter()
         try:
             with self._in_environment:
-                step = move()
+                step = move(*arguments)
         except WorkbenchError:
             raise
         except BaseException as failure:
             step = Step(error=describe_failure(failure))
         return replace(step, duration=round(time.perf_counter() - started, 6))
 
-    def _finished(self, step: Step) -> Json:
-        return self._sendable(replace(step, changes=self._state.changes()) if self._captures else step)
+    def _finished(self, step: Step) -> Step:
+        if self._captures:
+            step = replace(step, changes=self._state.changes())
+        return self._rendered(step) if self._setup.render else step
 
-    def _sendable(self, step: Step) -> Json:
-        """The step with its rendering, and with file names that mean the same on another machine."""
-        if self._setup.render and not (step.error and step.error.fatal):
-            with self._in_environment:
-                step = self._host.with_rendering(step)
-        data, root = sparse_json(step), self._launch.root + os.sep
-        for part in (data, *data.get("terms", ()), *data.get("rules", {}).get("triggers", ())):
-            for source in (part.get("source"), part.get("error", {}).get("source")):
-                if source:
-                    source["file"] = source["file"].removeprefix(root)
-            if len(part.get("reason") or "") > _LONGEST_REASON:
-                part["reason"] = clip(part["reason"], _LONGEST_REASON)
-        return data
+    def _rendered(self, step: Step) -> Step:
+        if step.error and step.error.fatal:
+            return step
+        with self._in_environment:
+            return self._host.with_rendering(step)
 
     def _relative(self, source: Source | None) -> Source | None:
         return source and Source(source.file.removeprefix(self._launch.root + os.sep), source.line, source.function)

@@ -21,7 +21,7 @@ class Loader:
         self._pinned = pinned
         self.sources: dict[str, str] = {}
         """The text of each of the user's modules, as it was compiled."""
-        self._module_names: list[str] = []
+        self._module_names: dict[str, None] = {}
 
     def install(self, launch: Launch) -> None:
         sys.path[:0] = [folder for folder in dict.fromkeys((launch.root, launch.workspace)) if folder]
@@ -31,7 +31,7 @@ class Loader:
         def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
             if not is_user_code(loader.path):
                 return from_cache(loader, name)
-            self._module_names.append(name)
+            self._module_names[name] = None
             return self._compile(os.path.abspath(loader.path))
 
         # Patched on the class, so that it holds for editable installs and hand-made specs too.
@@ -44,7 +44,7 @@ class Loader:
         return compile(text, path, "exec", dont_inherit=True)
 
     def modules(self) -> list[ModuleType]:
-        return [sys.modules[name] for name in dict.fromkeys(self._module_names) if name in sys.modules]
+        return list(filter(None, map(sys.modules.get, self._module_names)))
 
 
 def read_source(path: str) -> str:

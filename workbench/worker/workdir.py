@@ -43,7 +43,13 @@ class Workdir:
         os.environ["TMPDIR"] = tempfile.tempdir = self.temporary
         # Numbered names are safe in a private folder, and make one instance's files comparable with another's.
         vars(tempfile)["_name_sequence"] = map("{:04}".format, itertools.count(1))
-        sys.addaudithook(self._audit)
+
+        # Not a bound method: CPython asks a hook for `__cantrace__` at each event, and a method raises to say no.
+        def hook(event: str, arguments: tuple[Any, ...]) -> None:
+            if self.tracking and event in ("open", "sqlite3.connect", "sqlite3.connect/handle"):
+                self._audit(event, arguments)
+
+        sys.addaudithook(hook)
 
     def mirror(self, folders: Iterable[str]) -> None:
         """Link to the entries of the user's folders, so that code which opens relative paths still finds them."""
@@ -56,8 +62,6 @@ class Workdir:
                         self.links.add(link)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if event not in ("open", "sqlite3.connect", "sqlite3.connect/handle") or not self.tracking:
-            return
         if event == "sqlite3.connect/handle":
             self.databases[id(arguments[0])] = self._connecting
             return

@@ -10,25 +10,43 @@ from typing import Any
 from workbench.model.values import Json
 
 try:
-    from ctypes import string_at
+    import ctypes
 except ImportError:
     _CAN_READ_MEMORY = False
 else:
     _CAN_READ_MEMORY = sys.implementation.name == "cpython"
 
 _STATE_SIZE = random.Random.__mro__[1].__basicsize__ - object.__basicsize__
-_MOST_KEPT = 32
-_digests: dict[bytes, Json] = {}
+_MOST_WATCHED = 32
+
+
+class _Watched:
+    """`getstate` makes 625 integers, a tenth of a small step. The object's own bytes tell when that is needed."""
+
+    def __init__(self, generator: random.Random) -> None:
+        self.generator = generator  # Held, so that the memory stays its own.
+        self.memory: Any = (ctypes.c_char * _STATE_SIZE).from_address(id(generator) + object.__basicsize__)
+        self.last_memory = bytearray()
+        self.digest: Json = None
+
+
+_watched: dict[int, _Watched] = {}
 
 
 def standard_generator(generator: random.Random) -> Json:
-    """`getstate` makes 625 integers, a tenth of a small step. The object's own bytes tell when that is needed."""
-    memory = string_at(id(generator) + object.__basicsize__, _STATE_SIZE) if _CAN_READ_MEMORY else b""
-    if not memory or memory not in _digests:
-        if len(_digests) > _MOST_KEPT:
-            _digests.clear()
-        _digests[memory] = {"$rng": f"{hash(random.Random.getstate(generator)[1]) & 0xFFFFFFFFFFFF:012x}"}
-    return _digests[memory]
+    if not _CAN_READ_MEMORY or type(generator) is not random.Random:  # A subclass may mind being kept alive.
+        return _digest(generator)
+    if (watched := _watched.get(key := object.__hash__(generator))) is None:
+        if len(_watched) > _MOST_WATCHED:
+            _watched.clear()
+        watched = _watched[key] = _Watched(generator)
+    if watched.last_memory != watched.memory:
+        watched.last_memory, watched.digest = bytearray(watched.memory), _digest(generator)
+    return watched.digest
+
+
+def _digest(generator: random.Random) -> Json:
+    return {"$rng": f"{hash(random.Random.getstate(generator)[1]) & 0xFFFFFFFFFFFF:012x}"}
 
 
 def numpy_generator(state: dict[str, Any]) -> Json:

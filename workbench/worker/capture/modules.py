@@ -7,7 +7,9 @@ import enum
 import functools
 import gc
 from collections.abc import Iterable, Iterator
-from types import FunctionType, ModuleType
+from itertools import chain
+from operator import is_
+from types import BuiltinFunctionType, FunctionType, GetSetDescriptorType, ModuleType
 from typing import Any
 
 from workbench.model.failure import is_user_code
@@ -18,6 +20,7 @@ from workbench.worker.capture.objects import identity, is_opaque
 
 _CACHED_FUNCTION = type(functools.cache(len))
 _SIMPLE = (type(None), bool, int, float, str, bytes)
+_CODE = (type, ModuleType, FunctionType, BuiltinFunctionType, staticmethod, classmethod, property, GetSetDescriptorType)
 
 Scopes = dict[str, dict[str, dict[str, Any]]]
 
@@ -38,6 +41,19 @@ class ModuleState:
                 self._add(scopes, CLASSES, each, module, self._hidden)
         return {section: owners for section, owners in scopes.items() if owners}
 
+    def constants(self, modules: Iterable[ModuleType]) -> Constants | None:
+        """Call this straight after `read`. None unless nothing in the modules can change without being replaced."""
+        views: list[Iterable[Any]] = []
+        for module in modules:
+            classes = [vars(module).get(name) for name in self._sorted[identity(module)].classes]
+            for owner in (module, *classes):
+                if not ((members := self._sorted.get(identity(owner))) and members.are_constant):
+                    return None
+                namespace = vars(owner)
+                views += (namespace.keys(), namespace.values())
+                views += (vars(_unbound(namespace[name])).keys() for name in members.functions)
+        return Constants(views)
+
     def _add(self, scopes: Scopes, section: str, owner: Any, module: ModuleType, hidden: frozenset[str]) -> list[type]:
         """Returns the classes that the owner defines."""
         namespace, members = vars(owner).copy(), self._sorted.get(identity(owner))
@@ -51,6 +67,18 @@ class ModuleState:
             if vars(function).keys() != bare_attributes and (held := dict(_held_by(function))):
                 scopes[FUNCTIONS][f"{owner.__name__}.{name}"] = held
         return [namespace[name] for name in members.classes]
+
+
+class Constants:
+    """Live views of namespaces, and what they held."""
+
+    def __init__(self, views: list[Iterable[Any]]) -> None:
+        self._views = views
+        self._held = list(chain.from_iterable(views))
+
+    def are_unchanged(self) -> bool:
+        now = list(chain.from_iterable(self._views))
+        return len(now) == len(self._held) and all(map(is_, now, self._held))
 
 
 class _Members:
@@ -68,6 +96,10 @@ class _Members:
                     self.functions[name] = None if _may_hold_state(value) else set(vars(value))
             elif not name.startswith("__") and name not in hidden and _is_data(type(value)):
                 self.data.append(name)
+        self.are_constant = None not in self.functions.values() and all(
+            type(value) in _SIMPLE if name in self.data else name[:2] == "__" or name in hidden or _is_code(type(value))
+            for name, value in namespace.items()
+        )
 
 
 def _unbound(member: Any) -> Any:
@@ -96,6 +128,12 @@ def _is_data(kind: type) -> bool:
     if kind in _SIMPLE or leaf_reader(kind):
         return True
     return not is_opaque(kind) and not any("__get__" in vars(base) for base in kind.__mro__)
+
+
+@per_type
+def _is_code(kind: type) -> bool:
+    """Whether nothing comes of holding it for longer than the environment does."""
+    return issubclass(kind, _CODE) or kind.__module__ in ("typing", "__future__")
 
 
 def _is_mutable(value: Any) -> bool:

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import sys
+from types import ModuleType
 from typing import Any
 
 from workbench.model import pointer
 from workbench.model.diff import Change, diff
-from workbench.model.values import FILES, GLOBALS, OUTSIDE_FILES, TEMPORARY_FILES, Json
+from workbench.model.values import FILES, GLOBALS, OUTSIDE_FILES, TEMPORARY_FILES, Json, is_cut
 from workbench.worker.capture.encoder import Encoder
 from workbench.worker.capture.files import Folders
 from workbench.worker.capture.generators import numpy_generator, standard_generator
-from workbench.worker.capture.modules import ModuleState, Scopes
+from workbench.worker.capture.modules import Constants, ModuleState, Scopes
 from workbench.worker.hosts.base import Host
 from workbench.worker.loader import Loader
 from workbench.worker.workdir import Workdir
@@ -24,21 +25,27 @@ class StateReader:
         self._folders = Folders(workdir, self._encoder.databases)
         self._modules = ModuleState(host.hidden_attributes)
         self._last: Json = None
+        self._constant: tuple[list[ModuleType], Constants, dict[str, Json]] | None = None
+        """Modules that hold constants alone, as most do, and their sections of the state."""
         # The process-wide generators count as state only once the environment has seeded or drawn from them.
         self._untouched_generators = {
             module: _generator_state(module) for module in ("random", "numpy.random") if module in sys.modules
         }
 
     def scopes(self) -> Scopes:
-        modules = dict.fromkeys((*self._host.modules(), *self._loader.modules()))
-        scopes = self._modules.read(modules)
+        return self._scopes([*self._host.modules(), *self._loader.modules()], self._used_generators())
+
+    def _scopes(self, modules: list[ModuleType], generators: list[str]) -> Scopes:
+        scopes = self._modules.read(dict.fromkeys(modules))
         for values in scopes.get(GLOBALS, {}).values():
             for name in [name for name, value in values.items() if self._host.is_bookkeeping(name, value)]:
                 del values[name]
-        for module, untouched in self._untouched_generators.items():
-            if _generator_state(module) != untouched:
-                scopes.setdefault(GLOBALS, {})[module] = {"generator": _shared_generator(module)}
+        for module in generators:
+            scopes.setdefault(GLOBALS, {})[module] = {"generator": _shared_generator(module)}
         return scopes
+
+    def _used_generators(self) -> list[str]:
+        return [name for name, untouched in self._untouched_generators.items() if _generator_state(name) != untouched]
 
     def whole(self) -> Json:
         self._workdir.tracking = False
@@ -55,21 +62,36 @@ class StateReader:
         encoder, workdir = self._encoder, self._workdir
         encoder.begin()
         encoder.alias(self._host.subject, "")
-        state = {"$type": type(self._host.subject).__name__, **encoder.mapping(self._host.attributes().items(), "")}
-        for section, owners in self.scopes().items():
+        attributes = encoder.mapping(self._host.attributes().items(), "")
+        state = {"$type": type(self._host.subject).__name__, **attributes, **self._module_sections()}
+        if files := self._folders.read(workdir.work):
+            state[FILES] = files
+        if files := self._folders.read(workdir.temporary):
+            state[TEMPORARY_FILES] = files
+        if files := workdir.written and self._folders.digests(workdir.written):
+            state[OUTSIDE_FILES] = files
+        return state
+
+    def _module_sections(self) -> dict[str, Json]:
+        modules, generators = [*self._host.modules(), *self._loader.modules()], self._used_generators()
+        if self._constant and not generators:
+            known, held, sections = self._constant
+            if modules == known and held.are_unchanged():
+                return sections
+        self._constant, sections = None, {}
+        scopes = self._scopes(modules, generators)
+        constants = None if generators else self._modules.constants(dict.fromkeys(modules))
+        for section, owners in scopes.items():
             path = pointer.child("", section)
-            state[section] = _scope(
+            sections[section] = _scope(
                 {
-                    owner: _scope(encoder.mapping(values.items(), pointer.child(path, owner), 2))
+                    owner: _scope(self._encoder.mapping(values.items(), pointer.child(path, owner), 2))
                     for owner, values in owners.items()
                 }
             )
-        folders = {
-            FILES: self._folders.read(workdir.work),
-            TEMPORARY_FILES: self._folders.read(workdir.temporary),
-            OUTSIDE_FILES: self._folders.digests(workdir.written),
-        }
-        return state | {section: contents for section, contents in folders.items() if contents}
+        if constants and not is_cut(sections):
+            self._constant = modules, constants, sections
+        return sections
 
 
 def _scope(values: dict[str, Any]) -> Json:

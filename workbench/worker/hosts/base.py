@@ -16,7 +16,7 @@ from workbench.model.description import Ability, Description, Scenario, Tool
 from workbench.model.errors import InputError, suggest
 from workbench.model.step import Step
 from workbench.model.target import Launch
-from workbench.model.values import Json, number_as_written, untag
+from workbench.model.values import Json, is_flat, number_as_written, untag
 from workbench.worker.capture.encoder import Encoder
 from workbench.worker.capture.objects import attributes
 
@@ -105,7 +105,10 @@ class Host(ABC):
         return step
 
     def attributes(self) -> dict[str, Any]:
-        return {name: value for name, value in attributes(self.subject).items() if name not in self.hidden_attributes}
+        found = attributes(self.subject)
+        for name in self.hidden_attributes:
+            found.pop(name, None)
+        return found
 
     def is_bookkeeping(self, name: str, value: Any) -> bool:
         """Whether a module's global is there to run the environment, like a port number, rather than being state."""
@@ -123,6 +126,8 @@ class Host(ABC):
 
 def observed(value: Any) -> Json:
     """A value as the agent would be sent it."""
+    if type(value) is dict and is_flat(value):
+        return value.copy()
     return Encoder(as_state=False).encode(value)
 
 

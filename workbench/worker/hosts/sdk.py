@@ -13,12 +13,12 @@ from typing import Any
 
 from workbench.model.action import Action
 from workbench.model.description import Description, Scenario, Tool
-from workbench.model.record import replace, sparse_json
+from workbench.model.record import fields_of, replace
 from workbench.model.rules import Rules
 from workbench.model.step import Step
 from workbench.model.target import Launch
 from workbench.model.text import clip
-from workbench.model.values import dumps, tag_numbers
+from workbench.model.values import json_writer, tag_numbers
 from workbench.model.version import VERSION
 from workbench.sdk import Environment, check, tool
 from workbench.sdk.artifacts import Artifact
@@ -69,7 +69,7 @@ class SdkHost(Host):
             host.reset("only", 0)
             for _ in range(_REHEARSED_STEPS):
                 step = host.step(Action.from_json({"tool": "add", "args": {"number": 1}}))
-                dumps(sparse_json(replace(step, changes=state.changes())))
+                json_writer(fields_of)(replace(step, changes=state.changes()))
 
     @classmethod
     def recognises(cls, candidate: Any, named: bool) -> bool:
@@ -134,9 +134,12 @@ class SdkHost(Host):
 
     def _with_news(self, step: Step) -> Step:
         before, self._rules = self._rules, self._runtime.rules.shown()
-        return replace(step, rules=None if self._rules == before else self._rules, tools=self._changed_tools())
+        rules, tools = None if self._rules == before else self._rules, self._changed_tools()
+        return step if rules is None and tools is None else replace(step, rules=rules, tools=tools)
 
     def _changed_tools(self) -> tuple[Tool, ...] | None:
+        if self._rules is None:  # Then there are no roles.
+            return None
         before, self._allowed = self._allowed, tuple(filter(self._runtime.rules.allows, self._runtime.tools))
         return None if self._allowed == before else self._describe_tools(self._allowed)
 
