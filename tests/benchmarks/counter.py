@@ -74,6 +74,12 @@ for line in sys.stdin:
 """
 
 
+def doing(work, source):
+    """Either counter, running that expression in each step."""
+    assert source.count("self.total += ") == 1
+    return source.replace("self.total += ", f"{work}; self.total += ")
+
+
 @contextlib.contextmanager
 def _running(program, *arguments, **options):
     command = [python_for("openenv"), "-c", program, *arguments]
@@ -85,11 +91,11 @@ def _running(program, *arguments, **options):
 
 
 @contextlib.contextmanager
-def their_server():
+def their_server(source=THEIRS):
     """Gives its address."""
     with socket.create_server(("127.0.0.1", 0), backlog=64) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        with _running(THEIRS, str(listener.fileno()), pass_fds=[listener.fileno()]):
+        with _running(source, str(listener.fileno()), pass_fds=[listener.fileno()]):
             yield f"http://127.0.0.1:{listener.getsockname()[1]}"
 
 

@@ -4,17 +4,18 @@ import asyncio
 import contextlib
 import json
 import time
+import timeit
 
 from websockets.asyncio.client import connect
 
-from tests.benchmarks.counter import OURS, their_server
+from tests.benchmarks.counter import OURS, THEIRS, doing, their_server
 from tests.benchmarks.timing import medians
 from tests.serving import serving
 from tests.waiting import until
 from workbench.drivers.workspace import Workspace
 from workbench.store.sessions import Store
 
-CLIENTS, STEPS, ROUNDS = 64, 100, 3
+CLIENTS, STEPS, ROUNDS = 64, 100, 5
 
 
 async def steps_per_second(url, action, total_in):
@@ -51,14 +52,31 @@ def rate_of_theirs(url):
     return asyncio.run(steps_per_second(url, lambda n: {"n": n}, lambda seen: seen["total"]))
 
 
+def compare(folder, work):
+    folder.mkdir()
+    (folder / "counter.py").write_text(doing(work, OURS))
+    with (
+        serving(folder, "counter.py", "--as", "openenv") as our_url,
+        their_server(doing(work, THEIRS)) as their_url,
+        contextlib.closing(Store(Workspace(folder).database)) as store,
+    ):
+
+        def rate_until_closed():
+            """Or closing our episodes would be paid for in OpenEnv's turn."""
+            rate = rate_of_ours(our_url)
+            until(lambda: all(each.outcome != "running" for each in store.sessions(limit=CLIENTS)))
+            return rate
+
+        ours, theirs = medians(ROUNDS, rate_until_closed, lambda: rate_of_theirs(their_url))
+        stored = [len(store.load(each.id).steps) for each in store.sessions(limit=None)]
+        assert stored == [STEPS + 1] * CLIENTS * (ROUNDS + 1)
+    return ours, theirs
+
+
 def main(folder):
-    (folder / "counter.py").write_text(OURS)
-    with serving(folder, "counter.py", "--as", "openenv") as our_url, their_server() as their_url:
-        ours, theirs = medians(ROUNDS, lambda: rate_of_ours(our_url), lambda: rate_of_theirs(their_url))
-    with contextlib.closing(Store(Workspace(folder).database)) as store:
-        whole = [STEPS + 1] * CLIENTS * (ROUNDS + 1)
-        until(lambda: [len(store.load(each.id).steps) for each in store.sessions(limit=None)] == whole)
-    print(f"  OpenEnv's server        {theirs:6,.0f} steps a second, recording nothing")
-    print(
-        f"  ours                    {ours:6,.0f} steps a second  {ours / theirs:.2f}x (target: 1x); every step stored"
-    )
+    print("  Steps a second. OpenEnv's server records nothing; ours stored every step. The target is 1x.")
+    for numbers in (0, 10_000, 50_000):
+        work = f"sum(range({numbers}))"
+        milliseconds = min(timeit.repeat(work, number=100, repeat=5)) * 10
+        ours, theirs = compare(folder / str(numbers), work)
+        print(f"  a tool that computes for {milliseconds:.2f} ms  {ours:6,.0f} to {theirs:6,.0f}  {ours / theirs:.2f}x")

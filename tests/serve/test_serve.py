@@ -24,7 +24,7 @@ from workbench.store.sessions import Store
 from workbench.ui.app import WorkbenchApp
 
 SAFE = """
-import os
+import os, time
 from workbench import Environment, check, tool, trigger
 
 class Safe(Environment):
@@ -54,6 +54,8 @@ class Safe(Environment):
     def finish(self, how: str):
         if how == "raise":
             raise ValueError(self.secret)
+        if how.isdecimal():
+            return time.sleep(int(how))
         return os._exit(1) if how == "exit" else "\\ud800" + os.environ.get("AGENT", "") + os.environ.get("STATE", "")
 
     @check
@@ -107,6 +109,28 @@ def test_clients_at_once_keep_their_own_state_and_one_crash_spares_the_rest(url,
     assert endings == ("EXECUTION_ERROR", 0, 1, 0, 0, 0)
     stored = [(each.origin, each.outcome, each.step_count) for each in map(store.session, sessions)]
     assert stored == [("serve", "env_error", 1), *[("serve", "graded", 4)] * 5]
+
+
+def test_a_silent_connection_is_closed_but_not_while_its_step_runs(folder, store):
+    with serving(folder, "safe.py", "--as", "openenv", "--idle", 3) as url, socket_to(url) as socket:
+        session = exchange(socket, "reset")["metadata"]["session"]
+        assert step(socket, "finish", how="4")["done"] is False
+        assert json.loads(socket.recv(60))["data"]["code"] == "SESSION_ERROR"
+        until(lambda: store.session(session).outcome == "interrupted")
+
+
+def test_a_step_that_hangs_times_out_and_holds_up_no_other(folder, store):
+    with (
+        serving(folder, "safe.py", "--as", "openenv", "--timeout", 5) as url,
+        socket_to(url) as stuck,
+        socket_to(url) as other,
+    ):
+        sessions = [exchange(each, "reset")["metadata"]["session"] for each in (stuck, other)]
+        stuck.send(json.dumps({"type": "step", "data": {"tool_name": "finish", "arguments": {"how": "600"}}}))
+        step(other, "add", n=1)
+        assert json.loads(stuck.recv(60))["data"]["code"] == "EXECUTION_ERROR"
+        assert step(other, "add", n=1)["observation"]["result"]["data"] == {"total": 2}
+        assert [store.session(each).outcome for each in sessions] == ["timeout", "running"]
 
 
 def test_nothing_hidden_reaches_the_agent_and_an_unknown_reward_is_not_zero(url):

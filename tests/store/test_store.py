@@ -1,3 +1,4 @@
+import asyncio
 import contextlib
 import json
 import sqlite3
@@ -15,6 +16,7 @@ from workbench.model.errors import InputError
 from workbench.model.session import Grade, Recording, Session
 from workbench.model.step import Step, Term
 from workbench.store import connection
+from workbench.store.commits import Commits
 from workbench.store.migrations import migrations
 from workbench.store.sessions import Store
 
@@ -113,6 +115,15 @@ def test_quick_steps_are_found_after_an_ending_a_kill_or_by_their_own_process(st
     assert found("quince") == []
     store.open().execute("UPDATE sessions SET owner = NULL WHERE id = 'killed'")
     assert found("fig quince") == ["killed"]
+
+
+async def test_a_deleted_session_fails_alone_among_steps_that_are_committed_together(store):
+    recordings, step, commits = [add(store, name) for name in "abc"], Step(1, Action(say="x")), Commits(store)
+    store.delete("b")
+    added = [commits.add_step(each.prepare(step), step) for each in recordings]
+    first, failure, last = await asyncio.gather(*added, return_exceptions=True)
+    assert (first, failure.message, last) == (None, "Session b was deleted while it was being played.", None)
+    assert [len(store.load(name).steps) for name in "ac"] == [2, 2]
 
 
 def test_search_needs_every_word_in_any_step_and_pages_newest_first(store):

@@ -52,11 +52,12 @@ class Mail:
     def read_to_the_end(self) -> None:
         """For the thread of our own."""
         while not self._ended:
-            if not (self._waiting or self._pending or self._hurried):
+            if not (self._waiting or self._hurried or (self._pending and not self._awaited)):
                 self._wanted.wait(_DOZE_SECONDS)
                 self._wanted.clear()
-            with self._reading:
-                self._read(None)
+            if self._waiting or self._hurried or not self._awaited:  # Otherwise the event loop reads.
+                with self._reading:
+                    self._read(None)
 
     def hurry(self) -> None:
         """The end is near, and someone waits for it."""

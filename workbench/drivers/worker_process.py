@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-import json
 import os
 import re
 import signal
@@ -20,7 +19,7 @@ from workbench.drivers.mail import Inbox, Mail
 from workbench.model.errors import InputError, RunError
 from workbench.model.frameworks import NO_TELEMETRY
 from workbench.model.target import Launch
-from workbench.model.values import LONGEST_MESSAGE, dumps
+from workbench.model.values import LONGEST_MESSAGE, dumps, loads
 
 _BOOT = Path(__file__).parent.parent / "worker" / "boot.py"
 _EXIT_SECONDS = 3
@@ -168,7 +167,7 @@ class WorkerProcess:
         if not line.startswith(b'{"id":'):  # A start-up script may print too.
             return
         try:
-            frame = json.loads(self._translated(line).decode("utf-8", "replace"))
+            frame = loads(self._translated(line).decode("utf-8", "replace"))
         except (ValueError, RecursionError):
             # Whoever reads, reads for all, so one instance's garbage must not raise here.
             if (addressee := _ADDRESSEE.match(line)) and (inbox := self._inboxes.get(int(addressee[1]))):

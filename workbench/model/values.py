@@ -33,6 +33,7 @@ LONGEST_MESSAGE = 512 << 20
 _DEEPEST_INPUT = 128
 _MOST_FLAT_ENTRIES, _LONGEST_FLAT_TEXT = 64, 100_000
 
+_decode = json.JSONDecoder().raw_decode
 _readable_encoder = json.JSONEncoder(ensure_ascii=False)
 
 
@@ -71,6 +72,15 @@ def json_writer(default: Callable[[Any], Any] | None = None) -> Callable[[Json],
 
 
 dumps = json_writer()
+
+
+def loads(text: str) -> Any:
+    """`json.loads`, which takes twice as long over a small message, in looking for spaces around it."""
+    try:
+        value, end = _decode(text)
+    except ValueError:
+        end = -1
+    return value if end == len(text) else json.loads(text)
 
 
 def is_flat(value: dict[Any, Any]) -> bool:

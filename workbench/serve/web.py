@@ -18,7 +18,7 @@ from starlette.routing import BaseRoute, Route
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from workbench.model.errors import InputError, WorkbenchError
-from workbench.model.values import dumps
+from workbench.model.values import dumps, loads
 from workbench.serve.guard import Access, Guard
 from workbench.serve.lobby import Full, Lobby
 from workbench.serve.surface import told
@@ -42,7 +42,7 @@ def client_name(connection: HTTPConnection, otherwise: str = "") -> str:
 
 def parse_object(text: str | bytes) -> dict[str, Any]:
     try:
-        value = json.loads(text or "{}")
+        value = loads(text) if text and isinstance(text, str) else json.loads(text or "{}")
     except (ValueError, RecursionError):
         value = None
     if not isinstance(value, dict):

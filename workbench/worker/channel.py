@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import os
 import threading
 from typing import Any
@@ -13,13 +12,12 @@ from workbench.model.failure import Interruption
 from workbench.model.record import fields_of
 from workbench.model.step import Term
 from workbench.model.text import clip
-from workbench.model.values import LONGEST_MESSAGE, dumps, json_writer
+from workbench.model.values import LONGEST_MESSAGE, dumps, json_writer, loads
 
 PRIVATE_FOLDER = "<private>"
 """Stands for the instance's own folder in everything recorded, so that a recording replays in another."""
 
 _LONGEST_REASON = 100_000
-_decode = json.JSONDecoder().raw_decode
 
 
 class Channel:
@@ -44,9 +42,9 @@ class Channel:
         line = self._requests.readline()
         if not line:
             os._exit(0)
-        text = line.decode("ascii")
+        text = line[:-1].decode("ascii")
         self.names_private_folder = PRIVATE_FOLDER in text
-        return _decode(text)[0]
+        return loads(text)
 
     def send(self, message: dict[str, Any], verbatim: bool = False) -> None:
         """The message may hold records."""

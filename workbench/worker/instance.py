@@ -199,7 +199,7 @@ class Instance:
         return Step()
 
     def _play(self, move: Callable[..., Step], *arguments: object) -> Step:
-        started = time.perf_counter()
+        started = time.perf_counter_ns()
         try:
             with self._in_environment:
                 step = move(*arguments)
@@ -207,7 +207,7 @@ class Instance:
             raise
         except BaseException as failure:
             step = Step(error=describe_failure(failure))
-        return replace(step, duration=round(time.perf_counter() - started, 6))
+        return replace(step, duration=(time.perf_counter_ns() - started) // 1000 / 1e6)
 
     def _finished(self, step: Step) -> Step:
         if self._captures:
