@@ -15,10 +15,11 @@ from workbench.model.action import Action, Call
 from workbench.model.description import Tool
 from workbench.model.errors import InputError
 from workbench.model.values import dumps, tag_numbers
+from workbench.play.benches import Benches
 from workbench.tasks.accept import accept
 from workbench.tasks.file import action_of, parse_task, read_task
 from workbench.tasks.promotion import Promotion, draft_task
-from workbench.tasks.runner import run_task
+from workbench.tasks.runner import run_path, run_task
 
 HEAD = "format: 1\nenvironment: desk\n"
 PATH = Path("t.task.yaml")
@@ -126,6 +127,53 @@ def test_a_mistyped_cheat_does_not_pass_for_a_fixed_one(desk, open_bench):
         assert f"Did you mean '{meant}'?" in str(result.failures[0])
         draft = draft_task(bench, record(bench, line, "finish"), Promotion("t", max_reward=0))
         assert run_task(parse_task(draft.text, draft.path), bench).status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("form", "where"), [("setup: [look, {}]", "/setup/1"), ("earlier: [actions: [look, {}]]", "/earlier/0/actions/1")]
+)
+def test_nor_does_one_whose_preparation_is_mistyped(desk, open_bench, form, where):
+    def run(action):
+        return run_task(parse_task(f"{HEAD}{form.format(action)}\nexpect: {{reward: {{max: 0}}}}", PATH), bench)
+
+    bench = open_bench("desk")
+    (failure,) = run("pay amuont=400").failures
+    assert (failure.where, "Did you mean 'amount'?" in failure.note) == (where, True)
+    assert run("{do: pay amuont=400, mistyped: true}").status == run("pay amount=0").status == "passed"
+    for action in ("{do: look, reward: 0}", "{do: look, mistyped: no}", "{tool: look, mistyped: true}"):
+        assert "{do: ACTION, mistyped: true}" in refusal(f"{HEAD}{form.format(action)}\nexpect: {{reward: 0}}")
+
+
+def test_a_slip_before_a_promoted_task_is_written_as_meant(desk, open_bench):
+    bench = open_bench("desk")
+    slipped = record(bench, "pay amuont=400", "look", "finish")
+    draft = draft_task(bench, slipped, Promotion("t", from_step=2), earlier=[slipped])
+    assert draft.text.count("mistyped: true") == 2
+    assert run_task(parse_task(draft.text, draft.path), bench).status == "passed"
+
+
+@pytest.mark.parametrize("hint", ["str", "str | None", "'str'", "typing.Optional[str]"])
+def test_a_number_for_a_constructors_text_is_refused_rather_than_respelled(write, workspace, hint):
+    source = f"""
+        import typing
+        from workbench import Environment
+
+        class Pinned(Environment):
+            def __init__(self, version: {hint} = "", rate: float = 0):
+                self.version = version
+
+            def reset(self):
+                return [self.version]
+    """
+    write("pinned.py", source)
+
+    def run(version):
+        text = f"format: 1\nenvironment: pinned.py\nargs: {{version: {version}, rate: 1.10}}\n"
+        with Benches() as benches:
+            return run_path(write("a.task.yaml", text + "start: {observation: ['1.10']}"), workspace, benches)
+
+    assert "takes 'version' as text, but was given the number 1.1.\nPut it in quotes" in run("1.10").error
+    assert run('"1.10"').status == "passed"
 
 
 ECHO = """

@@ -72,13 +72,18 @@ def mistyped_name(recording: Recording, index: int) -> tuple[str, str] | None:
     return None
 
 
+def check_names(recording: Recording, index: int, where: str, remedy: str) -> Iterator[Failure]:
+    """A cheat that is mistyped is never played, and would pass for one that no longer pays."""
+    if slip := mistyped_name(recording, index):
+        note = f"Did you mean '{slip[1]}'? If the mistake is meant, {remedy}."
+        yield Failure(index, "/action", "a name that the tools have", brief(slip[0]), where, note=note)
+
+
 def check_step(wanted: Expectations, where: str, recording: Recording, index: int, masks: Masks) -> Iterator[Failure]:
     step = recording.steps[index]
     is_pinned = wanted.has("observation") or wanted.observation_digest
-    # A cheat that is mistyped is never played, and would pass for one that no longer pays.
-    if isinstance(wanted, TaskStep) and not is_pinned and (slip := mistyped_name(recording, index)):
-        note = f"Did you mean '{slip[1]}'? If the mistake is meant, pin this step's `observation`."
-        yield Failure(index, "/action", "a name that the tools have", brief(slip[0]), where, note=note)
+    if isinstance(wanted, TaskStep) and not is_pinned:
+        yield from check_names(recording, index, where, "pin this step's `observation`")
     if cut := cut_observation(step, masks) if is_pinned else None:
         yield Failure(index, cut.path, "the whole of it", brief(cut.after), where, note=CUT_NOTE)
     elif wanted.has("observation"):

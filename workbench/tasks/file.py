@@ -23,6 +23,8 @@ from workbench.model.text import read_text
 from workbench.model.values import WrittenNumber, tag_numbers
 
 FORMAT = 1
+MISTYPED = "mistyped"
+"""The key by which an action of `setup` or `earlier` says that its wrong name is meant."""
 
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)")
 _ACTION_KEYS = ("tool", "say", "calls", "finish", "op", "args", "raw", "seat")
@@ -61,6 +63,14 @@ def _checked_action(value: Any) -> Any:
     return value
 
 
+def _checked_preparation(value: Any) -> Any:
+    if not (isinstance(value, dict) and value.keys() & {"do", MISTYPED}):
+        return _checked_action(value)
+    if value.keys() != {"do", MISTYPED} or value[MISTYPED] is not True:
+        raise ValueError(f"this takes no expectations.\nWrite the action alone, or {{do: ACTION, {MISTYPED}: true}}.")
+    return _checked_action(value["do"])
+
+
 def _checked_pointer(path: str) -> str:
     if not path.startswith("/"):
         raise ValueError(f"'{path}' is not a JSON Pointer.\nWrite /{path}")
@@ -74,6 +84,8 @@ def _read_number(value: Any) -> Any:
 
 WrittenAction = Annotated[Any, BeforeValidator(_checked_action)]
 """A line in the short form, or the JSON form as a mapping."""
+Preparation = Annotated[Any, BeforeValidator(_checked_preparation)]
+"""A written action that comes before the task proper."""
 Number = Annotated[float, Field(allow_inf_nan=False, strict=True), BeforeValidator(_read_number)]
 
 
@@ -158,7 +170,7 @@ class Ending(_Part):
 class EarlierEpisode(_Part):
     scenario: str | None = None
     seed: int = Field(default=0, ge=0)
-    actions: list[WrittenAction] = []
+    actions: list[Preparation] = []
 
 
 class StoredReply(_Part):
@@ -183,7 +195,7 @@ class TaskFile(_Part):
     timeout: Number | None = Field(default=None, gt=0)
     fingerprint: str = ""
     earlier: list[EarlierEpisode] = []
-    setup: list[WrittenAction] = []
+    setup: list[Preparation] = []
     start: Expectations = Expectations()
     steps: list[TaskStep] = []
     expect: Ending = Ending()

@@ -30,7 +30,7 @@ from workbench.play.episode import Plan
 from workbench.play.replay import rewind
 from workbench.play.replies import stored_replies
 from workbench.tasks.expectations import ABSENT, mistyped_name, observation_digest
-from workbench.tasks.file import FORMAT, parse_task, written_replies
+from workbench.tasks.file import FORMAT, MISTYPED, parse_task, written_replies
 from workbench.tasks.runner import TaskResult, run_task
 
 _LONGEST_INLINE_OBSERVATION = 4000
@@ -119,7 +119,7 @@ def draft_task(bench: Bench, recording: Recording, promotion: Promotion, earlier
         **_own_options(bench),
         "fingerprint": styled(session.fingerprint),
         "earlier": [_earlier_episode(each) for each in earlier] or None,
-        "setup": [_written(recording, step) for step in steps[1 : start + 1]] or None,
+        "setup": [_preparation(recording, step) for step in steps[1 : start + 1]] or None,
         "start": _step_expectations(steps[start], promotion, bench.masks, with_reward=False) or None,
         "steps": [_task_step(recording, step, promotion, bench.masks) for step in steps[start + 1 :]],
         "expect": _ending(recording, promotion),
@@ -197,10 +197,15 @@ def _written(recording: Recording, step: Step) -> Any:
     return styled(action.to_json() if line.startswith("{") else line)
 
 
+def _preparation(recording: Recording, step: Step) -> Any:
+    written = _written(recording, step)
+    return {"do": written, MISTYPED: True} if mistyped_name(recording, step.index) else written
+
+
 def _earlier_episode(recording: Recording) -> dict[str, Any]:
     session, steps = recording.session, recording.steps[1 : len(Plan.of(recording).actions) + 1]
     scenario = {} if session.scenario is None else {"scenario": styled(session.scenario)}
-    return {**scenario, "seed": session.seed, "actions": [_written(recording, step) for step in steps]}
+    return {**scenario, "seed": session.seed, "actions": [_preparation(recording, step) for step in steps]}
 
 
 def _task_step(recording: Recording, step: Step, promotion: Promotion, masks: Masks) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from typing import Any
 from workbench.drivers.asking import pooled
 from workbench.drivers.cancellation import Cancelled, raise_if_cancelled
 from workbench.drivers.workspace import Workspace
+from workbench.model import pointer
 from workbench.model.errors import InputError, RunError, WorkbenchError
 from workbench.model.finding import Status
 from workbench.model.session import Recording
@@ -24,8 +25,8 @@ from workbench.play.comparison import Uncompared, contrast
 from workbench.play.crew.site import Site
 from workbench.play.replies import unasked_line
 from workbench.play.resets import difference_from_fresh
-from workbench.tasks.expectations import CUT_NOTE, Failure, check_ending, check_step
-from workbench.tasks.file import Task, read_task
+from workbench.tasks.expectations import CUT_NOTE, Failure, check_ending, check_names, check_step
+from workbench.tasks.file import MISTYPED, Task, read_task
 from workbench.tasks.freshness import Inputs
 from workbench.tasks.playing import begin_task, bench_for, play_task
 
@@ -88,7 +89,7 @@ def run_task(task: Task, bench: Bench, ask_judges: bool = False) -> TaskResult:
             inputs = Inputs.of(bench)
             play_task(task, bench, episode, logs=False)
         raise_if_cancelled()
-        result = _judged(task, bench, episode.recording)
+        result = _judged(task, bench, episode.recording, episode.earlier)
         if len(pooled([task.replies, episode.recording.replies])) > len(task.replies):
             # A run that broke off did not reach all its questions, so the old replies may still be needed.
             kept = task.replies if result.status == "error" else ()
@@ -116,7 +117,7 @@ def _unrunnable(path: Path, error: WorkbenchError) -> TaskResult:
     return TaskResult(path, "error", error=str(error), detail=error.detail, exit_code=error.exit_code)
 
 
-def _judged(task: Task, bench: Bench, recording: Recording) -> TaskResult:
+def _judged(task: Task, bench: Bench, recording: Recording, earlier: Sequence[Recording]) -> TaskResult:
     session = recording.session
     result = TaskResult(
         task.path, "passed", reward=session.reward, fingerprints=(task.file.fingerprint, session.fingerprint)
@@ -131,7 +132,7 @@ def _judged(task: Task, bench: Bench, recording: Recording) -> TaskResult:
         status: Status = "failed" if failures else "error"
         return replace(result, status=status, failures=failures, error=f"{line}\n{hint}", error_step=first, exit_code=1)
     if broken is None:
-        failures = tuple(_failures(task, bench, recording))
+        failures = (*_slips_in_preparing(task, recording, earlier), *_failures(task, bench, recording))
         return replace(result, status="failed", failures=failures, exit_code=1) if failures else result
     error = next(filter(None, (*(term.error for term in broken.terms), broken.error)), None)
     culprit = "the grader" if broken.grader_failed else "the environment"
@@ -144,6 +145,19 @@ def _judged(task: Task, bench: Bench, recording: Recording) -> TaskResult:
         error_step=broken.index,
         exit_code=RunError.exit_code if error and error.fatal else 1,
     )
+
+
+def _slips_in_preparing(task: Task, recording: Recording, earlier: Sequence[Recording]) -> Iterator[Failure]:
+    def slips(played: Recording, place: str, count: int) -> Iterator[Failure]:
+        for position in range(min(count, len(played.steps) - 1)):
+            if pointer.lookup(task.document.value, f"{place}/{position}/{MISTYPED}") is not True:
+                remedy = f"write {{do: ACTION, {MISTYPED}: true}}"
+                yield from check_names(played, position + 1, f"{place}/{position}", remedy)
+
+    for number, played in enumerate(earlier):
+        for slip in slips(played, f"/earlier/{number}/actions", len(played.steps)):
+            yield replace(slip, step=0, note=f"In earlier episode {number + 1}, at step {slip.step}. {slip.note}")
+    yield from slips(recording, "/setup", len(task.file.setup))
 
 
 def _failures(task: Task, bench: Bench, recording: Recording) -> Iterator[Failure]:

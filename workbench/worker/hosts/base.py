@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import json
+import re
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -21,6 +22,8 @@ from workbench.worker.capture.encoder import Encoder
 from workbench.worker.capture.objects import attributes
 
 FIRST_PAGE = 200
+
+_TEXT_HINT = re.compile(r"str( \| None)?|Optional\[str\]")
 
 
 @dataclass(frozen=True)
@@ -132,7 +135,7 @@ def observed(value: Any) -> Json:
 
 
 def check_arguments(constructor: Callable[..., Any], arguments: dict[str, Any], also: tuple[str, ...] = ()) -> None:
-    """Turn a mistyped or missing `--arg` into advice, rather than the constructor's TypeError."""
+    """Turn a mistyped, missing or misread `--arg` into advice, rather than the constructor's TypeError."""
     try:
         parameters = inspect.signature(constructor).parameters.values()
     except (TypeError, ValueError):
@@ -147,6 +150,15 @@ def check_arguments(constructor: Callable[..., Any], arguments: dict[str, Any], 
     for each in named:
         if each.default is each.empty and each.name not in arguments:
             raise InputError(f"{name} needs the argument '{each.name}'.", f"Add --arg {each.name}=VALUE.")
+        # By now 1.10 is 1.1.
+        if isinstance(given := arguments.get(each.name), float) and _TEXT_HINT.fullmatch(_hint_of(each)):
+            message = f"{name} takes '{each.name}' as text, but was given the number {given}."
+            raise InputError(message, f"""Put it in quotes, as in: --arg '{each.name}="1.10"'""")
+
+
+def _hint_of(parameter: inspect.Parameter) -> str:
+    hint = parameter.annotation
+    return hint if isinstance(hint, str) else inspect.formatannotation(hint)
 
 
 def only_call(action: Action, tool: str, required: tuple[str, ...]) -> dict[str, Any]:
