@@ -27,36 +27,13 @@ from workbench.model.secrets import Secrets
 from workbench.model.target import InstanceSetup, Launch
 from workbench.worker import hosts, instance, memory, processes
 from workbench.worker.channel import PRIVATE_FOLDER
+from workbench.worker.log import Log
 
 _READ_SIZE = 1 << 16
-_LOG_END_SIZE = 32 * 1024
 _MOST_LOG_READS = 64
 _WEIGHING_SECONDS = 0.25
 _MANY_MORE_STEPS = re.compile(rb'"more":\d{2,}}}\n')
 _GATHERING_SECONDS = 0.004
-
-
-class Log:
-    """What an instance has printed: the start and the end of it, however much there is."""
-
-    def __init__(self) -> None:
-        self._kept = bytearray()
-        self._dropped = 0
-
-    def add(self, data: bytes) -> None:
-        self._kept += data
-        if (excess := len(self._kept) - 2 * _LOG_END_SIZE) > 0:
-            del self._kept[_LOG_END_SIZE : _LOG_END_SIZE + excess]
-            self._dropped += excess
-
-    def take(self) -> str:
-        if not self._kept:
-            return ""
-        if self._dropped:
-            self._kept[_LOG_END_SIZE:_LOG_END_SIZE] = f"\n… {self._dropped:,} bytes left out …\n".encode()
-        text = self._kept.decode("utf-8", "backslashreplace")
-        self._kept, self._dropped = bytearray(), 0
-        return text
 
 
 class Child:

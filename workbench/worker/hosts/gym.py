@@ -23,7 +23,8 @@ from workbench.model.step import Step, StepError, Term
 from workbench.model.target import Launch
 from workbench.model.values import Json
 from workbench.worker.capture.objects import attributes
-from workbench.worker.hosts.base import Context, Host, check_arguments, observed, only_call
+from workbench.worker.hosts.arguments import check_arguments, only_call
+from workbench.worker.hosts.base import Context, Host, observed
 from workbench.worker.hosts.gym_names import action_names
 from workbench.worker.hosts.gym_plugins import plugins_for
 from workbench.worker.hosts.gym_render import Painter

@@ -25,7 +25,8 @@ from workbench.sdk.artifacts import Artifact
 from workbench.sdk.runtime import Runtime
 from workbench.sdk.scenarios import field_of, folder_of
 from workbench.worker.capture.state import StateReader
-from workbench.worker.hosts.base import FIRST_PAGE, Context, Host, check_arguments, observed
+from workbench.worker.hosts.arguments import check_arguments
+from workbench.worker.hosts.base import FIRST_PAGE, Context, Host, observed
 from workbench.worker.loader import Loader
 from workbench.worker.workdir import Workdir
 

@@ -20,7 +20,8 @@ from workbench.worker.hosts.agentenv import apps
 from workbench.worker.hosts.agentenv.gateway import gateway_module
 from workbench.worker.hosts.agentenv.host import WorldHost
 from workbench.worker.hosts.agentenv.world import World
-from workbench.worker.hosts.base import Context, check_arguments
+from workbench.worker.hosts.arguments import check_arguments
+from workbench.worker.hosts.base import Context
 from workbench.worker.hosts.remote_address import certificates
 
 _IMPORTED_ON_USE = ("httpcore", "anyio._backends._asyncio", "uvicorn.protocols.http.auto", "uvicorn.lifespan.on")

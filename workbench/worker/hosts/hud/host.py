@@ -30,7 +30,8 @@ from workbench.model.step import Step
 from workbench.model.text import clip
 from workbench.worker.capture.objects import FRAMEWORK_MACHINERY
 from workbench.worker.hosts import chat, frames
-from workbench.worker.hosts.base import FIRST_PAGE, Context, Host, check_arguments, observed
+from workbench.worker.hosts.arguments import check_arguments
+from workbench.worker.hosts.base import FIRST_PAGE, Context, Host, observed
 from workbench.worker.hosts.hud import grading, ports, rows, tools
 from workbench.worker.hosts.seat import Seat
 

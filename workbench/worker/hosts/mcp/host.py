@@ -21,7 +21,8 @@ from workbench.model.step import Step, StepError
 from workbench.model.target import Launch
 from workbench.sdk import Environment
 from workbench.sdk.rows import read_rows
-from workbench.worker.hosts.base import Context, check_arguments
+from workbench.worker.hosts.arguments import check_arguments
+from workbench.worker.hosts.base import Context
 from workbench.worker.hosts.mcp.connection import Rejected, ServerLost
 from workbench.worker.hosts.mcp.runtime import ServerRuntime
 from workbench.worker.hosts.mcp.server import Server

@@ -27,7 +27,8 @@ from workbench.model.failure import describe_failure, is_user_code, source_of
 from workbench.model.step import Step
 from workbench.model.target import Launch
 from workbench.worker.capture.objects import FRAMEWORK_MACHINERY, VIEWS
-from workbench.worker.hosts.base import FIRST_PAGE, Context, Host, check_arguments
+from workbench.worker.hosts.arguments import check_arguments
+from workbench.worker.hosts.base import FIRST_PAGE, Context, Host
 from workbench.worker.hosts.openenv import project, protocol
 from workbench.worker.hosts.openenv.core import core, is_stock
 from workbench.worker.hosts.openenv.loop import ServerLoop, watch_tools

@@ -14,7 +14,7 @@ from reasoning_gym.factory import DATASETS
 
 from workbench.model.errors import InputError, suggest
 from workbench.model.failure import describe_failure
-from workbench.worker.hosts.base import check_arguments
+from workbench.worker.hosts.arguments import check_arguments
 from workbench.worker.hosts.text_turns import parameters_of
 
 _COMPOSITE = """Write --arg 'datasets=[{"name": "leg_counting", "weight": 1, "config": {}}]'."""

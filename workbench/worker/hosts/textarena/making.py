@@ -12,7 +12,7 @@ from textarena.envs.registration import ENV_REGISTRY
 from workbench.model.errors import InputError, RunError, suggest
 from workbench.model.failure import is_user_code
 from workbench.worker.capture.objects import attributes
-from workbench.worker.hosts.base import check_arguments
+from workbench.worker.hosts.arguments import check_arguments
 from workbench.worker.hosts.text_turns import parameters_of
 
 PLAYERS = "num_players"

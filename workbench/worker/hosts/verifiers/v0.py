@@ -23,7 +23,8 @@ from workbench.model.failure import describe_failure
 from workbench.model.step import Step, StepError
 from workbench.model.target import Launch
 from workbench.worker.hosts import chat
-from workbench.worker.hosts.base import FIRST_PAGE, Context, check_arguments
+from workbench.worker.hosts.arguments import check_arguments
+from workbench.worker.hosts.base import FIRST_PAGE, Context
 from workbench.worker.hosts.verifiers import v0_rubrics, v0_state
 from workbench.worker.hosts.verifiers.rollout import NOTES, Question, RolloutHost, row_number
 from workbench.worker.hosts.verifiers.scores import graded
