@@ -22,6 +22,10 @@ def serving(folder, *arguments, **variables):
             yield log.read_text().split(" at ")[-1].split()[0]
         finally:
             process.terminate()
+            try:
+                process.wait(60)
+            finally:
+                process.kill()
 
 
 def exchange(socket, kind, **data):

@@ -1,7 +1,9 @@
 import contextlib
 import json
 import os
+import sqlite3
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -49,6 +51,10 @@ class Safe(Environment):
         print(self.secret)
         self.total += n
         return {"total": self.total}
+
+    @tool
+    def echo(self, text: str):
+        return text
 
     @tool
     def finish(self, how: str):
@@ -109,6 +115,31 @@ def test_clients_at_once_keep_their_own_state_and_one_crash_spares_the_rest(url,
     assert endings == ("EXECUTION_ERROR", 0, 1, 0, 0, 0)
     stored = [(each.origin, each.outcome, each.step_count) for each in map(store.session, sessions)]
     assert stored == [("serve", "env_error", 1), *[("serve", "graded", 4)] * 5]
+
+
+def test_messages_that_fill_the_workers_pipes_both_ways_are_all_answered(folder):
+    def client(number):
+        with socket_to(url) as socket:
+            exchange(socket, "reset")
+            together.wait(60)
+            text = str(number) * 200_000
+            return all(step(socket, "echo", text=text)["observation"]["result"]["data"] == text for _ in range(5))
+
+    together = threading.Barrier(8)
+    with serving(folder, "safe.py", "--as", "openenv") as url, ThreadPoolExecutor(8) as pool:
+        assert all(pool.map(client, range(8)))
+
+
+def test_stopping_in_the_middle_of_steps_marks_them_and_prints_no_traceback(tmp_path):
+    (tmp_path / "safe.py").write_text(SAFE)
+    with contextlib.ExitStack() as connections, serving(tmp_path, "safe.py", "--as", "openenv") as url:
+        for _ in range(2):
+            exchange(socket := connections.enter_context(socket_to(url)), "reset")
+            socket.send(json.dumps({"type": "step", "data": {"tool_name": "finish", "arguments": {"how": "600"}}}))
+        assert httpx.get(f"{url}/health", trust_env=False).is_success
+    with contextlib.closing(sqlite3.connect(Workspace(tmp_path).database)) as database:
+        assert database.execute("SELECT outcome FROM sessions").fetchall() == [("interrupted",)] * 2
+    assert "Traceback" not in next(tmp_path.glob("serve-*.log")).read_text()
 
 
 def test_a_silent_connection_is_closed_but_not_while_its_step_runs(folder, store):
@@ -245,7 +276,7 @@ async def test_mcp_on_stdio_has_the_prompt_the_tools_and_a_way_to_finish(folder,
     )
     async with mcp.Client(server) as client:
         names = [tool.name for tool in (await client.list_tools()).tools]
-        assert names == ["add", "finish", "get_task", "say", "workbench_finish"]
+        assert names == ["add", "echo", "finish", "get_task", "say", "workbench_finish"]
         assert (await client.get_prompt("task")).messages[0].content.text == "Reach 2."
         assert (await client.call_tool("finish", {"how": "look"})).content[0].text == "\\ud800"
         assert (await client.call_tool("add", {"n": "x"})).is_error

@@ -2,6 +2,7 @@
 
 import json
 import random
+import sys
 import types
 import weakref
 
@@ -103,6 +104,15 @@ def test_a_module_with_anything_mutable_is_read_each_time(reader, source, edit):
     assert len(watching.changes()) == 1
 
 
+def test_an_attribute_that_a_function_gains_is_followed_from_then_on(reader):
+    watching = reader(host := Holder(CONSTANTS))
+    state = watching.whole()
+    for count in range(3):
+        host.run(f"helper.calls = {count}")
+        state = patch(state, watching.changes())
+        assert state["@functions"]["world.helper"]["calls"] == count
+
+
 def test_a_module_that_is_imported_later_is_seen(reader):
     watching = reader(host := Holder(CONSTANTS))
     watching.whole()
@@ -138,6 +148,22 @@ def test_a_flat_result_is_what_the_encoder_would_make_of_it(key, item):
     result = {key: item}
     assert dumps(observed(result)) == dumps(Encoder(as_state=False).encode(result))
     assert observed(result) is not result
+
+
+def test_a_result_may_grow_while_it_is_read():
+    result = {"a": 1, "b": 2}
+
+    def grow(frame, event, argument):  # At every line, as another thread might.
+        result[f"key{len(result)}"] = 0
+        return grow
+
+    before = sys.gettrace()
+    sys.settrace(grow)
+    try:
+        seen = observed(result)
+    finally:
+        sys.settrace(before)
+    assert seen.items() < result.items()
 
 
 @pytest.mark.parametrize("item", LOOKALIKES)

@@ -50,14 +50,13 @@ class Mail:
         self._is_timing = False
 
     def read_to_the_end(self) -> None:
-        """For the thread of our own."""
+        """For the thread of our own. Even beside an event loop, whose write may be stuck until the worker is read."""
         while not self._ended:
-            if not (self._waiting or self._hurried or (self._pending and not self._awaited)):
+            if not (self._waiting or self._pending or self._hurried):
                 self._wanted.wait(_DOZE_SECONDS)
                 self._wanted.clear()
-            if self._waiting or self._hurried or not self._awaited:  # Otherwise the event loop reads.
-                with self._reading:
-                    self._read(None)
+            with self._reading:
+                self._read(None)
 
     def hurry(self) -> None:
         """The end is near, and someone waits for it."""

@@ -83,17 +83,19 @@ def loads(text: str) -> Any:
     return value if end == len(text) else json.loads(text)
 
 
-def is_flat(value: dict[Any, Any]) -> bool:
-    """Whether it is a small dict of scalars that is its own tagged form, as most arguments and results are."""
-    for key, item in value.items():
+def flat_copy(value: Any) -> dict[str, Json] | None:
+    """A copy, if it is a small dict of scalars that is its own tagged form, as most arguments and results are."""
+    if type(value) is not dict or len(value) > _MOST_FLAT_ENTRIES:
+        return None
+    for key, item in (copy := value.copy()).items():  # A thread of the environment may be changing the original.
         if type(key) is not str or "$" in key or len(key) > _LONGEST_FLAT_TEXT:
-            return False
+            return None
         if (kind := type(item)) is int or kind is float:
             if not -LARGEST_PLAIN_INT <= item <= LARGEST_PLAIN_INT:
-                return False
+                return None
         elif not (len(item) <= _LONGEST_FLAT_TEXT if kind is str else item is None or kind is bool):
-            return False
-    return len(value) <= _MOST_FLAT_ENTRIES
+            return None
+    return copy
 
 
 def escape_key(key: str) -> str:
@@ -122,8 +124,8 @@ def tag_numbers(value: Any, depth: int = 0) -> Json:
     """Parsed JSON or YAML made strict: NaN, infinities and huge integers become their tags."""
     if depth > _DEEPEST_INPUT:
         raise InputError(f"A value nests over {_DEEPEST_INPUT} levels deep, or holds itself.", "Flatten it.")
-    if type(value) is dict and depth == 0 and is_flat(value):
-        return value.copy()
+    if depth == 0 and (flat := flat_copy(value)):
+        return flat
     if isinstance(value, dict):
         return {str(key): tag_numbers(item, depth + 1) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
@@ -137,8 +139,8 @@ def untag(value: Json) -> Any:
         return [untag(item) for item in value]
     if not isinstance(value, dict):
         return value
-    if is_flat(value):
-        return dict(value)
+    if flat := flat_copy(value):
+        return flat
     if "$" not in "".join(value):
         return {key: untag(item) for key, item in value.items()}
     try:

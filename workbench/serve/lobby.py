@@ -52,6 +52,8 @@ class Lobby:
         # A server behind us may hold one world, which two episodes would share.
         self.capacity = 1 if bench.has_side_effects else self.limits.episodes
         self._tables: dict[object, Table] = {}
+        self._leaving: set[Table] = set()
+        self._is_open = True
         self._absent: dict[object, Client] = {}
         self._seeds = itertools.count(seed)
         self._commits = Commits(bench.store)
@@ -109,8 +111,11 @@ class Lobby:
 
     async def leave(self, key: object) -> None:
         if table := self._tables.pop(key, None):
+            self._leaving.add(table)
             async with table.turn:
-                await self.blocking(table.close)
+                if self._is_open:
+                    await self.blocking(table.close)
+                    self._leaving.remove(table)
 
     @contextlib.asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
@@ -119,8 +124,11 @@ class Lobby:
             yield
         finally:
             sweeping.cancel()
+            self._is_open = False
             # Not in turn: a step that hangs must not hold up the end.
-            await asyncio.gather(*(asyncio.to_thread(table.close) for table in self._tables.values()))
+            await asyncio.gather(
+                *(asyncio.to_thread(table.close) for table in {*self._tables.values(), *self._leaving})
+            )
             self._threads.shutdown(wait=False, cancel_futures=True)
 
     async def _sweep(self) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import contextlib
 from functools import partial
 from typing import Any
@@ -114,7 +115,8 @@ class OpenEnvServer:
 
     async def _socket(self, socket: WebSocket) -> None:
         lobby, key = self._lobby, object()
-        with contextlib.suppress(WebSocketDisconnect):
+        # Cancelled when the server stops in the middle of a step, which uvicorn would report as a crash.
+        with contextlib.suppress(WebSocketDisconnect, asyncio.CancelledError):
             try:
                 await socket.accept()
                 await lobby.table(key)

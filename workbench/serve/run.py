@@ -17,7 +17,7 @@ from workbench.serve.lobby import Lobby
 from workbench.serve.openenv import OpenEnvServer
 from workbench.serve.web import Lifetime, listen, server_for
 
-_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+_OBJECTS_BETWEEN_COLLECTIONS = 5_000
 """Steps in flight are not garbage, and by default they would be searched for it every few steps."""
 
 

@@ -101,6 +101,7 @@ async def converse(
         raise TimeoutError
     finally:
         answering.cancel()
+        del answering  # Its exception refers to this frame, and that cycle would keep the last message in memory.
 
 
 def listen(host: str, port: int) -> socket.socket:

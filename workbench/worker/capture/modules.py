@@ -51,7 +51,10 @@ class ModuleState:
                     return None
                 namespace = vars(owner)
                 views += (namespace.keys(), namespace.values())
-                views += (vars(_unbound(namespace[name])).keys() for name in members.functions)
+                for name, bare_attributes in members.functions.items():
+                    views.append(attributes := vars(_unbound(namespace[name])).keys())
+                    if attributes != bare_attributes:
+                        return None
         return Constants(views)
 
     def _add(self, scopes: Scopes, section: str, owner: Any, module: ModuleType, hidden: frozenset[str]) -> list[type]:
@@ -96,7 +99,7 @@ class _Members:
                     self.functions[name] = None if _may_hold_state(value) else set(vars(value))
             elif not name.startswith("__") and name not in hidden and _is_data(type(value)):
                 self.data.append(name)
-        self.are_constant = None not in self.functions.values() and all(
+        self.are_constant = all(
             type(value) in _SIMPLE if name in self.data else name[:2] == "__" or name in hidden or _is_code(type(value))
             for name, value in namespace.items()
         )

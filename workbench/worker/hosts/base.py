@@ -14,7 +14,7 @@ from workbench.model.action import Action
 from workbench.model.description import Ability, Description, Scenario, Tool
 from workbench.model.step import Step
 from workbench.model.target import Launch
-from workbench.model.values import Json, is_flat, number_as_written
+from workbench.model.values import Json, flat_copy, number_as_written
 from workbench.worker.capture.encoder import Encoder
 from workbench.worker.capture.objects import attributes
 
@@ -124,6 +124,4 @@ class Host(ABC):
 
 def observed(value: Any) -> Json:
     """A value as the agent would be sent it."""
-    if type(value) is dict and is_flat(value):
-        return value.copy()
-    return Encoder(as_state=False).encode(value)
+    return flat_copy(value) or Encoder(as_state=False).encode(value)
