@@ -1,6 +1,7 @@
 """What is skipped to make a small step quick never changes what is recorded."""
 
 import json
+import os
 import random
 import sys
 import types
@@ -10,11 +11,13 @@ import pytest
 
 from tests.properties import LOOKALIKES
 from workbench.model.diff import patch
+from workbench.model.target import Launch
 from workbench.model.values import dumps, loads, tag_numbers, untag
 from workbench.worker.capture.encoder import Encoder
 from workbench.worker.capture.generators import standard_generator
 from workbench.worker.capture.state import StateReader
 from workbench.worker.hosts.base import Host, observed
+from workbench.worker.hosts.sdk import SdkHost
 from workbench.worker.loader import Loader
 from workbench.worker.workdir import Workdir
 
@@ -128,6 +131,13 @@ def test_watching_a_module_keeps_none_of_its_files_open(reader):
     with pytest.warns(ResourceWarning):
         host.run("LOG = None")
     assert log() is None
+
+
+def test_the_rehearsal_makes_nothing_that_a_kill_could_leave_behind(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    os.utime(tmp_path, (0, 0))
+    SdkHost.warm(Launch("file", "environment.py", str(tmp_path)))
+    assert tmp_path.stat().st_mtime == 0
 
 
 def test_a_generators_digest_follows_its_state_among_many_that_come_and_go():

@@ -123,7 +123,7 @@ class Runtime:
 
     def _prepare(self, row: Any) -> None:
         """Make ready for the environment's own reset of that scenario."""
-        for entry in self._workdir.iterdir():
+        for entry in self._workdir.iterdir() if self._workdir.is_dir() else ():
             if entry.is_dir() and not entry.is_symlink():
                 shutil.rmtree(entry)
             else:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import itertools
-import tempfile
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,14 +63,14 @@ class SdkHost(Host):
     @classmethod
     def warm(cls, launch: Launch) -> None:
         """Play an episode of our own. What the libraries and this code do only once, no instance then repeats."""
-        with tempfile.TemporaryDirectory() as folder:
-            host = SdkHost(_Rehearsal, Context(launch, {}, folder, print))
-            state = StateReader(host, Loader({}), Workdir(folder))
-            host.describe()
-            host.reset("only", 0)
-            for _ in range(_REHEARSED_STEPS):
-                step = host.step(Action.from_json({"tool": "add", "args": {"number": 1}}))
-                json_writer(fields_of)(replace(step, changes=state.changes()))
+        folder = os.devnull  # A real one would be left behind by a kill.
+        host = SdkHost(_Rehearsal, Context(launch, {}, folder, print))
+        state = StateReader(host, Loader({}), Workdir(folder))
+        host.describe()
+        host.reset("only", 0)
+        for _ in range(_REHEARSED_STEPS):
+            step = host.step(Action.from_json({"tool": "add", "args": {"number": 1}}))
+            json_writer(fields_of)(replace(step, changes=state.changes()))
 
     @classmethod
     def recognises(cls, candidate: Any, named: bool) -> bool:
