@@ -30,7 +30,6 @@ class Inbox:
     def __init__(self) -> None:
         self.frames: SimpleQueue[Frame] = SimpleQueue()
         self.arrival: asyncio.Future[None] | None = None
-        self.deadline = 0.0
 
 
 class Mail:
@@ -46,7 +45,7 @@ class Mail:
         self._hurried = self._ended = False
         self._loop: asyncio.AbstractEventLoop | None = None
         self._loop_thread = 0
-        self._awaited: set[Inbox] = set()
+        self._deadlines: dict[asyncio.Future[None], float] = {}
         self._is_timing = False
 
     def read_to_the_end(self) -> None:
@@ -100,25 +99,24 @@ class Mail:
         loop = asyncio.get_running_loop()
         if loop is not self._loop:
             self._read_on(loop)
-        if not self._is_timing:
-            self._time_out(loop, again=True)
         arrival = inbox.arrival = loop.create_future()
-        inbox.deadline = time.monotonic() + timeout
-        self._awaited.add(inbox)
+        self._deadlines[arrival] = time.monotonic() + timeout
+        if not self._is_timing:
+            self._time_out(loop)
         try:
             if inbox.frames.empty():
                 await arrival
         finally:
             inbox.arrival = None
-            self._awaited.remove(inbox)
+            del self._deadlines[arrival]
         return None if inbox.frames.empty() else inbox.frames.get_nowait()
 
-    def _time_out(self, loop: asyncio.AbstractEventLoop, again: bool = False) -> None:
+    def _time_out(self, loop: asyncio.AbstractEventLoop) -> None:
         """One timer for all, since setting and cancelling one for each step adds a twentieth to its cost."""
-        self._is_timing = again or bool(self._awaited)
-        for inbox in self._awaited:
-            if inbox.arrival and inbox.deadline <= time.monotonic():
-                _announce(inbox.arrival)
+        self._is_timing = bool(self._deadlines)
+        for arrival, deadline in self._deadlines.items():
+            if deadline <= time.monotonic():
+                _announce(arrival)
         if self._is_timing:
             loop.call_later(_DOZE_SECONDS, self._time_out, loop)
 

@@ -12,8 +12,6 @@ from workbench.model import pointer
 from workbench.model.record import Record
 from workbench.model.values import MARKER_TAGS, Json, is_leaf, same
 
-_SCALARS = frozenset({str, int, float, bool})
-
 
 @dataclass(frozen=True)
 class Change(Record):
@@ -37,8 +35,8 @@ def diff(before: Json, after: Json, path: str = "") -> Iterator[Change]:
     """Type-exact changes. Parts that are the same object are skipped without being read."""
     if before is after:
         return
-    if (kind := type(before)) is not type(after) or kind in _SCALARS or is_leaf(before) or is_leaf(after):
-        if before != after or not same(before, after):
+    if type(before) is not type(after) or is_leaf(before) or is_leaf(after):
+        if not same(before, after):
             yield Change("replace", path, before, after)
     elif isinstance(before, list):
         yield from _diff_lists(before, after, path)

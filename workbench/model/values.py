@@ -74,10 +74,10 @@ def json_writer(default: Callable[[Any], Any] | None = None) -> Callable[[Json],
 dumps = json_writer()
 
 
-def loads(text: str) -> Any:
+def loads(text: str | bytes) -> Any:
     """`json.loads`, which takes twice as long over a small message, in looking for spaces around it."""
     try:
-        value, end = _decode(text)
+        value, end = _decode(text) if isinstance(text, str) else (None, -1)
     except ValueError:
         end = -1
     return value if end == len(text) else json.loads(text)

@@ -21,7 +21,7 @@ class Rulebook:
         self._clock_per_turn = parse_duration(environment.clock_per_turn)
         if not isinstance(environment.roles, Mapping):
             raise InputError("`roles` must map each role to its tools.", 'Write roles = {"agent": "*", "guest": ["a"]}')
-        self.roles = {
+        self._roles = {
             role: (tools,) if isinstance(tools, str) else tuple(tools) for role, tools in environment.roles.items()
         }
         self.triggers = Triggers(environment, call)
@@ -29,7 +29,7 @@ class Rulebook:
     def check_declarations(self, tools: Iterable[str]) -> None:
         """A mistyped name would otherwise only leave a tool locked, or a trigger silent."""
         names = list(tools)
-        for role, patterns in self.roles.items():
+        for role, patterns in self._roles.items():
             for pattern in patterns:
                 if pattern != "*" and not any(fnmatchcase(name, pattern) for name in names):
                     raise InputError(f"The role '{role}' lists '{pattern}', which is no tool.", suggest(pattern, names))
@@ -39,12 +39,12 @@ class Rulebook:
 
     @property
     def operations(self) -> tuple[Tool, ...]:
-        return (*[CLOCK] * (self._start is not None), *[role_operation(tuple(self.roles))] * bool(self.roles))
+        return (*[CLOCK] * (self._start is not None), *[role_operation(tuple(self._roles))] * bool(self._roles))
 
     def before_reset(self) -> None:
         episode = self._environment.episode
         episode.now = self._start or episode.now
-        episode.role = next(iter(self.roles), None)
+        episode.role = next(iter(self._roles), None)
 
     def after_reset(self) -> None:
         episode = self._environment.episode
@@ -54,18 +54,17 @@ class Rulebook:
 
     def after_turn(self) -> None:
         episode = self._environment.episode
-        if self._clock_per_turn and not episode.ended:
+        if not episode.ended:
             episode.now = later(episode.now, self._clock_per_turn)
-        if self.triggers.declared:
-            self.triggers.settle()
+        self.triggers.settle()
 
     def allows(self, tool: str) -> bool:
-        if not self.roles:
+        if not self._roles:
             return True
         role = self._environment.episode.role
-        if role not in self.roles:
-            raise ValueError(f"episode.role is {role!r}, which is not in `roles`. {suggest(str(role), self.roles)}")
-        return any(fnmatchcase(tool, pattern) for pattern in self.roles[role])
+        if role not in self._roles:
+            raise ValueError(f"episode.role is {role!r}, which is not in `roles`. {suggest(str(role), self._roles)}")
+        return any(fnmatchcase(tool, pattern) for pattern in self._roles[role])
 
     def operate(self, name: str, arguments: dict[str, Any]) -> None:
         operation = next(each for each in self.operations if each.name == name)
@@ -74,15 +73,15 @@ class Rulebook:
         episode = self._environment.episode
         if operation is CLOCK:
             episode.now = later(episode.now, parse_duration(arguments["advance"]))
-        elif (role := str(arguments["name"])) in self.roles:
+        elif (role := str(arguments["name"])) in self._roles:
             episode.role = role
         else:
-            raise InputError(f"There is no role '{role}'.", suggest(role, self.roles))
+            raise InputError(f"There is no role '{role}'.", suggest(role, self._roles))
         self.triggers.settle()
 
     def shown(self) -> Rules | None:
-        if self._start is None and not self.roles and not self.triggers.declared:
+        if self._start is None and not self._roles and not self.triggers.declared:
             return None
         episode = self._environment.episode
         time = None if self._start is None else format_time(episode.now)
-        return Rules(time, episode.role, tuple(self.roles), self.triggers.shown())
+        return Rules(time, episode.role, tuple(self._roles), self.triggers.shown())

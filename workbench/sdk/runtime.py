@@ -134,12 +134,12 @@ class Runtime:
 
     def _use_tool_by_the_rules(self, call: Call, snapshot: Callable[[Any], Any]) -> tuple[Any, StepError | None]:
         episode = self._episode
-        if self.rules.roles and call.tool in self._tool_names() and not self.rules.allows(call.tool):
+        if call.tool in self._tool_names() and not self.rules.allows(call.tool):
             message = f"The role '{episode.role}' may not use {call.tool}."
             episode.calls.append(ToolCall(call.tool, untag(call.args), episode.step, refusal=message))
             return {"error": message}, StepError("refusal", message)
         result, error = self._use_tool(call, snapshot)
-        if error is None and self.rules.triggers.declared:
+        if error is None:
             self.rules.triggers.after_call(episode.calls[-1])
         return result, error
 

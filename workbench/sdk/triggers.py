@@ -71,6 +71,8 @@ class Triggers:
 
     def settle(self) -> None:
         """Fire all that is due, each with the clock at its own time, until nothing more is ready."""
+        if not self._armed:
+            return
         episode, self._firings = self._environment.episode, 0
         self._follow_state()
         while not episode.ended and (ready := [each for each in self._armed if each.due and each.due <= episode.now]):

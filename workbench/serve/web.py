@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
-import json
 import socket
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
@@ -42,7 +41,7 @@ def client_name(connection: HTTPConnection, otherwise: str = "") -> str:
 
 def parse_object(text: str | bytes) -> dict[str, Any]:
     try:
-        value = loads(text) if text and isinstance(text, str) else json.loads(text or "{}")
+        value = loads(text or "{}")
     except (ValueError, RecursionError):
         value = None
     if not isinstance(value, dict):

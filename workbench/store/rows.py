@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import sqlite3
 from typing import Any
 
@@ -10,7 +9,7 @@ from workbench.model.record import fields_of
 from workbench.model.session import Grade, Session
 from workbench.model.step import Step
 from workbench.model.text import encodable
-from workbench.model.values import dumps, json_writer
+from workbench.model.values import dumps, json_writer, loads
 
 Row = dict[str, Any]
 
@@ -39,7 +38,7 @@ def _decoded(stored: sqlite3.Row, json_columns: tuple[str, ...]) -> Row:
     row = {column: value for column, value in dict(stored).items() if value is not None}
     for column in row:
         if column in json_columns:
-            row[column] = json.loads(row[column])
+            row[column] = loads(row[column])
         elif column in _FLAGS:
             row[column] = bool(row[column])
     return row
@@ -59,7 +58,7 @@ def step_values(session: str, step: Step) -> tuple[Any, ...]:
     extra = None
     if not vars(step).keys().isdisjoint(_STEP_EXTRA):
         extra = {name: value for name in _STEP_EXTRA if (value := getattr(step, name)) not in (None, "")} or None
-    parts = (step.action, step.observation, step.terms, step.changes, step.error, extra)
+    parts = [extra if name == "extra" else getattr(step, name) for name in _STEP_JSON]
     texts = [None if part is None else _write(part) for part in parts]
     return (session, step.index, step.reward, step.terminated, step.truncated, step.duration, *texts)
 

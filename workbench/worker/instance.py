@@ -100,13 +100,12 @@ class Instance:
         framework = f"{described.framework} {described.framework_version}{registered}{described.fingerprint}"
         described = replace(
             described,
-            terms=tuple(replace(term, source=self._relative(term.source)) for term in described.terms),
             operations=tuple(self._operations().values()),
             abilities=self._host.abilities,
             fingerprint=fingerprint(self._launch.root, sources, data, framework),
         )
         self._workdir.tracking = True
-        return {"description": described.to_json(), "sources": sources, "data": data}
+        return {"description": described, "sources": sources, "data": data}
 
     def do_scenarios(self, query: str, offset: int, limit: int) -> Json:
         with self._in_environment:
@@ -118,7 +117,7 @@ class Instance:
     def do_reset(self, scenario: str | None, seed: int) -> Json:
         step = self._play(self._host.reset, scenario, seed)
         state = self._state.whole() if self._captures else None
-        return {"step": self._rendered(step) if self._setup.render else step, "state": state}
+        return {"step": self._rendered(step), "state": state}
 
     def do_step(self, action: Json) -> Json:
         return {"step": self._finished(self._act(action))}
@@ -137,8 +136,8 @@ class Instance:
         tracer = Tracer(self._absolute(source), self._loader.sources, self._host.reward_is_inline)
         with tracer.tracing():
             step = self._act(action)
-        functions = [replace(each, source=self._relative(each.source) or each.source) for each in tracer.functions()]
-        return {"step": self._finished(step), "functions": [function.to_json() for function in functions]}
+        functions = tracer.functions()
+        return {"step": self._finished(step), "functions": functions}
 
     def do_debug(self, action: Json, source: Json) -> Json:
         from workbench.worker.debugger import stopping_at
@@ -210,18 +209,13 @@ class Instance:
         return replace(step, duration=(time.perf_counter_ns() - started) // 1000 / 1e6)
 
     def _finished(self, step: Step) -> Step:
-        if self._captures:
-            step = replace(step, changes=self._state.changes())
-        return self._rendered(step) if self._setup.render else step
+        return self._rendered(replace(step, changes=self._state.changes()) if self._captures else step)
 
     def _rendered(self, step: Step) -> Step:
-        if step.error and step.error.fatal:
+        if not self._setup.render or (step.error and step.error.fatal):
             return step
         with self._in_environment:
             return self._host.with_rendering(step)
-
-    def _relative(self, source: Source | None) -> Source | None:
-        return source and Source(source.file.removeprefix(self._launch.root + os.sep), source.line, source.function)
 
     def _absolute(self, data: Json) -> Source:
         source = Source.from_json(data)

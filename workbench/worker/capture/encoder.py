@@ -6,8 +6,6 @@ import collections
 import hashlib
 import itertools
 import marshal
-import operator
-import random
 import sqlite3
 import types
 from collections.abc import Callable, Iterable, Sequence
@@ -19,7 +17,6 @@ from workbench.model.per_type import per_type
 from workbench.model.secrets import is_credential, is_credential_name
 from workbench.model.values import LARGEST_PLAIN_INT, Json, brief, dumps, escape_key, tag_number
 from workbench.worker.capture.databases import Databases
-from workbench.worker.capture.generators import standard_generator
 from workbench.worker.capture.leaves import leaf_reader
 from workbench.worker.capture.objects import dictionary_reader, identity, is_opaque, shown_attributes
 
@@ -31,8 +28,6 @@ MOST_TEXT = 128 << 20
 
 _PLAIN_CONTAINERS = (dict, list, tuple, set, frozenset)
 _SCALARS = frozenset({str, int, float, bool, type(None)})
-_TEXT = frozenset({str})
-_key = operator.itemgetter(0)
 _SHORTEST_CREDENTIAL = 19
 _CUT_KEY = '"…"'
 _RUN = 64
@@ -89,8 +84,6 @@ class Encoder:
                 return self._plain_container(value, path, depth)
             return self._remembering(value, path, lambda: self._plain_container(value, path, depth))
         self._unusual += 1
-        if kind is random.Random:  # Every SDK environment has one.
-            return standard_generator(value)
         try:
             if self._as_state and (read_fields := dictionary_reader(kind)):
                 self._seen[identity(value)] = (path, value)
@@ -219,10 +212,10 @@ class Encoder:
     def mapping(self, pairs: Iterable[tuple[Any, Any]], path: str, depth: int = 0) -> dict[str, Json]:
         room = max(0, self._most_nodes - self._nodes)
         items = list(itertools.islice(pairs, room + 1))
-        encoded: dict[str, Json] = {} if _TEXT.issuperset(map(type, map(_key, items))) else {"$keys": "json"}
+        encoded: dict[str, Json] = {} if {type(key) for key, _ in items} <= {str} else {"$keys": "json"}
         text_keys = not encoded
         for key, item in items[:room]:
-            name = (escape_key(key) if "$" in key else key) if text_keys else self._key_text(key, encoded, path, depth)
+            name = escape_key(key) if text_keys else self._key_text(key, encoded, path, depth)
             kind = type(item)
             if len(name) > _SHORT_TEXT:
                 if self._text > MOST_TEXT or len(name) > LONGEST_TEXT:

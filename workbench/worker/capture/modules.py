@@ -99,9 +99,9 @@ class _Members:
                     self.functions[name] = None if _may_hold_state(value) else set(vars(value))
             elif not name.startswith("__") and name not in hidden and _is_data(type(value)):
                 self.data.append(name)
-        self.are_constant = all(
-            type(value) in _SIMPLE if name in self.data else name[:2] == "__" or name in hidden or _is_code(type(value))
-            for name, value in namespace.items()
+        self.are_constant = all(type(namespace[name]) in _SIMPLE for name in self.data) and all(
+            name.startswith("__") or name in hidden or _is_code(type(namespace[name]))
+            for name in namespace.keys() - self.data
         )
 
 

@@ -33,10 +33,13 @@ class StateReader:
         }
 
     def scopes(self) -> Scopes:
-        return self._scopes([*self._host.modules(), *self._loader.modules()], self._used_generators())
+        return self._scopes(self._module_list(), self._used_generators())
+
+    def _module_list(self) -> list[ModuleType]:
+        return list(dict.fromkeys((*self._host.modules(), *self._loader.modules())))
 
     def _scopes(self, modules: list[ModuleType], generators: list[str]) -> Scopes:
-        scopes = self._modules.read(dict.fromkeys(modules))
+        scopes = self._modules.read(modules)
         for values in scopes.get(GLOBALS, {}).values():
             for name in [name for name, value in values.items() if self._host.is_bookkeeping(name, value)]:
                 del values[name]
@@ -73,14 +76,14 @@ class StateReader:
         return state
 
     def _module_sections(self) -> dict[str, Json]:
-        modules, generators = [*self._host.modules(), *self._loader.modules()], self._used_generators()
+        modules, generators = self._module_list(), self._used_generators()
         if self._constant and not generators:
             known, held, sections = self._constant
             if modules == known and held.are_unchanged():
                 return sections
         self._constant, sections = None, {}
         scopes = self._scopes(modules, generators)
-        constants = None if generators else self._modules.constants(dict.fromkeys(modules))
+        constants = None if generators else self._modules.constants(modules)
         for section, owners in scopes.items():
             path = pointer.child("", section)
             sections[section] = _scope(
