@@ -76,10 +76,12 @@ dumps = json_writer()
 
 def loads(text: str | bytes) -> Any:
     """`json.loads`, which takes twice as long over a small message, in looking for spaces around it."""
+    if not isinstance(text, str):
+        return json.loads(text)
     try:
-        value, end = _decode(text) if isinstance(text, str) else (None, -1)
+        value, end = _decode(text)
     except ValueError:
-        end = -1
+        return json.loads(text)
     return value if end == len(text) else json.loads(text)
 
 
