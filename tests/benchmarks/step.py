@@ -52,7 +52,9 @@ def seconds_each(count, work):
 
 
 def stored_bytes(store):
-    return store.open().execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0]
+    """Without free pages, which a step can fill while the file stays the same size."""
+    sql = "SELECT (page_count - freelist_count) * page_size"
+    return store.open().execute(f"{sql} FROM pragma_page_count, pragma_freelist_count, pragma_page_size").fetchone()[0]
 
 
 def small_state(folder):
@@ -72,6 +74,7 @@ def small_state(folder):
 
 
 def large_state(folder, shape):
+    folder.mkdir()
     (folder / "shop.py").write_text(LARGE.replace("SHAPE", repr(shape)))
     with Bench(Workspace(folder), "shop.py", base=folder) as bench, bench.begin().keep(bench.store, "run") as episode:
         state, before = episode.recording.state_at(0), stored_bytes(bench.store)
@@ -95,4 +98,4 @@ def large_state(folder, shape):
 def main(folder):
     small_state(folder)
     for shape in ("a list of dicts", "a dict of dicts", "a list of objects"):
-        large_state(folder, shape)
+        large_state(folder / shape, shape)  # Apart, or merging another's search index would offset the growth.
