@@ -1,7 +1,6 @@
 """The real command in a pseudo-terminal."""
 
 import contextlib
-import re
 import signal
 import sqlite3
 import subprocess
@@ -11,6 +10,7 @@ from pathlib import Path
 import gymnasium
 import pytest
 
+from tests.counts import ANSWER, counts_in
 from tests.desk import edit
 from tests.terminal import Terminal
 from tests.waiting import is_running, until
@@ -78,7 +78,7 @@ def test_taxi_is_played_to_the_end_and_promoted(workspace, size):
 def test_sigkill_loses_no_step_that_was_shown_and_leaves_nothing_behind(workspace, write, cli):
     write(
         "counter.py",
-        """
+        f"""
         import os, subprocess
         from workbench import Environment, tool
 
@@ -92,20 +92,21 @@ def test_sigkill_loses_no_step_that_was_shown_and_leaves_nothing_behind(workspac
             @tool
             def add(self):
                 self.count += 1
-                return f"count-{self.count}."
+                return {ANSWER!r}.format(self.count)
         """,
     )
     with Terminal(*PLAY, "counter.py") as terminal:
         terminal.expect("ready to count")
         terminal.type("add\r" * 40)
-        terminal.expect("count-5.")
+        terminal.expect(", done")  # Any count: a given one may scroll away between two frames.
+        before = terminal.text
         terminal.process.kill(signal.SIGKILL)
         terminal.read_to_the_end()
-        shown = max(map(int, re.findall(r"count-(\d+)\.", terminal.text)))
+        shown = max(counts_in(before + terminal.text))
 
     (listed,) = cli("sessions", "list", "--json").json["sessions"]
     session = cli("sessions", "show", listed["session"], "--json", "--state", 0).json
-    assert (session["outcome"], session["steps"][shown]["observation"]) == ("interrupted", f"count-{shown}.")
+    assert (session["outcome"], session["steps"][shown]["observation"]) == ("interrupted", ANSWER.format(shown))
     with contextlib.closing(sqlite3.connect(workspace.database)) as database:
         assert database.execute("PRAGMA integrity_check").fetchone() == ("ok",)
     until(lambda: not any(map(is_running, session["state"]["pids"])), "the worker to end")

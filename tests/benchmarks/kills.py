@@ -17,6 +17,7 @@ from pathlib import Path
 from websockets.exceptions import WebSocketException
 from websockets.sync.client import connect
 
+from tests.counts import ANSWER, counts_in
 from tests.serving import exchange
 from tests.terminal import Terminal
 from tests.waiting import is_running, until
@@ -31,7 +32,7 @@ FRONTS = ("run", "api", "serve", "play")
 VICTIMS = ("app", "worker", "instance", "app and worker", "app")
 MOMENTS = ("start-up", "creation", "reset", "steps", "steps", "steps")
 
-ENVIRONMENT = """
+ENVIRONMENT = f"""
 import os, pathlib, subprocess, time
 from workbench import Environment, tool
 
@@ -42,7 +43,7 @@ class Counter(Environment):
         self.count = 0
         subprocess.Popen(["sleep", "600"])
         subprocess.Popen(["sleep", "600"], start_new_session=True)
-        subprocess.Popen(["/bin/sleep", "600"], env={}, process_group=0)
+        subprocess.Popen(["/bin/sleep", "600"], env={{}}, process_group=0)
         subprocess.run(["sh", "-c", "setsid sleep 600 &"])
         os.mkdir("private", 0o500)
         os.utime(pathlib.Path(__file__).parent / "resetting")
@@ -53,7 +54,7 @@ class Counter(Environment):
     def add(self):
         self.count += 1
         time.sleep(0.001)
-        return f"count-{self.count}."
+        return {ANSWER!r}.format(self.count)
 """
 PROGRAM = """
 import sys, workbench
@@ -106,8 +107,8 @@ class Round:
             user.start()
 
     def _saw(self, text, session=None):
-        for count in re.findall(r"count-(\d+)\.", text):
-            self.acknowledged[session] = max(int(count), self.acknowledged.get(session, 0))
+        for count in counts_in(text):
+            self.acknowledged[session] = max(count, self.acknowledged.get(session, 0))
 
     def _listen(self):
         for line in self._process.stdout:
@@ -206,7 +207,7 @@ def check_record(played, counts):
         for session, count in played.acknowledged.items():
             recording = recordings[session] if session else max(recordings.values(), key=lambda each: len(each.steps))
             assert [step.observation for step in recording.steps[1 : count + 1]] == [
-                f"count-{number}." for number in range(1, count + 1)
+                ANSWER.format(number) for number in range(1, count + 1)
             ]
             assert recording.state_at(count)["count"] == count
             assert recording.session.id in [each.id for each in store.sessions(f"count-{count}", limit=None)]
@@ -230,7 +231,7 @@ def resume(workspace, recording):
     with contextlib.closing(Player.for_session(workspace, recording.session.id, last, resume=True)) as player:
         player.start()
         assert (player.live, player.notices) == (True, [])
-        assert player.send(Action.call("add", {})).observation == f"count-{last + 1}."
+        assert player.send(Action.call("add", {})).observation == ANSWER.format(last + 1)
 
 
 def play_round(folder, front, victim, moment, chance, counts):
