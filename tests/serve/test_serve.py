@@ -4,6 +4,7 @@ import os
 import sqlite3
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -298,6 +299,14 @@ async def test_the_app_lists_a_live_session_follows_it_and_branches_from_it(url,
         app.close_resources()
         async with playing(folder, Player.for_session(Workspace(folder), session, resume=True)) as seat:
             await seat.sees("following")
+            catch_up = seat.screen.player.catch_up
+
+            def slower_than_the_app_looks():
+                found = catch_up()
+                time.sleep(0.5)
+                return found
+
+            seat.screen.player.catch_up = slower_than_the_app_looks
             step(socket, "add", n=1)
             await seat.sees("step 1 of 1")
             await seat.send("add 1", "finish")

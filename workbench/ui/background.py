@@ -4,9 +4,12 @@ from __future__ import annotations
 
 import asyncio
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Coroutine
 from concurrent.futures import Future
-from typing import TypeVar
+from typing import Any, TypeVar
+
+from textual.dom import DOMNode
+from textual.worker import Worker
 
 T = TypeVar("T")
 
@@ -24,3 +27,17 @@ async def in_thread(work: Callable[[], T]) -> T:
 
     threading.Thread(target=run, daemon=True).start()
     return await asyncio.wrap_future(future)
+
+
+def poll(
+    node: DOMNode, seconds: float, look: Callable[[], Coroutine[Any, Any, None]], when: Callable[[], object]
+) -> None:
+    """Look at intervals. A slow look is left to end, because cancelling it would lose what it found."""
+    last: Worker[None] | None = None
+
+    def tick() -> None:
+        nonlocal last
+        if (last is None or last.is_finished) and when():
+            last = node.run_worker(look, group="poll")
+
+    node.set_interval(seconds, tick)

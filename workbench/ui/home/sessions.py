@@ -24,7 +24,7 @@ from workbench.model.target import Options
 from workbench.model.text import counted
 from workbench.store.sessions import Store
 from workbench.ui import display
-from workbench.ui.background import in_thread
+from workbench.ui.background import in_thread, poll
 from workbench.ui.home.page import Page
 from workbench.ui.home.session_list import ID_WIDTH, SessionList, session_blocks
 from workbench.ui.jobs import app_of, attempt, open_for_play
@@ -93,13 +93,13 @@ class SessionsPage(Page):
         self._read(max(_PAGE, len(self._list.sessions)), keep=self._list.current if self._list.cursor else None)
 
     def on_mount(self) -> None:
-        self.set_interval(_REFRESH_SECONDS, self._look_for_news)
+        poll(self, _REFRESH_SECONDS, self._look_for_news, self._shows_the_newest)
 
-    @work(exclusive=True, group="news")
+    def _shows_the_newest(self) -> bool:
+        return self.display and self.screen.is_active and not self._search.value.strip()
+
     async def _look_for_news(self) -> None:
         """Other processes, such as `serve`, add sessions and steps."""
-        if not (self.display and self.screen.is_active) or self._search.value.strip():
-            return
         store, listed = self._store, self._list.sessions
         with contextlib.suppress(WorkbenchError):
             if await in_thread(lambda: store.sessions(limit=_PAGE)) != listed[:_PAGE] and listed is self._list.sessions:

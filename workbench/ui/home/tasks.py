@@ -21,7 +21,7 @@ from workbench.tasks.jobs import run_tasks
 from workbench.tasks.opening import player_for_task
 from workbench.tasks.runner import TaskResult
 from workbench.ui import columns, display
-from workbench.ui.background import in_thread
+from workbench.ui.background import in_thread, poll
 from workbench.ui.home.page import Page
 from workbench.ui.jobs import attempt, open_for_play, stream
 from workbench.ui.panes.document import Block, Document, advice
@@ -94,12 +94,10 @@ class TasksPage(Page):
         yield self._detail
 
     def on_mount(self) -> None:
-        self.set_interval(_SECONDS_BETWEEN_LOOKS, self._look_again)
+        poll(self, _SECONDS_BETWEEN_LOOKS, self._mark_outdated, self._shows_results)
 
-    def _look_again(self) -> None:
-        looking = any(worker.group == "outdated" and not worker.is_finished for worker in self.workers)
-        if self.display and self.screen.is_active and self._list.results and not looking:
-            self.run_worker(self._mark_outdated(), group="outdated")
+    def _shows_results(self) -> bool:
+        return self.display and self.screen.is_active and bool(self._list.results)
 
     async def _mark_outdated(self) -> None:
         rows, results = self._list, list(self._list.results.values())

@@ -8,7 +8,7 @@ from textual.binding import Binding
 
 from workbench.model.errors import WorkbenchError
 from workbench.ui import display
-from workbench.ui.background import in_thread
+from workbench.ui.background import in_thread, poll
 from workbench.ui.panes.seats import has_seats
 from workbench.ui.panes.timeline import Timeline
 from workbench.ui.play import notices
@@ -54,11 +54,7 @@ class PlayScreen(Keeping, Inspecting, Reloading, Modelling, Resetting):
     def on_mount(self) -> None:
         self.player.progress = self.status.report
         self.perform(f"Loading {self.player.label}", self.player.start, self._started, self._not_started)
-        self.set_interval(_FOLLOW_SECONDS, self._follow)
-
-    def _follow(self) -> None:
-        if self.player.following and not self.pending:
-            self.run_worker(self._catch_up_with_the_agent(), group="follow", exclusive=True)
+        poll(self, _FOLLOW_SECONDS, self._catch_up_with_the_agent, lambda: self.player.following and not self.pending)
 
     async def _catch_up_with_the_agent(self) -> None:
         """The selection moves on with it, unless the user has gone back to look at a step."""
