@@ -19,6 +19,7 @@ from workbench.model.target import Options
 from workbench.play.bench import Bench
 from workbench.play.player import Player
 from workbench.ui.app import WorkbenchApp
+from workbench.ui.play import reloading
 
 
 @pytest.fixture(autouse=True)
@@ -66,6 +67,25 @@ async def test_a_save_scores_the_episode_again_and_regrades_the_others(tmp_path,
         till.write_text(TILL.replace("goal = 10", "goal = 11"))
         await seat.sees("step 2: reached 1.00 → 0.00")
         assert "return 0.00" in seat.text and seat.screen.banner.notice.tone == "warn"
+        await seat.sees("Regraded 1 session: 1 fell")
+
+
+@pytest.mark.parametrize("again", ["on_saved", "action_reload"])
+async def test_a_reload_that_finds_no_change_loses_no_regrade(tmp_path, till, monkeypatch, again):
+    regraded, held = reloading._regraded, []
+
+    def the_first_waits_to_be_stopped(bench, shown, stop):
+        if not held:
+            held.append(stop)
+            stop.wait()
+        return regraded(bench, shown, stop)
+
+    monkeypatch.setattr(reloading, "_regraded", the_first_waits_to_be_stopped)
+    async with playing(tmp_path) as seat:
+        await seat.send("add 10", "finish")
+        till.write_text(TILL.replace("goal = 10", "goal = 11"))
+        await until(seat.pilot, lambda: held)
+        getattr(seat.screen, again)()
         await seat.sees("Regraded 1 session: 1 fell")
 
 

@@ -50,6 +50,7 @@ class Reloading(PlayBase):
 
     _reload_waiting = False
     _regrading: threading.Event | None = None
+    _awaits_regrade: Notice | None = None
 
     def watch_files(self) -> None:
         def saved() -> None:
@@ -88,8 +89,11 @@ class Reloading(PlayBase):
         had_failed, self.load_failure = self.load_failure is not None, None
         self.select(self.index if was_loaded else self.player.start_step)
         if not result.changed:
-            if asked or had_failed:
-                self.announce(notices.told("The files hold the code that is playing."))
+            unchanged = notices.told("The files hold the code that is playing.") if asked or had_failed else None
+            if unchanged:
+                self.announce(unchanged)
+            if self._awaits_regrade:  # This reload stopped the regrade of the one before.
+                self._start_regrading(unchanged or self._awaits_regrade)
             return
         if not was_loaded:
             self.announce(notices.step_failure(self.recording.steps[self.index]) if self.recording else None)
@@ -103,29 +107,34 @@ class Reloading(PlayBase):
                 notice = replace(still, headline=display.plain("Reloaded. ", "bold") + still.headline)
         self.announce(notice)
         self.post_message(CodeChanged())
-        self.run_worker(self._regrade(notice), group="regrade", exclusive=True)
+        self._start_regrading(notice)
 
     def stop_regrading(self) -> None:
         if self._regrading is not None:
             self._regrading.set()
 
-    async def _regrade(self, notice: Notice) -> None:
+    def _start_regrading(self, notice: Notice) -> None:
         self.stop_regrading()
-        stop = self._regrading = threading.Event()
+        if not self.player.bench.has_side_effects:
+            self._regrading, self._awaits_regrade = threading.Event(), notice
+            self.run_worker(self._regrade(notice, self._regrading), group="regrade", exclusive=True)
+
+    async def _regrade(self, notice: Notice, stop: threading.Event) -> None:
         bench, shown = self.player.bench, self.recording.session.id if self.recording else ""
-        if bench.has_side_effects:
-            return
         self.banner.annotate(notice, display.hint("Regrading the stored sessions…"))
         try:
             summary = await in_thread(lambda: _regraded(bench, shown, stop))
         except WorkbenchError as error:
             summary = Content() if stop.is_set() else display.line(f"The regrade failed: {error.message}", display.BAD)
+        if not stop.is_set():
+            self._awaits_regrade = None
         self.banner.annotate(notice, summary)
 
     def action_regrade(self) -> None:
         from workbench.ui.screens.regrade import RegradeScreen
 
         self.stop_regrading()
+        self._awaits_regrade = None
         self.with_bench(lambda bench: self.app.push_screen(RegradeScreen(bench)))
 
 
