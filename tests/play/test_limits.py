@@ -55,6 +55,11 @@ WELL = """
             hoard = b"x" * (250 << 20); time.sleep(30)
 
         @tool
+        def cling(self):
+            import signal; signal.signal(signal.SIGABRT, signal.SIG_IGN)
+            self.eat()
+
+        @tool
         def feed(self):
             subprocess.run([sys.executable, "-c", "import time; hoard = b'x' * (250 << 20); time.sleep(30)"])
 
@@ -164,6 +169,12 @@ def test_memory_in_use_is_limited_but_not_memory_reserved(well, monkeypatch):
         assert reserved.observation == "reserved"
         assert (eaten.error.kind, eaten.error.source.function) == ("crash", tool)
         assert "over 0.2 GB of memory" in eaten.error.message
+
+
+def test_ignoring_the_abort_does_not_lift_the_memory_limit(well, monkeypatch):
+    monkeypatch.setenv("WORKBENCH_MEMORY_GB", "0.2")
+    error = record(well, "cling").steps[1].error
+    assert (error.kind, "over 0.2 GB of memory" in error.message) == ("crash", True)
 
 
 @pytest.mark.parametrize("text", ["8GB", "0", "inf", "nan"])

@@ -32,6 +32,7 @@ from workbench.worker.log import Log
 _READ_SIZE = 1 << 16
 _MOST_LOG_READS = 64
 _WEIGHING_SECONDS = 0.25
+_STACK_DUMP_SECONDS = 1.0
 _MANY_MORE_STEPS = re.compile(rb'"more":\d{2,}}}\n')
 _GATHERING_SECONDS = 0.004
 
@@ -42,7 +43,7 @@ class Child:
         self.requests, self.replies, self.output = requests, replies, output
         self.log = Log()
         self.partial_reply = bytearray()
-        self.outgrew_memory = False
+        self.outgrew_memory_at: float | None = None
         self.has_output = select.poll()
         self.has_output.register(output, select.POLLIN)
 
@@ -87,10 +88,13 @@ class Parent:
         self._next_weighing = time.monotonic() + _WEIGHING_SECONDS
         by_pid = {child.pid: child for child in self._children.values()}
         for pid, culprit in memory.over_the_limit(by_pid, self._memory_limit):
+            child = by_pid[pid]
             with contextlib.suppress(ProcessLookupError, PermissionError):
-                # An abort first, for the stack dump that names the line.
-                os.kill(pid, signal.SIGKILL if by_pid[pid].outgrew_memory else signal.SIGABRT)
-                by_pid[pid].outgrew_memory = True
+                if child.outgrew_memory_at is None:
+                    os.kill(pid, signal.SIGABRT)  # First, for the stack dump that names the line.
+                    child.outgrew_memory_at = time.monotonic()
+                elif time.monotonic() > child.outgrew_memory_at + _STACK_DUMP_SECONDS:
+                    os.kill(pid, signal.SIGKILL)
                 if culprit != pid:
                     os.kill(culprit, signal.SIGKILL)
 
@@ -241,7 +245,8 @@ class Parent:
             os.close(descriptor)
         del self._children[child.number]
         remove_folder(child.folder)
-        self._send(child.number, {"log": log, "exit": code, "memory_limit": self._memory_limit * child.outgrew_memory})
+        passed_limit = 0 if child.outgrew_memory_at is None else self._memory_limit
+        self._send(child.number, {"log": log, "exit": code, "memory_limit": passed_limit})
 
     def _send(self, number: int, message: dict[str, object]) -> None:
         self._for_app.append(json.dumps({"id": number, **message}).encode() + b"\n")
