@@ -24,7 +24,7 @@ def promote(terminal):
     terminal.press("f9")
     terminal.expect("keep as it is", "format: 1")
     terminal.press("ctrl+j")
-    terminal.expect("Green")
+    terminal.expect("Wrote", "Green")
     assert terminal.quit() == 0
 
 

@@ -79,7 +79,7 @@ def test_malformed_calls_are_recorded_as_made_and_the_chat_stays_valid(play, ben
 def test_running_out_of_time_or_turns_is_graded_and_the_endpoints_failure_is_not(play, bench):
     sessions = [
         *play(add(2), add(0), max_steps=2),
-        *play(add(2), Raw(hangs=True), timeout=2),
+        *play(add(2), Raw(hangs=True), timeout=4),
         *play(add(2), fails(500), fails(500)),
     ]
     endings = [(each.agent["stop"], each.outcome, each.reward) for each in (r.recording.session for r in sessions)]

@@ -8,7 +8,7 @@ import pytest
 from tests.desk import record
 from tests.ways import usually
 from workbench.audit import run
-from workbench.drivers.cancellation import cancellable
+from workbench.drivers.cancellation import cancellable, current_stop, raise_if_cancelled
 from workbench.play.crew.spread import Spread
 from workbench.play.replay import replay
 from workbench.tasks.promotion import Promotion, draft_task, try_draft
@@ -107,7 +107,13 @@ def test_a_finding_names_its_scenario_and_can_be_waived(faulty, write, open_benc
     assert (report.findings, [each.waiver for each in report.waived]) == ((), ["Nothing is due."])
 
 
-def test_what_could_not_run_is_skipped_with_a_reason(faulty):
+def test_what_could_not_run_is_skipped_with_a_reason(faulty, monkeypatch):
+    def outlasts_the_audit(subject):
+        current_stop().wait()
+        raise_if_cancelled()
+        yield
+
+    monkeypatch.setitem(run.CHECKS, "harm", (outlasts_the_audit, 1))
     stop = threading.Event()
     with cancellable(stop):
         report = audit(faulty("Truthy"), spread=Spread(1), found=lambda finding: stop.set())

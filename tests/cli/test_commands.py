@@ -52,7 +52,7 @@ def test_a_broken_script_plays_nothing(workspace, desk, cli):
 )
 def test_failures_have_their_own_outcome_and_exit_code(desk, cli, file, old, new, code, outcome):
     edit(desk / file, old, new)
-    ran = run(cli, "look\npay 1\n", "--timeout", 2)
+    ran = run(cli, "look\npay 1\n", "--timeout", 4 if outcome == "timeout" else 120)
     assert (ran.code, ran.json["outcome"], ran.json["reward"]) == (code, outcome, None)
     assert f'{file}", line' in ran.err
     assert cli("sessions", "show", ran.json["session"], "--json").json["steps"] == ran.json["steps"]

@@ -1,7 +1,8 @@
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.properties import seeded
 from workbench.documents.config import add_masks, config_text, read_config
 from workbench.documents.yaml import dump_yaml, parse_yaml, styled
 from workbench.model.errors import InputError
@@ -17,7 +18,7 @@ scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False,
 values = st.recursive(scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(text, inner, max_size=3))
 
 
-@settings(derandomize=True, max_examples=250, deadline=None)
+@seeded(250)
 @given(values, st.booleans())
 def test_whatever_is_written_reads_back_exactly(value, inline):
     written = dump_yaml({"value": styled(value, inline), "after": 1})

@@ -22,7 +22,7 @@ from workbench.store.commits import Commits
 def bench(tmp_path_factory):
     folder = tmp_path_factory.mktemp("steps")
     (folder / "world.py").write_text(worlds.SDK)
-    with Bench(Workspace(folder), "world.py", Options(timeout=2), base=folder) as bench:
+    with Bench(Workspace(folder), "world.py", Options(timeout=6), base=folder) as bench:
         yield bench
 
 

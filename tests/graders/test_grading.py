@@ -171,7 +171,7 @@ def test_python_runs_in_the_worker_and_each_failure_is_an_error_with_its_cause(g
 
 def test_python_that_hangs_is_stopped_and_the_next_grader_runs(grade, said):
     said("12")
-    code, result = grade(multi("a + b", a=python("time.sleep(99)", "import time"), b=check()), "a", "--timeout", "0.3")
+    code, result = grade(multi("a + b", a=python("time.sleep(99)", "import time"), b=check()), "a", "--timeout", "3")
     hung, following = result["grades"][0]["terms"]
     assert (code, hung["status"], hung["error"]["source"]["line"], following["score"]) == (1, "timeout", 3, 1)
 

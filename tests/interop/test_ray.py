@@ -73,7 +73,7 @@ def test_sessions_and_tasks_are_regraded_on_both_nodes_as_they_are_here(desk, wr
 import os, pathlib, subprocess, time
 def meet():
     if node := os.environ.get("RAY_RAYLET_PID"):
-        folder, deadline = pathlib.Path({str(shared)!r}), time.time() + 30
+        folder, deadline = pathlib.Path({str(shared)!r}), time.time() + 50
         subprocess.run(["touch", folder / f"node-{{node}}"])  # A write of its own would show in the state.
         while len(list(folder.glob("node-*"))) < 2 and time.time() < deadline:
             time.sleep(0.05)

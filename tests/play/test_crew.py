@@ -56,12 +56,12 @@ def test_the_audit_finds_the_same_in_processes_and_when_resumed(desk, write, ope
     write("environments/desk/tasks/a.task.yaml", TASK.format(40, "{reward: {min: 1}}"))
     edit(desk / "environment.py", 'return 0, "nothing paid"', "return 1 / 0")
     bench = open_bench("desk")
-    here = audit(bench, only=["nothing"], spread=Spread(1))
+    here = audit(bench, only=["nothing"], budget=600, spread=Spread(1))
     with Journal("run", resume=False) as journal:
         journal.unfinished = True
-        there = audit(bench, only=["nothing"], spread=Spread(2, journal=journal, always_processes=True))
+        there = audit(bench, only=["nothing"], budget=600, spread=Spread(2, journal=journal, always_processes=True))
     with Journal("run", resume=True) as journal:
-        resumed = audit(bench, only=["nothing"], spread=Spread(1, journal=journal))
+        resumed = audit(bench, only=["nothing"], budget=600, spread=Spread(1, journal=journal))
     assert (journal.reused, resumed.checks, len(resumed.findings)) == (2, there.checks, 1)
     assert [each.status for each in there.checks] == [each.status for each in here.checks]
     (finding,) = there.findings

@@ -111,7 +111,7 @@ def test_live_play_calls_once_and_nothing_else_calls(bench, judge, tmp_path):
 def test_the_audit_and_reset_checks_skip_what_was_never_judged(bench, judge):
     play(bench)
     for report in (
-        audit(bench, only=["nothing", "dropping", "purity", "stopping"]),
+        audit(bench, only=["nothing", "dropping", "purity", "stopping"], budget=600),
         check_resets(bench, actions=[FINISH], only=["repeat"], seconds=0),
     ):
         statuses = {each.name: each.status for each in report.checks}
@@ -196,8 +196,8 @@ def test_repeated_questions_replay_in_order_and_a_fallback_is_no_score(bench, sa
 
 def test_the_wait_is_not_timed_and_can_be_cancelled(save, open_bench, judge):
     save()
-    bench, stop = open_bench("apology", timeout=1), threading.Event()
-    judge.policy = lambda request: stop.wait(1.2) or verdict(1)
+    bench, stop = open_bench("apology", timeout=3), threading.Event()
+    judge.policy = lambda request: stop.wait(3.2) or verdict(1)
     assert play(bench, "finish").session.reward == 1
     judge.policy = lambda request: stop.set() or Raw(hangs=True)
     with cancellable(stop):

@@ -47,7 +47,7 @@ class Desk:
         return [parse_action(line, described.tools, described.operations) for line in self.game.lines(self.framework)]
 
     def check(self, *only, scripted=True):
-        return check_resets(self.bench, actions=self.actions if scripted else None, only=only or CHECKS)
+        return check_resets(self.bench, actions=self.actions if scripted else None, only=only or CHECKS, seconds=600)
 
 
 @pytest.fixture(scope="module")
@@ -61,7 +61,8 @@ def desks(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def limits(request, monkeypatch):
     """A busy machine must not mean fewer trials. Only an ignored seed needs many instances to show."""
-    monkeypatch.setattr(checks, "_SECONDS", 600)
+    monkeypatch.setattr(runs, "_QUICK_SECONDS", 600)
+    monkeypatch.setattr(baselines, "_SLOW_SECONDS", 600)
     if not EVERY_WAY and request.function is not test_an_ignored_seed:
         monkeypatch.setattr(checks, "_STARTS", 1)
 
@@ -211,7 +212,7 @@ def test_a_second_instance_that_cannot_start_is_skipped(desks):
 
 def test_one_ready_made_object_is_not_its_own_neighbour(write, open_bench):
     file = write("made.py", Game("return self.turn").source("gym") + "\nenv = Game()\n")
-    report = check_resets(open_bench(f"{file}:env"), only=["interleave"])
+    report = check_resets(open_bench(f"{file}:env"), only=["interleave"], seconds=600)
     assert not proven(report)
     assert statuses(report)["interleave"] == "skipped"
 

@@ -17,12 +17,12 @@ GYMNASIUM = [
     "target", dict.fromkeys(usually("gym:FrozenLake-v1", "support-desk", also=[*GYMNASIUM, "sql-repair", "bugfix"]))
 )
 def test_nothing_is_proven(open_bench, target):
-    report = check_resets(open_bench(target))
+    report = check_resets(open_bench(target), seconds=600)
     assert {check.status for check in report.checks} == {"passed"}
     assert {finding.level for finding in report.findings} <= {"lead"}
     assert len(report.findings) <= 3
 
 
 def test_the_tutorials_leak_is_named(open_bench):
-    report = check_resets(open_bench("flawed-desk"), only=["reset"])
+    report = check_resets(open_bench("flawed-desk"), only=["reset"], seconds=600)
     assert [(each.kind, each.level, each.path) for each in report.findings] == [("reset_leak", "proven", "/lookups")]

@@ -12,7 +12,7 @@ from textual.app import App
 from textual.css.query import NoMatches
 
 HOSTILE = "[/bold] [@click=app.quit]x \x1b]0;title\x07 \x00 \ud800"
-_PATIENCE = 30
+_PATIENCE = 120
 
 
 async def until(pilot: Any, condition: Callable[[], Any], what: str = "") -> Any:

@@ -83,6 +83,7 @@ async def test_results_are_out_of_date_while_the_code_differs(workspace: Workspa
     async with running(workspace) as (app, pilot):
         await run_all(pilot)
         await until_shown(pilot, "2 passed")
+        await until_shown(pilot, "last run")
         edit_jar(workspace, "weight=1.0", "weight=0.5")
         await until_shown(pilot, "2 out of date")
         assert "✓" not in screen_text(app)

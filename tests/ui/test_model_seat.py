@@ -29,7 +29,7 @@ async def test_a_model_steps_runs_on_is_taken_over_and_is_handed_back(workspace,
         await seat.send("add 3")
         assert [step.agent is not None for step in seat.recording.steps[1:]] == [True, True, False]
         await seat.pilot.press("ctrl+l")
-        await until(seat.pilot, lambda: seat.recording.ended)
+        await until(seat.pilot, lambda: seat.recording.ended and not seat.screen.pending)
         assert model.requests[3]["messages"][-1]["content"] == '{"total": 6}'
         stored = seat.screen.player.store.session(seat.recording.session.id)
         assert (stored.reward, stored.agent) == (1, {"name": "tiny", "assisted": True})

@@ -13,6 +13,7 @@ from rich.cells import cell_len
 from textual.app import App
 from textual.geometry import Size
 
+from tests.properties import seeded
 from tests.ui.conftest import HOSTILE, screen_text, until_shown
 from workbench.model.action import Action
 from workbench.model.description import Description
@@ -57,6 +58,7 @@ def test_hostile_text_stays_text(show):
     assert shown.isprintable() and "[/bold] [@click=app.quit]x" in shown and "\\ud800" in shown
 
 
+@seeded(100)
 @given(st.text("ab \n界🙂"), st.integers(2, 12))
 def test_wrapping_loses_nothing_and_fits(text, width):
     rows = wrap(text, width)
@@ -64,6 +66,7 @@ def test_wrapping_loses_nothing_and_fits(text, width):
     assert all(cell_len(row.rstrip()) <= width and "\n" not in row[:-1] for row in rows)
 
 
+@seeded(100)
 @given(JSON, st.integers(5, 60))
 def test_an_observation_is_shown_as_its_exact_json(value, width):
     assert json.loads("\n".join(text for text, _ in json_lines(value, width))) == value

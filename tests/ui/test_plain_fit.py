@@ -2,6 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
+from tests.properties import seeded
 from workbench.ui.input.plain_fit import plainly_fits
 
 NAMES = st.sampled_from("ab")
@@ -12,6 +13,7 @@ PARTS = st.fixed_dictionaries(
 )
 
 
+@seeded(300)
 @given(st.dictionaries(NAMES, PARTS), st.lists(NAMES, unique=True), st.dictionaries(NAMES, VALUES))
 def test_what_plainly_fits_is_valid(parts, required, arguments):
     schema = {"type": "object", "properties": parts, "required": required, "additionalProperties": False}

@@ -112,7 +112,7 @@ async def test_changing_the_seed_keeps_a_scenario_from_a_later_page(workspace: W
         await pilot.press("tab", "x", "enter")
         await until_shown(pilot, "A seed is a whole number")
         await pilot.press("ctrl+u", "7", "enter")
-        assert results == [("jar-440", 7)]
+        assert await until(pilot, lambda: results) == [("jar-440", 7)]
 
 
 async def test_regrade_sorts_what_moved_and_opens_the_step(workspace: Workspace) -> None:

@@ -11,9 +11,10 @@ import sqlite3
 import numpy
 import pydantic
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.properties import seeded
 from workbench.model.values import dumps, is_cut, untag
 from workbench.worker.capture.encoder import Encoder
 
@@ -148,7 +149,7 @@ plain = st.recursive(
 )
 
 
-@settings(derandomize=True, max_examples=200, deadline=None)
+@seeded(200)
 @given(st.lists(plain, min_size=1, max_size=4))
 def test_capture_loses_nothing_and_its_memory_never_hides_a_change(versions):
     encoder, state = Encoder(as_state=True), {}
