@@ -48,6 +48,22 @@ async def test_a_kept_session_is_saved_as_previewed(workspace: Workspace) -> Non
     assert read_task(path).file.expect.reward.min == 1.0
 
 
+async def test_a_task_that_is_not_written_yet_is_not_called_green(workspace: Workspace) -> None:
+    first, second = record(workspace, ["add 3"], ["echo a", "add 3"])
+    async with showing(workspace, PromoteDialog, first) as (pilot, results):
+        await pilot.press(*"kept", "enter")
+        (path,) = await until(pilot, lambda: results)
+    written = path.read_text()
+    async with showing(workspace, PromoteDialog, second) as (pilot, _):
+        status = pilot.app.screen.query_one("#status")
+        await pilot.press(*"kept", "enter")
+        await until_screen(pilot, "ConfirmDialog")
+        assert "Green" not in str(status.content)
+        await pilot.press("escape")
+        await until_shown(pilot, "Not saved")
+    assert path.read_text() == written
+
+
 async def test_a_cheat_is_red_and_saved_with_what_was_ticked(workspace: Workspace) -> None:
     (played,) = record(workspace, ["add 1", "add 99"])
     async with showing(workspace, PromoteDialog, played) as (pilot, results):

@@ -31,7 +31,7 @@ from workbench.ui.screens.promote_choices import Kind, KindList, TickList
 
 _SETTLE_SECONDS = 0.05
 _YAML_LINE = re.compile(r"([\s-]*)((?:[\w/.@-]+:(?= |$))?)(.*)", re.DOTALL)
-_VERDICT_STYLES = {"green": display.GOOD, "red": display.BAD, "does_not_repeat": display.WARN}
+_VERDICT_STYLES = {"red": display.BAD, "does_not_repeat": display.WARN}
 
 
 class PromoteDialog(Dialog[Path]):
@@ -185,9 +185,11 @@ class PromoteDialog(Dialog[Path]):
                 draft, trial = await until_stopped(self._stop, lambda: self._try(promotion))
                 self._tried = promotion, draft, trial
                 self._set_preview(draft)
-                self._say(_verdict(trial))
                 if trial.verdict != "green":
+                    self._say(_verdict(trial))
                     return
+            # "Green" waits for the file: a user who reads it may quit.
+            self._say(display.hint("Saving…"))
             await self._save(*self._tried[1:])
         except Cancelled:
             pass
@@ -221,7 +223,7 @@ class PromoteDialog(Dialog[Path]):
 
 def _verdict(trial: Trial) -> Content:
     first, *rest = trial.lines()
-    again = None if trial.verdict == "green" else display.hint("`^j` saves it as it is.")
+    again = display.hint("`^j` saves it as it is.")
     # The way on comes before the details, which may not all fit.
     lead = display.joined(display.line(first, f"bold {_VERDICT_STYLES[trial.verdict]}", 200), again, separator=" ")
     return display.joined(lead, *(display.line(line, limit=200) for line in rest[:4]), separator="\n")
