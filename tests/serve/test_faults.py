@@ -6,7 +6,7 @@ from starlette.applications import Starlette
 
 from tests.desk import record
 from tests.store.test_faults import locked
-from tests.ui.conftest import screen_text, until, until_shown
+from tests.ui.conftest import piloted, screen_text, until, until_shown
 from workbench.play.player import Player
 from workbench.serve.guard import Access
 from workbench.serve.lobby import Lobby
@@ -49,7 +49,7 @@ async def test_a_server_that_cannot_record_says_so_and_serves_again_afterwards(b
 async def test_the_play_screen_names_the_cause_and_goes_on_from_the_last_stored_step(bench, workspace):
     player = Player.for_target(bench)
     app = WorkbenchApp(workspace, player)
-    async with app.run_test(size=(160, 40)) as pilot:
+    async with piloted(app, size=(160, 40)) as pilot:
         await until(pilot, lambda: player.live and "Pay me." in screen_text(app))
         with locked(bench.store):
             await pilot.press(*"look", "enter")
@@ -64,7 +64,7 @@ async def test_the_sessions_page_lists_a_damaged_session_and_says_why_it_cannot_
     record(bench, "look")
     bench.store.open().execute("UPDATE sessions SET options = '{'")
     app = WorkbenchApp(workspace)
-    async with app.run_test(size=(160, 40)) as pilot:
+    async with piloted(app, size=(160, 40)) as pilot:
         await until_shown(pilot, "desk")
         await pilot.press("2")
         await until_shown(pilot, "(damaged)")

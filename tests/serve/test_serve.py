@@ -15,7 +15,7 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from tests.serving import exchange, serving
-from tests.ui.conftest import screen_text
+from tests.ui.conftest import piloted, screen_text
 from tests.ui.conftest import until as shows
 from tests.ui.play_support import playing
 from tests.waiting import until
@@ -292,7 +292,7 @@ async def test_the_app_lists_a_live_session_follows_it_and_branches_from_it(url,
     monkeypatch.setenv("XDG_CONFIG_HOME", str(folder))
     with socket_to(url) as socket:
         app = WorkbenchApp(Workspace(folder))
-        async with app.run_test(size=(120, 40)) as pilot:
+        async with piloted(app, size=(120, 40)) as pilot:
             await pilot.press("2")
             session = exchange(socket, "reset")["metadata"]["session"]
             await shows(pilot, lambda: session[:8] in screen_text(app) and " live " in screen_text(app))

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from typing import Any
 
 import pytest
@@ -13,6 +14,16 @@ from textual.css.query import NoMatches
 
 HOSTILE = "[/bold] [@click=app.quit]x \x1b]0;title\x07 \x00 \ud800"
 _PATIENCE = 120
+
+
+@asynccontextmanager
+async def piloted(app: App[Any], **options: Any) -> AsyncIterator[Any]:
+    """`run_test`, ending as a real run does. Left alone, it removes the widgets before it stops their work."""
+    async with app.run_test(**options) as pilot:
+        yield pilot
+        app.exit()
+        while app.is_running:
+            await asyncio.sleep(0.01)
 
 
 async def until(pilot: Any, condition: Callable[[], Any], what: str = "") -> Any:

@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import Any
 
-from tests.ui.conftest import screen_text, until
+from tests.ui.conftest import piloted, screen_text, until
 from workbench.drivers.workspace import Workspace
 from workbench.play.bench import Bench
 from workbench.play.player import Player
@@ -138,7 +138,7 @@ async def playing(root: Path, what: str | Player = "till", size: tuple[int, int]
     player = Player.for_target(Bench(workspace, what)) if isinstance(what, str) else what
     app = WorkbenchApp(workspace, player)
     try:
-        async with app.run_test(size=size, notifications=True) as pilot:
+        async with piloted(app, size=size, notifications=True) as pilot:
             await until(pilot, lambda: isinstance(app.screen, PlayScreen))
             seat = Seat(pilot)
             await seat.idle()

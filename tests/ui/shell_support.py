@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
-from tests.ui.conftest import HOSTILE, screen_text, until
+from tests.ui.conftest import HOSTILE, piloted, screen_text, until
 from workbench.drivers.workspace import Workspace
 from workbench.model.session import Recording
 from workbench.play.bench import Bench
@@ -100,7 +100,7 @@ def promote(workspace: Workspace, recording: Recording, promotion: Promotion) ->
 async def running(workspace: Workspace, size: tuple[int, int] = (80, 24)) -> AsyncIterator[tuple[WorkbenchApp, Any]]:
     app = WorkbenchApp(workspace)
     try:
-        async with app.run_test(size=size, notifications=True) as pilot:
+        async with piloted(app, size=size, notifications=True) as pilot:
             await until(pilot, lambda: app.focused)
             yield app, pilot
     finally:

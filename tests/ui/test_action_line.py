@@ -12,7 +12,7 @@ from textual import events
 from textual.app import App, ComposeResult
 from textual.widgets import Input
 
-from tests.ui.conftest import HOSTILE, screen_text, until, until_shown
+from tests.ui.conftest import HOSTILE, piloted, screen_text, until, until_shown
 from workbench.model.action import Action
 from workbench.model.description import Tool
 from workbench.ui.input.completion import complete
@@ -60,7 +60,7 @@ class LineApp(App[None]):
 @asynccontextmanager
 async def line_app(*tools: Tool) -> AsyncIterator[tuple[LineApp, Any]]:
     app = LineApp(tools or TOOLS)
-    async with app.run_test(size=(80, 24)) as pilot:
+    async with piloted(app, size=(80, 24)) as pilot:
         yield app, pilot
 
 

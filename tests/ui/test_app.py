@@ -12,6 +12,7 @@ from tests.ui.shell_support import answer, assert_harmless, jar_workspace, recor
 from workbench.drivers.workspace import Workspace
 from workbench.ui import settings
 from workbench.ui.app import WorkbenchApp
+from workbench.ui.background import poll
 from workbench.ui.help import commands
 from workbench.ui.home import readme
 from workbench.ui.screens.dialog import PromptDialog
@@ -27,8 +28,6 @@ def test_the_first_frame_needs_none_of_the_heavy_modules(workspace: Workspace) -
 import sys
 from pathlib import Path
 from workbench.drivers.workspace import Workspace
-from workbench.ui.home import readme
-from workbench.ui.screens.dialog import PromptDialog
 from workbench.ui.app import WorkbenchApp
 async def look(pilot):
     await pilot.pause()
@@ -151,6 +150,26 @@ async def test_work_that_ends_while_its_screen_closes_does_not_crash_the_app(wor
         dialog.close(None)
         await until(pilot, lambda: worker.is_finished)
         assert worker.is_cancelled and app.return_code is None
+
+
+async def test_no_work_runs_while_the_app_quits(workspace: Workspace) -> None:
+    class SlowToClose(PromptDialog):
+        async def on_unmount(self) -> None:
+            await asyncio.sleep(0.2)
+
+    running_at_each_look = []
+    async with running(workspace) as (app, _):
+
+        async def look_for_ever() -> None:
+            while True:
+                running_at_each_look.append(app.is_running)
+                await asyncio.sleep(0)
+
+        poll(app.screen, 0.01, look_for_ever, lambda: True)
+        await app.push_screen(SlowToClose("Slow", "", "Go"))
+        while not running_at_each_look:
+            await asyncio.sleep(0.01)
+    assert all(running_at_each_look)
 
 
 def test_a_wide_cell_in_a_readme_leaves_the_columns_in_line() -> None:

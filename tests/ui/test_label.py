@@ -1,5 +1,5 @@
 from tests.desk import record
-from tests.ui.conftest import screen_text, until
+from tests.ui.conftest import piloted, screen_text, until
 from workbench.agents.labels import Label, labels
 from workbench.ui.app import WorkbenchApp
 
@@ -8,7 +8,7 @@ async def test_one_key_labels_and_moves_on_with_the_score_hidden(workspace, open
     bench = open_bench("support-desk")
     right, wrong = (record(bench, f"refund A17 {amount}", "finish").session.id for amount in (40, 3))
     app = WorkbenchApp(workspace)
-    async with app.run_test(size=(80, 24)) as pilot:
+    async with piloted(app, size=(80, 24)) as pilot:
         await pilot.press("2")
         await until(pilot, lambda: "0.40" in screen_text(app))
         await pilot.press("L")

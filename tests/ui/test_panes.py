@@ -14,7 +14,7 @@ from textual.app import App
 from textual.geometry import Size
 
 from tests.properties import seeded
-from tests.ui.conftest import HOSTILE, screen_text, until_shown
+from tests.ui.conftest import HOSTILE, piloted, screen_text, until_shown
 from workbench.model.action import Action
 from workbench.model.description import Description
 from workbench.model.diff import Change
@@ -137,7 +137,7 @@ def test_a_diff_shows_a_lost_final_newline():
 async def test_ten_thousand_steps_lay_out_only_the_latest():
     steps = [Step(n, Action(say=f"turn {n}"), f"reply {n}", reward=-1.0) for n in range(1, 10_001)]
     recording = recorded([Step(observation="prompt"), *steps])
-    async with Viewer().run_test(size=(120, 40)) as pilot:
+    async with piloted(Viewer(), size=(120, 40)) as pilot:
         view = pilot.app.view
         view.show(recording, 10_000)
         view.open_tab("Reward")
@@ -150,7 +150,7 @@ async def test_ten_thousand_steps_lay_out_only_the_latest():
 
 async def test_all_of_a_huge_observation_can_be_reached_and_copied():
     observation = "start " + "x" * 5_000_000 + " end"
-    async with Viewer().run_test(size=(120, 40)) as pilot:
+    async with piloted(Viewer(), size=(120, 40)) as pilot:
         view = pilot.app.view
         view.show(recorded([Step(observation=observation)]), 0)
         await until_shown(pilot, "start")
@@ -169,7 +169,7 @@ async def test_the_reward_history_follows_new_steps():
     terms = [(Term("a", score=1.0, contribution=1.0),), (Term("b", score=2.0, contribution=2.0),)]
     recording = recorded([Step(), Step(1, Action(say="x"), reward=1.0, terms=terms[0])])
     app = Viewer()
-    async with app.run_test(size=(140, 40)) as pilot:
+    async with piloted(app, size=(140, 40)) as pilot:
         app.view.open_tab("Reward")
         await pilot.pause()
         app.view.show(recording, 1)
@@ -184,7 +184,7 @@ async def test_the_reward_history_follows_new_steps():
 @pytest.mark.parametrize("shape", [str, lambda text: {"a": [text]}, lambda text: [{"role": "user", "content": text}]])
 async def test_a_long_observation_is_cut_with_a_mark_and_shown_in_full_on_request(shape):
     app = Viewer()
-    async with app.run_test(size=(140, 20)) as pilot:
+    async with piloted(app, size=(140, 20)) as pilot:
         pane = app.view.transcript
         app.view.show(recorded([Step(observation=shape("word " * 7000 + "finale"))]), 0)
         await pilot.pause()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.ui.conftest import until, until_shown
+from tests.ui.conftest import piloted, until, until_shown
 from tests.ui.play_support import NARROW, TILL, playing, write_till
 from workbench.drivers.cancellation import raise_if_cancelled
 from workbench.drivers.interpreters import choose
@@ -228,7 +228,7 @@ async def test_building_an_interpreter_shows_its_progress(tmp_path, monkeypatch)
     monkeypatch.setattr("workbench.drivers.interpreters.choose", build)
     workspace = Workspace(tmp_path)
     app = WorkbenchApp(workspace, Player.for_target(Bench(workspace, "till", Options(requirements=("x",)))))
-    async with app.run_test() as pilot:
+    async with piloted(app) as pilot:
         await until_shown(pilot, "Resolved 7 packages")
         seen.set()
         await until_shown(pilot, "Reach ten.")
