@@ -158,7 +158,7 @@ async def test_no_work_runs_while_the_app_quits(workspace: Workspace) -> None:
             await asyncio.sleep(0.2)
 
     running_at_each_look = []
-    async with running(workspace) as (app, _):
+    async with running(workspace) as (app, pilot):
 
         async def look_for_ever() -> None:
             while True:
@@ -167,8 +167,7 @@ async def test_no_work_runs_while_the_app_quits(workspace: Workspace) -> None:
 
         poll(app.screen, 0.01, look_for_ever, lambda: True)
         await app.push_screen(SlowToClose("Slow", "", "Go"))
-        while not running_at_each_look:
-            await asyncio.sleep(0.01)
+        await until(pilot, lambda: running_at_each_look)
     assert all(running_at_each_look)
 
 
