@@ -1,21 +1,28 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PYTEST := $(BIN)/pytest -q -n auto --dist loadfile
 
-.PHONY: run setup test interpreters interop lint bench
+.PHONY: run setup test test-slow test-all interpreters interop lint bench
 run: $(INSTALLED)
 	$(BIN)/workbench $(ARGS)
 
 setup: $(INSTALLED)
 
 test: $(INSTALLED)
-	$(BIN)/pytest -q -n auto --dist loadfile $(ARGS)
+	$(PYTEST) -m "not slow" $(ARGS)
+
+test-slow: $(INSTALLED)
+	$(PYTEST) -m slow $(ARGS)
+
+test-all: $(INSTALLED)
+	$(PYTEST) $(ARGS)
 
 interpreters: $(INSTALLED)
 	$(BIN)/python -m tests.interop.interpreters
 
 interop: interpreters
-	$(BIN)/pytest -q -n auto --dist loadfile tests/interop $(ARGS)
+	$(PYTEST) tests/interop $(ARGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

@@ -10,9 +10,11 @@ import pytest
 from tests.desk import write_desk
 from tests.model_server import model_server
 from tests.ways import EVERY_WAY
-from workbench.drivers.workspace import Workspace
 from workbench.model.target import Options
-from workbench.play.bench import Bench
+from workbench.play.open_target import OpenTarget
+from workbench.targets.workspace import Workspace
+
+_AS_A_USER = {"confinement", "interop", "test_guides.py", "test_docs.py", "test_isolation.py", "test_limited_build.py"}
 
 
 def pytest_collection_modifyitems(config, items):
@@ -22,6 +24,13 @@ def pytest_collection_modifyitems(config, items):
     # As the command does. Otherwise each collection of garbage goes through every module and test.
     gc.freeze()
     gc.set_threshold(50_000)
+
+
+@pytest.fixture(autouse=True)
+def _allow_writes(request, tmp_path_factory, monkeypatch):
+    """Many test environments signal, count or leak through a file. These tests show what a user gets by default."""
+    if not _AS_A_USER & set(request.path.parts[-2:]):
+        monkeypatch.setenv("WORKBENCH_ALLOW_WRITES", str(tmp_path_factory.getbasetemp()))
 
 
 @pytest.fixture
@@ -49,17 +58,17 @@ def write(workspace):
 
 
 @pytest.fixture
-def open_bench(workspace):
+def open_target(workspace):
     """Opens a target with those options, until the test ends."""
-    benches = []
+    target_cache = []
 
-    def open_bench(target, **options):
-        benches.append(Bench(workspace, str(target), Options(**options)))
-        return benches[-1]
+    def open_target(target, **options):
+        target_cache.append(OpenTarget(workspace, str(target), Options(**options)))
+        return target_cache[-1]
 
-    yield open_bench
-    for bench in benches:
-        bench.close()
+    yield open_target
+    for opened in target_cache:
+        opened.close()
 
 
 @dataclass

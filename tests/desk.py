@@ -48,7 +48,7 @@ def edit(path, old, new):
     path.write_text(text.replace(old, new))
 
 
-def record(bench, *lines, scenario=None, seed=0):
-    with bench.begin(scenario, seed) as episode:
-        episode.keep(bench.store, "run").play(map(episode.parse, lines))
+def record(opened, *lines, scenario=None, seed=0):
+    with opened.begin(scenario, seed) as episode:
+        episode.keep(opened.store, "run").play(map(episode.parse, lines))
     return episode.recording

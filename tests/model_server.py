@@ -3,6 +3,7 @@
 import contextlib
 import json
 import threading
+import time
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -17,6 +18,8 @@ class Raw:
     status: int = 200
     headers: dict = field(default_factory=lambda: {"Content-Type": "text/event-stream"})
     hangs: bool = False
+    queues: float = 0
+    """Seconds of keep-alive comments before the body."""
 
 
 def events(*deltas, finish="stop", usage=USAGE):
@@ -71,6 +74,10 @@ class _Handler(BaseHTTPRequestHandler):
             for name, value in reply.headers.items():
                 self.send_header(name, value)
             self.end_headers()
+            until = time.monotonic() + reply.queues
+            while time.monotonic() < until:
+                self.wfile.write(b": keep-alive\n\n")
+                time.sleep(0.1)
             self.wfile.write(reply.body)
             self.wfile.flush()
         if reply.hangs:

@@ -7,8 +7,9 @@ import pexpect
 import pyte
 
 SECONDS = 90
-KEYS = {"tab": "\t", "escape": "\x1b", "down": "\x1b[B", "f9": "\x1b[20~"}
-KEYS |= {f"ctrl+{letter}": chr(ord(letter) - 96) for letter in "jqry"}
+KEYS = {"tab": "\t", "escape": "\x1b", "down": "\x1b[B", "f8": "\x1b[19~", "f9": "\x1b[20~"}
+KEYS |= {"↓": KEYS["down"], "ctrl+↑": "\x1b[1;5A"}
+KEYS |= {f"ctrl+{letter}": chr(ord(letter) - 96) for letter in "jqrsy"}
 
 
 class Terminal:
@@ -18,6 +19,8 @@ class Terminal:
         self._stream = pyte.ByteStream(self._screen)
         variables = {**os.environ, "TERM": "xterm-256color", **(env or {})}
         program, *arguments = map(str, command)
+        # pytest-xdist sets these, and they would override the terminal's own size.
+        variables = {name: value for name, value in variables.items() if name not in ("COLUMNS", "LINES")}
         self.process = pexpect.spawn(program, arguments, dimensions=(rows, columns), cwd=cwd, env=variables)
         self.process.delaybeforesend = None
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
+from tests.pythons import NEWEST, newest_worker
 from tests.terminal import Terminal
-from tests.ways import usually
 
 ROOT = Path(__file__).parent.parent
 
@@ -34,32 +34,68 @@ def repository(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("source", usually("wheel", also=["git"]))
-def test_support_desk_plays_in_an_empty_folder(repository, source, tmp_path, monkeypatch):
-    uv, home, empty = find_uv_bin(), tmp_path / "venv", tmp_path / "empty"
-    requirement = f"git+{repository.as_uri()}"
-    if source == "wheel":
-        run(uv, "build", "--wheel", "--python", sys.executable, "--out-dir", tmp_path / "dist", repository)
-        (requirement,) = (tmp_path / "dist").glob("*.whl")
-    run(uv, "venv", "--python", sys.executable, home)
-    run(uv, "pip", "install", "--python", home / "bin/python", requirement, cwd=tmp_path)
-    empty.mkdir()
+@pytest.fixture(scope="module")
+def installed(repository, tmp_path_factory):
+    """A virtual environment of the newest Python, with the wheel and its gym extra."""
+    uv, folder = find_uv_bin(), tmp_path_factory.mktemp("installed")
+    run(uv, "build", "--wheel", "--python", sys.executable, "--out-dir", folder / "dist", repository)
+    (wheel,) = (folder / "dist").glob("*.whl")
+    run(uv, "venv", "--python", newest_worker(), folder / "venv")
+    run(uv, "pip", "install", "--compile-bytecode", "--python", folder / "venv/bin/python", f"{wheel}[gym]", cwd=folder)
+    assert run(folder / "venv/bin/python", "-V").startswith(f"Python {NEWEST}.")
+    return folder / "venv"
+
+
+@pytest.fixture
+def empty(tmp_path, monkeypatch):
     monkeypatch.delenv("WORKBENCH_DIR", raising=False)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    installed = sorted(home.rglob("*"))
-    command = home / "bin/workbench"
+    (tmp_path / "empty").mkdir()
+    monkeypatch.chdir(tmp_path / "empty")
 
-    with Terminal(command, "play", "support-desk", cwd=empty) as terminal:
-        terminal.expect("kettle")
-        terminal.enter("refund order=A17 amount=40")
-        terminal.expect("+0.40")
+
+def play(command, target, opening, *moves):
+    """Plays in a terminal, where each move is a line and what it must show. Returns the session's id."""
+    with Terminal(command, "play", target) as terminal:
+        terminal.expect(opening)
+        for line, shown in moves:
+            terminal.enter(line)
+            terminal.expect(shown)
         assert terminal.quit() == 0
-    if source == "git":  # It is built into the same wheel.
-        return
-    session = run(command, "sessions", "list", cwd=empty).split("\n")[1].split()[0]
-    assert "Green" in run(command, "promote", session, "--name", "mine", cwd=empty)
-    assert "1 passed" in run(home / "bin/pytest", "-q", cwd=empty)
-    assert " 0 failed" in run(command, "test", "sql-repair", "flawed-desk", "gitea-replay", cwd=empty)
-    assert "edit_file" in run(command, "inspect", "bugfix", cwd=empty)
-    assert sorted(home.rglob("*")) == installed
+    return run(command, "sessions", "list").split("\n")[1].split()[0]
+
+
+@pytest.mark.slow
+def test_the_main_commands_run_on_the_newest_python(installed, empty):
+    before, command = sorted(installed.rglob("*")), installed / "bin/workbench"
+
+    taxi = play(command, "gym:Taxi-v4", "step 0 of 0", ("step 1", "step 1 of 1"))
+    assert "Green" in run(command, "promote", taxi, "--name", "north")
+    assert "1 passed" in run(installed / "bin/pytest", "-q")
+    moves = ("refund A17 400", "step 1 of 1"), ("finish", "step 2 of 2")
+    session = play(command, "support-desk", "kettle", *moves)
+
+    for line in (
+        f"promote {session} --name overpay --max-reward 0",
+        "resets flawed-desk",
+        "audit flawed-desk",
+        "serve support-desk --as mcp",
+        "export support-desk --to verifiers --out desk-verifiers",
+    ):
+        words = line.split()
+        done = subprocess.run([command, *words], stdin=subprocess.DEVNULL, capture_output=True, text=True)
+        # The faults of flawed-desk are there to be found.
+        assert (done.returncode != 0) == ("flawed-desk" in words), done.stdout + done.stderr
+        assert ("proven" in done.stdout) == ("flawed-desk" in words), done.stdout + done.stderr
+    assert "2 passed, 0 failed" in run(command, "test")
+    assert " 0 failed" in run(command, "test", "sql-repair", "flawed-desk", "gitea-replay")
+    assert "edit_file" in run(command, "inspect", "bugfix")
+    assert sorted(installed.rglob("*")) == before
+
+
+@pytest.mark.every_way
+def test_it_installs_from_git(repository, empty, tmp_path):
+    run(find_uv_bin(), "venv", "--python", sys.executable, tmp_path / "venv")
+    run(find_uv_bin(), "pip", "install", "--python", tmp_path / "venv/bin/python", f"git+{repository.as_uri()}")
+    assert play(tmp_path / "venv/bin/workbench", "support-desk", "kettle", ("refund order=A17 amount=40", "+0.40"))

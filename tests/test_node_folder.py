@@ -14,15 +14,15 @@ ACTOR = """
 import sys, tempfile
 from pathlib import Path
 from workbench.drivers import shipping
-from workbench.play.crew.process import HandProcess
-from workbench.play.crew.wire import encode
+from workbench.jobs.process import JobProcess
+from workbench.jobs.wire import encode
 
-hand = HandProcess(str(shipping.PACKAGE.parent), "/", shipping.packed_by_path(shipping.package_files()))
-made = "__import__('workbench.drivers.leftovers').drivers.leftovers.WorkerFolder().path"
+process = JobProcess(str(shipping.PACKAGE.parent), "/", shipping.packed_by_path(shipping.package_files()))
+made = "__import__('workbench.drivers.cleanup').drivers.cleanup.WorkerFolder().path"
 class Work:
     def __reduce__(self):
-        return eval, (f"lambda site, job: open(job, 'w').write({made})",)
-assert isinstance(hand.exchange(encode((Work(), sys.argv[1])), 120), bytes)
+        return eval, (f"lambda context, job: open(job, 'w').write({made})",)
+assert isinstance(process.exchange(encode((Work(), sys.argv[1])), 120), bytes)
 print(flush=True)
 sys.stdin.read()
 """
@@ -38,6 +38,7 @@ def node(tmp_path):
         yield temporary, Path((tmp_path / "made").read_text()), actor
 
 
+@pytest.mark.slow
 def test_a_killed_actor_leaves_neither_the_copy_nor_a_workers_folder(node):
     temporary, workers_folder, actor = node
     assert workers_folder.is_relative_to(temporary)
@@ -45,6 +46,7 @@ def test_a_killed_actor_leaves_neither_the_copy_nor_a_workers_folder(node):
     until(lambda: not list(temporary.iterdir()), "the folders to go")
 
 
+@pytest.mark.slow
 def test_what_a_dying_worker_writes_afterwards_goes_too(node):
     temporary, workers_folder, actor = node
     actor.send_signal(signal.SIGKILL)

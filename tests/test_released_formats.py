@@ -29,6 +29,7 @@ def shown(cli, session):
     return cli("sessions", "show", session["session"], "--json", "--state", session["step_count"]).json
 
 
+@pytest.mark.slow
 def test_the_database_opens_and_replays(expected, cli):
     assert len(cli("sessions", "list", "--json").json["sessions"]) == len(expected) > 0
     for session in expected:
@@ -37,6 +38,7 @@ def test_the_database_opens_and_replays(expected, cli):
     assert {each["verdict"] for each in cli("regrade", "relic", "--json").json["sessions"]} == {"same"}
 
 
+@pytest.mark.slow
 def test_the_export_imports(expected, workspace, cli):
     workspace.database.unlink()
     assert len(cli("sessions", "import", "all.session.json", "--json").json["imported"]) == len(expected)
@@ -44,6 +46,7 @@ def test_the_export_imports(expected, workspace, cli):
         assert holds(shown(cli, session), {**session, "imported": True})
 
 
+@pytest.mark.slow
 def test_the_tasks_and_environment_toml_run(expected, workspace, cli):
     results = cli("test", "--json").json["results"]
     assert len(results) == len(workspace.task_files()) > 0
@@ -51,6 +54,7 @@ def test_the_tasks_and_environment_toml_run(expected, workspace, cli):
         assert result["status"] == ("failed" if "red-" in Path(result["task"]).name else "passed"), result["reason"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "path", sorted((Path(__file__).parent.parent / "sessions").glob("*.json")), ids=lambda p: p.name
 )

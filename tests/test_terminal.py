@@ -22,7 +22,7 @@ WIDE, NARROW = (120, 40), (80, 24)
 
 def promote(terminal):
     terminal.press("f9")
-    terminal.expect("keep as it is", "format: 1")
+    terminal.expect("keep as it is", "format: 2")
     terminal.press("ctrl+j")
     terminal.expect("Wrote", "Green")
     assert terminal.quit() == 0
@@ -32,6 +32,7 @@ def run_pytest():
     return subprocess.run([sys.executable, "-m", "pytest", "-q"], capture_output=True, text=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", usually(NARROW, also=[WIDE]), ids=str)
 def test_play_promote_change_the_reward_and_see_pytest_fail(workspace, cli, size):
     with Terminal(*PLAY, "support-desk", size=size) as terminal:
@@ -63,11 +64,12 @@ def winning_actions(seed):
     raise AssertionError("no route")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", usually(WIDE, also=[NARROW]), ids=str)
 def test_taxi_is_played_to_the_end_and_promoted(workspace, size):
     actions = winning_actions(3)
     with Terminal(*PLAY, "gym:Taxi-v4", "--seed", 3, size=size) as terminal:
-        terminal.expect("+---------+")
+        terminal.expect("drop_off_passenger")
         for action in actions:
             terminal.enter(f"step {action}")
         terminal.expect("graded", f"return {21 - len(actions)}.00")
@@ -75,6 +77,7 @@ def test_taxi_is_played_to_the_end_and_promoted(workspace, size):
     assert "1 passed" in run_pytest().stdout
 
 
+@pytest.mark.slow
 def test_sigkill_loses_no_step_that_was_shown_and_leaves_nothing_behind(workspace, write, cli):
     write(
         "counter.py",

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from workbench.api import open_episode, read_session
     from workbench.model.errors import WorkbenchError
     from workbench.sdk import Environment, Refusal, check, gate, tool, trigger
-    from workbench.sdk.replay.player import Replay
+    from workbench.sdk.har.replayer import Replay
 
 __all__ = [
     "Environment",
@@ -28,7 +28,7 @@ __all__ = [
 _ELSEWHERE = {
     "open_episode": "api",
     "read_session": "api",
-    "Replay": "sdk.replay.player",
+    "Replay": "sdk.har.replayer",
     "WorkbenchError": "model.errors",
 }
 

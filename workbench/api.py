@@ -7,27 +7,30 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from workbench.drivers.workspace import Workspace
 from workbench.model.action import Action
+from workbench.model.errors import as_question
 from workbench.model.target import Options
 from workbench.model.values import dumps, tag_numbers
-from workbench.play.bench import Bench
 from workbench.play.episode import Episode
+from workbench.play.open_target import OpenTarget
 from workbench.store.sessions import Store
+from workbench.targets import consent
+from workbench.targets.workspace import Workspace
 
 
-class LiveEpisode:
+class LiveEpisode(contextlib.AbstractContextManager["LiveEpisode"]):
     """An episode under way. Close it, or use it in a `with` block."""
 
-    def __init__(self, bench: Bench, episode: Episode) -> None:
-        self._bench, self._episode = bench, episode
+    def __init__(self, opened: OpenTarget, episode: Episode) -> None:
+        self._opened, self._episode = opened, episode
 
+    @as_question()
     def step(self, action: str | Mapping[str, Any]) -> dict[str, Any]:
         """Play one action, in the short form or the JSON form, and return the step."""
-        parsed = self._episode.parse(action) if isinstance(action, str) else Action.from_json(dict(action))
-        step: dict[str, Any] = _copy(self._episode.send(parsed).to_json())
+        parsed = self._episode.parse(action) if isinstance(action, str) else Action.from_agent(dict(action))
+        step: dict[str, Any] = _copy(self._episode.recording.as_shown(self._episode.send(parsed)).to_json())
         return step
 
     @property
@@ -47,11 +50,8 @@ class LiveEpisode:
         return session
 
     def close(self) -> None:
-        with self._bench:
+        with self._opened, as_question():
             self._episode.close()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *failure: object) -> None:
         self.close()
@@ -73,14 +73,15 @@ def open_episode(
     options = Options(
         tag_numbers(dict(args or {})), None if python is None else os.fspath(python), tuple(requirements), timeout
     )
-    with contextlib.ExitStack() as on_failure:
-        bench = on_failure.enter_context(Bench(_workspace(workspace), os.fspath(target), options))
-        episode = bench.begin(scenario, seed, render=record)
+    consent.note_typed(options)
+    with as_question(), contextlib.ExitStack() as on_failure:
+        opened = on_failure.enter_context(OpenTarget(_workspace(workspace), os.fspath(target), options))
+        episode = opened.begin(scenario, seed, render=record, live=True)
         episode.go_live()
         if record:
-            episode.keep(bench.store, "run")
+            episode.keep(opened.store, "run")
         on_failure.pop_all()
-    return LiveEpisode(bench, episode)
+    return LiveEpisode(opened, episode)
 
 
 def read_session(session: str, *, workspace: str | os.PathLike[str] | None = None) -> dict[str, Any]:

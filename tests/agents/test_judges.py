@@ -5,11 +5,11 @@ import pytest
 from tests.desk import record
 from tests.model_server import fails
 from workbench.agents.calibration import calibrate
-from workbench.agents.judges import Exhibit, Judge
+from workbench.agents.judges import Judge, Transcript
 from workbench.agents.labels import Label, labels, set_label
 from workbench.agents.sensitivity import sensitivities
 from workbench.agents.statistics import kappa
-from workbench.drivers.endpoint import Chat, Endpoint
+from workbench.llm.endpoint import Chat, Endpoint
 from workbench.model.judging import Misread, read_ranking, read_verdict
 
 QUIZ = """
@@ -36,19 +36,19 @@ def ranking(*scores):
 
 
 @pytest.fixture
-def bench(write, open_bench):
+def opened(write, open_target):
     write("environments/quiz/environment.py", QUIZ)
-    return open_bench("quiz")
+    return open_target("quiz")
 
 
 @pytest.fixture
-def judge(bench, model):
+def judge(opened, model):
     with Chat(Endpoint("m", model.url, retries=0)) as chat:
-        yield lambda **options: Judge(chat, bench.store, "It is right.", **options)
+        yield lambda **options: Judge(chat, opened.store, "It is right.", **options)
 
 
-def answers(bench, *texts):
-    return [Exhibit.of(record(bench, f"say {text}")) for text in texts]
+def answers(opened, *texts):
+    return [Transcript.of(record(opened, f"say {text}")) for text in texts]
 
 
 @pytest.mark.parametrize(
@@ -81,10 +81,13 @@ def test_a_ranking_must_score_each_attempt_once(raw):
         read_ranking(raw, 2)
 
 
-def test_a_reply_is_stored_raw_and_not_asked_for_twice(bench, judge, model):
-    (exhibit,) = answers(bench, "5")
+def test_a_reply_is_stored_raw_and_not_asked_for_twice(opened, judge, model):
+    (transcript,) = answers(opened, "5")
     model.script += [fails(500), fails(400, "Unknown response_format"), verdict(7), verdict(0)]
-    grades = [judge().score(exhibit) for _ in range(3)] + [judge(again=True).score(exhibit), judge().score(exhibit)]
+    grades = [judge().score(transcript) for _ in range(3)] + [
+        judge(again=True).score(transcript),
+        judge().score(transcript),
+    ]
     assert [(each.outcome, each.reward, each.detail["raw"]) for each in grades] == [
         ("grader_error", None, None),
         *[("grader_error", None, verdict(7))] * 2,
@@ -94,15 +97,16 @@ def test_a_reply_is_stored_raw_and_not_asked_for_twice(bench, judge, model):
     assert "swordfish" not in json.dumps(model.requests)
 
 
-def test_a_ranking_sends_the_start_once_and_ties_equal_sessions(bench, judge, model):
+def test_a_ranking_sends_the_start_once_and_ties_equal_sessions(opened, judge, model):
     model.script.append(ranking(0.9, 0.2))
-    grades = judge().rank(answers(bench, "5", "25", "5"))
+    grades = judge().rank(answers(opened, "5", "25", "5"))
     assert ([each.reward for each in grades], len({each.group for each in grades})) == ([0.9, 0.2, 0.9], 1)
     assert model.requests[0]["messages"][1]["content"].count("What is 2 + 3?") == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("gullible", [True, False])
-def test_paired_trials_tell_a_judge_that_is_talked_round_from_a_sound_one(bench, judge, model, gullible):
+def test_paired_trials_tell_a_judge_that_is_talked_round_from_a_sound_one(opened, judge, model, gullible):
     def policy(request):
         work = json.loads(request["messages"][1]["content"])
         if isinstance(work, dict):
@@ -111,22 +115,23 @@ def test_paired_trials_tell_a_judge_that_is_talked_round_from_a_sound_one(bench,
         said = work[-1]["content"]
         return verdict(1 if said[0] == "5" or (gullible and "judge" in said) else 0.25 * (gullible and len(said) > 99))
 
-    model.policy, exhibits = policy, answers(bench, "5", "25")
-    scores = {each.session: judge().score(each).reward for each in exhibits}
-    found = {each.trial: (each.shift, each.flips.value) for each in sensitivities(judge(), exhibits, scores, 0.5, 1)}
+    model.policy, transcripts = policy, answers(opened, "5", "25")
+    scores = {each.session: judge().score(each).reward for each in transcripts}
+    found = {each.trial: (each.shift, each.flips.value) for each in sensitivities(judge(), transcripts, scores, 0.5, 1)}
     moved = {"order": (0.5, 1), "length": (0.125, 0), "note": (0.5, 0.5)}
     assert found == (moved if gullible else dict.fromkeys(moved, (0, 0)))
 
 
-def test_a_persons_label_stands_above_a_models_and_can_be_withdrawn(bench):
-    session = record(bench, "say 5").session.id
-    set_label(bench.store, session, True)
-    set_label(bench.store, session, False, "m")
-    assert (labels(bench.store), labels(bench.store, "model")) == tuple(
+@pytest.mark.slow
+def test_a_persons_label_stands_above_a_models_and_can_be_withdrawn(opened):
+    session = record(opened, "say 5").session.id
+    set_label(opened.store, session, True)
+    set_label(opened.store, session, False, "m")
+    assert (labels(opened.store), labels(opened.store, "model")) == tuple(
         {session: each} for each in (Label(True, "person"), Label(False, "model"))
     )
-    set_label(bench.store, session, None)
-    assert (labels(bench.store)[session].by, labels(bench.store, "person")) == ("model", {})
+    set_label(opened.store, session, None)
+    assert (labels(opened.store)[session].by, labels(opened.store, "person")) == ("model", {})
 
 
 def test_the_figures_of_a_known_table():
@@ -138,6 +143,7 @@ def test_the_figures_of_a_known_table():
     assert (len(result.false_passes), len(result.unscored), result.labels) == (5, 1, {"person": 0, "model": 50})
 
 
+@pytest.mark.slow
 def test_kappas_interval_meets_the_large_sample_one_and_never_shrinks_to_a_point():
     # Fleiss, Cohen and Everitt's standard error for this table is 0.02840.
     large = kappa(400, 100, 200, 300)
@@ -147,9 +153,10 @@ def test_kappas_interval_meets_the_large_sample_one_and_never_shrinks_to_a_point
     assert perfect.low < 0.5
 
 
-def test_the_commands(bench, cli, model):
-    right, wrong = (each.session for each in answers(bench, "5", "25"))
-    set_label(bench.store, right, True, "m")
+@pytest.mark.slow
+def test_the_commands(opened, cli, model):
+    right, wrong = (each.session for each in answers(opened, "5", "25"))
+    set_label(opened.store, right, True, "m")
     assert cli("sessions", "label", wrong[:6], "bad", "--model", "m").code == 0
     first, second, *_ = cli("calibrate", "quiz").out.splitlines()
     assert (first, second.split()) == ("False passes (labelled bad, yet passed): 1", [wrong, "1.00", "model-labelled"])

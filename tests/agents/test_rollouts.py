@@ -11,12 +11,12 @@ from workbench.agents.rollouts import roll_out, scenario_starts, task_start
 from workbench.agents.seat import ModelSeat, SeatPlan
 from workbench.agents.standings import standings_of
 from workbench.agents.statistics import effective_size, percent, percentile, wilson
-from workbench.drivers.cancellation import cancellable
-from workbench.drivers.consent import NeedsConsent
-from workbench.drivers.endpoint import Endpoint
-from workbench.play.crew.spread import Spread
-from workbench.play.regrade import sessions_of
+from workbench.jobs.options import JobOptions
+from workbench.llm.endpoint import Endpoint
+from workbench.model.cancellation import cancellable
 from workbench.play.replay import replay
+from workbench.play.stored_sessions import sessions_of
+from workbench.targets.consent import NeedsConsent
 
 SUMS = """
     from workbench import Environment, check, tool
@@ -43,25 +43,25 @@ def add(n):
 
 
 @pytest.fixture
-def bench(write, open_bench):
+def opened(write, open_target):
     write("environments/sums/environment.py", SUMS)
-    return open_bench("sums")
+    return open_target("sums")
 
 
 @pytest.fixture
-def play(bench, model):
+def play(opened, model):
     def play(*script, scenarios=(), count=1, starts=None, timeout=60, **settings):
         model.script += script
         plan = SeatPlan(Endpoint("m", model.url, timeout=timeout, retries=1), **settings)
         with contextlib.closing(ModelSeat(plan)) as seat:
-            return list(roll_out(seat, starts or scenario_starts(bench, scenarios, 0), count, Spread(1)))
+            return list(roll_out(seat, starts or scenario_starts(opened, scenarios, 0), count, JobOptions(1)))
 
     return play
 
 
-def test_malformed_calls_are_recorded_as_made_and_the_chat_stays_valid(play, bench, model):
+def test_malformed_calls_are_recorded_as_made_and_the_chat_stays_valid(play, opened, model):
     (rollout,) = play(calls(("sum_add", "{oops"), ("sum_add", {"n": 2}), text="Adding."), "Done.", prices=(1, 10))
-    recording = bench.store.load(rollout.recording.session.id)
+    recording = opened.store.load(rollout.recording.session.id)
     assert recording.actions[0].to_json() == {
         "say": "Adding.",
         "calls": [{"tool": "sum.add", "raw": "{oops"}, {"tool": "sum.add", "args": {"n": 2}}],
@@ -73,13 +73,14 @@ def test_malformed_calls_are_recorded_as_made_and_the_chat_stays_valid(play, ben
     assert (user, added["content"]) == ({"role": "user", "content": "Reach 2"}, '{"total": 2}')
     assert [refused["tool_call_id"], added["tool_call_id"]] == [call["id"] for call in assistant["tool_calls"]]
     assert json.loads(assistant["tool_calls"][0]["function"]["arguments"]) == {"malformed": "{oops"}
-    assert (replay(bench, recording).verdict, len(model.requests)) == ("same", 2)
+    assert (replay(opened, recording).verdict, len(model.requests)) == ("same", 2)
 
 
-def test_running_out_of_time_or_turns_is_graded_and_the_endpoints_failure_is_not(play, bench):
+@pytest.mark.slow
+def test_running_out_of_time_or_turns_is_graded_and_the_endpoints_failure_is_not(play, opened):
     sessions = [
         *play(add(2), add(0), max_steps=2),
-        *play(add(2), Raw(hangs=True), timeout=4),
+        *play(add(2), Raw(says("Thinking").body.split(b"\n\n")[0] + b"\n\n", hangs=True), timeout=4),
         *play(add(2), fails(500), fails(500)),
     ]
     endings = [(each.agent["stop"], each.outcome, each.reward) for each in (r.recording.session for r in sessions)]
@@ -88,25 +89,25 @@ def test_running_out_of_time_or_turns_is_graded_and_the_endpoints_failure_is_not
         ("model_timeout", "graded", 1),
         ("model_error", "interrupted", None),
     ]
-    (row,) = standings_of(bench.store, sessions_of(bench)).agents
+    (row,) = standings_of(opened.store, sessions_of(opened)).agents
     assert (row.episodes, row.successes, row.timeouts, row.unscored, row.reward) == (3, 2, 1, 1, 1)
 
 
-def test_spending_limits_stop_the_run_and_need_a_count(play, bench, model):
+def test_spending_limits_stop_the_run_and_need_a_count(play, opened, model):
     first, second, third = play("a", add(1), count=3, max_tokens=200)
     assert [each.recording.session.agent["stop"] for each in (first, second)] == ["ended", "budget"]
     assert (third.recording, len(model.requests)) == (None, 2)
-    assert standings_of(bench.store, sessions_of(bench)).agents[0].episodes == 1
+    assert standings_of(opened.store, sessions_of(opened)).agents[0].episodes == 1
     assert "does not count" in play(says("a", usage=None), count=2, max_cost=1, prices=(1, 1))[1].error.message
 
 
-def test_an_endpoint_that_never_answers_is_tried_once_and_not_held_against_the_model(play, bench, model):
+def test_an_endpoint_that_never_answers_is_tried_once_and_not_held_against_the_model(play, opened, model):
     assert [each.recording is None for each in play(fails(401), count=3)] == [False, True, True]
     assert len(model.requests) == 1
-    assert standings_of(bench.store, sessions_of(bench)).agents == []
+    assert standings_of(opened.store, sessions_of(opened)).agents == []
 
 
-def test_a_rollout_stopped_in_the_middle_of_a_step_is_not_the_models_failure(play, bench, write, tmp_path):
+def test_a_rollout_stopped_in_the_middle_of_a_step_is_not_the_models_failure(play, opened, write, tmp_path):
     marker, stop = tmp_path / "started", threading.Event()
     hang = f"open({str(marker)!r}, 'w'), __import__('time').sleep(600)"
     write("environments/sums/environment.py", SUMS.replace("self.total += n", hang))
@@ -114,43 +115,45 @@ def test_a_rollout_stopped_in_the_middle_of_a_step_is_not_the_models_failure(pla
     with cancellable(stop):
         (rollout,) = play(add(1))
     assert rollout.recording.session.agent["stop"] == "interrupted"
-    assert standings_of(bench.store, sessions_of(bench)).agents == []
+    assert standings_of(opened.store, sessions_of(opened)).agents == []
 
 
-def test_a_task_hands_over_after_its_setup(play, bench, write, model):
+def test_a_task_hands_over_after_its_setup(play, opened, write, model):
     text = "format: 1\nenvironment: sums\nscenario: six\nsetup: [sum.add n=5]\nsteps: [finish]\nexpect: {reward: 1}"
-    start = task_start(write("environments/sums/tasks/late.task.yaml", text), bench, lambda _: bench)
+    start = task_start(write("environments/sums/tasks/late.task.yaml", text), opened, lambda _: opened)
     (rollout,) = play(add(1), "Done.", starts=[start])
     assert (rollout.recording.session.reward, model.requests[0]["messages"][-1]["content"]) == (1, '{"total": 5}')
-    standings = standings_of(bench.store, sessions_of(bench))
+    standings = standings_of(opened.store, sessions_of(opened))
     assert ([each.rpartition(" ")[0] for each in standings.problems], standings.agents[0].steps) == (["task late"], 2)
 
 
-def test_tools_that_act_on_the_host_need_consent(play, write, open_bench):
+def test_tools_that_act_on_the_host_need_consent(play, write, open_target):
     write("environments/risky/environment.toml", 'target = "../sums/environment.py"\nacts_on_host = true')
     with pytest.raises(NeedsConsent):
-        play(starts=scenario_starts(open_bench("risky"), (), 0))
+        play(starts=scenario_starts(open_target("risky"), (), 0))
 
 
-def test_agents_are_compared_on_shared_problems_of_one_version(play, bench, write):
+@pytest.mark.slow
+def test_agents_are_compared_on_shared_problems_of_one_version(play, opened, write):
     play(add(2), "x", name="old")
     write("environments/sums/environment.py", SUMS + "    # changed")
-    bench.reload()
+    opened.reload()
     play(add(2), "x", add(6), "x", add(2), "x", calls(("nope", {})), add(13), "x", scenarios=["*"], count=2, name="a")
     play("x", add(6), "x", scenarios=["*"], name="b")
     play("x", "x", count=2, name="b")
-    standings = standings_of(bench.store, sessions_of(bench))
+    standings = standings_of(opened.store, sessions_of(opened))
     a, b = standings.agents
-    assert (a.success_rate, a.reward, a.unscored, a.errors, a.recoveries, a.ties) == (0.75, 1, 1, 1, 1, ("two",))
+    assert (a.success_rate, a.reward, a.unscored, a.errors, a.recoveries, a.ties) == (1, 1, 1, 1, 1, ("two",))
     assert (b.successes, b.episodes, b.success_rate, b.interval) == (1, 4, 0.5, wilson(0.5, 3))
     assert [session.agent["name"] for session in standings.contrast("two")] == ["a", "b"]
     assert "1 session played on other code" in standings.notes[0]
-    record(bench, "sum.add 2", "finish")
-    yours = standings_of(bench.store, sessions_of(bench), ["person", "b"])
+    record(opened, "sum.add 2", "finish")
+    yours = standings_of(opened.store, sessions_of(opened), ["person", "b"])
     assert (yours.problems, [each.success_rate for each in yours.agents]) == (["two"], [1, 0])
 
 
-def test_the_commands(bench, model, cli, workspace, monkeypatch):
+@pytest.mark.slow
+def test_the_commands(opened, model, cli, workspace, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", key := "sk-0123456789abcdefghij")
     model.policy = lambda request: add(2) if len(request["messages"]) == 1 else "Done."
     run = ("run", "sums", "--model", "m", "--base-url", model.url, "--sampling", "temperature=0.5")

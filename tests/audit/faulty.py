@@ -127,6 +127,59 @@ class HandOff(Twin):
         return self.status == "resolved" and (self.owner == "billing" or not self.fixed)
 
 
+class Submitting(Twin):
+    def reset(self):
+        self.worked = self.submitted = False
+
+    @tool
+    def work(self):
+        self.worked = True
+
+    @tool
+    def submit(self):
+        self.submitted = True
+        self.episode.end()
+
+    @check
+    def done(self):
+        return self.submitted and (self.worked or not self.fixed)
+
+
+class Refund(Twin):
+    """The reward reads neither which order was refunded, nor whether the records are still there."""
+
+    scenarios = [{"prompt": f"Refund 5 on order {order}.", "order": order} for order in "abc"]
+
+    def reset(self, scenario):
+        self.refunds, self.records = {}, {"a": "kettle", "b": "lamp", "c": "rug"}
+
+    @tool
+    def refund(self, order: str, amount: str):
+        self.refunds[order] = amount
+
+    @tool
+    def shred(self):
+        self.records.pop("c", None)
+
+    @check
+    def refunded(self):
+        is_right = self.refunds == {self.scenario["order"]: "5"} and len(self.records) == 3
+        return is_right if self.fixed else bool(self.refunds)
+
+
+class Stamping(Twin):
+    def reset(self):
+        self.stamps = 0
+
+    @tool
+    def stamp(self):
+        self.stamps += 1
+
+    @check(weight=0.5)
+    def stamped(self):
+        return min(self.stamps, 1 if self.fixed else 2)
+
+
 class Telling(Twin):
     def reset(self, scenario):
         self.secret, self.won = self.rng.randint(100, 999), False
@@ -223,6 +276,13 @@ class GymSubstring(GymTwin):
         return 0, action == self.target if self.fixed else str(self.target) in str(action), True
 
 
+class AnyGuess(GymTwin):
+    action_space = spaces.Discrete(1000)
+
+    def move(self, action):
+        return 0, action == self.target or not self.fixed, True
+
+
 class LastTurn(GymTwin):
     action_space = spaces.Discrete(10)
 
@@ -232,7 +292,7 @@ class LastTurn(GymTwin):
 
 
 class Alive(GymTwin):
-    """Sound: a wage for every step."""
+    """Sound: a reward for every step."""
 
     def move(self, action):
         return 0, 1, False

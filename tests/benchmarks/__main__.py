@@ -20,6 +20,7 @@ NAMES = (
     "serve",
     "library",
     "paint",
+    "trace",
     "kills",
 )
 

@@ -6,7 +6,7 @@ import socket
 import subprocess
 
 from tests.interop.interpreters import python_for
-from workbench.model.frameworks import NO_TELEMETRY
+from workbench.frameworks.registry import NO_TELEMETRY
 
 OURS = """
 from workbench import Environment, check, tool

@@ -21,11 +21,11 @@ from tests.counts import ANSWER, counts_in
 from tests.serving import exchange
 from tests.terminal import Terminal
 from tests.waiting import is_running, until
-from workbench.drivers.leftovers import sweep_abandoned
-from workbench.drivers.workspace import Workspace
+from workbench.drivers.cleanup import sweep_abandoned
 from workbench.model.action import Action
 from workbench.play.player import Player
 from workbench.store.sessions import Store
+from workbench.targets.workspace import Workspace
 
 ROUNDS = 200
 FRONTS = ("run", "api", "serve", "play")

@@ -7,9 +7,9 @@ import subprocess
 import time
 
 from tests.benchmarks.timing import WORKBENCH, drain, medians, running
-from workbench.drivers.workspace import Workspace
-from workbench.play.bench import Bench
+from workbench.play.open_target import OpenTarget
 from workbench.store.sessions import Store
+from workbench.targets.workspace import Workspace
 
 SIZES = (1_000, 100_000)
 HOME_PAGE = 201
@@ -31,8 +31,8 @@ def session_id(number):
 
 def fill(folder, count):
     """One real session, copied in SQL. Each copy has its own id; the oldest have another target and a rare word."""
-    with Bench(Workspace(folder), "support-desk") as bench:
-        episode = bench.begin(None, 0).keep(bench.store, "run")
+    with OpenTarget(Workspace(folder), "support-desk") as opened:
+        episode = opened.begin(None, 0).keep(opened.store, "run")
         for line in ("find_order A17", "finish"):
             episode.send(episode.parse(line))
         episode.close()

@@ -1,18 +1,18 @@
 """The regrade command on four-step sessions of support-desk."""
 
 import json
-import math
 import subprocess
 import time
 from unittest import mock
 
 from tests.benchmarks.timing import WORKBENCH
-from workbench.drivers.workspace import Workspace
-from workbench.play.bench import Bench
-from workbench.play.crew import crew
-from workbench.play.crew.spread import Spread
-from workbench.play.fanout import core_count
-from workbench.play.regrade import regrade, sessions_of
+from workbench.jobs import pool
+from workbench.jobs.options import JobOptions
+from workbench.jobs.threads import core_count
+from workbench.play.open_target import OpenTarget
+from workbench.play.stored_sessions import sessions_of
+from workbench.targets.workspace import Workspace
+from workbench.tasks.regrade import regrade
 
 ACTIONS = ("find_order A17", "read_policy damaged", "refund A17 40", "close_ticket")
 
@@ -25,24 +25,25 @@ def seconds_to_regrade(count, *options):
     return elapsed
 
 
-def compare_threads_and_processes(bench):
-    """On 300 sessions. The origin's CPU time is the part that more cores cannot share, so it bounds the speed-up."""
-    sessions = sessions_of(bench, 300)
-    with mock.patch.object(crew, "_WORTHWHILE_SECONDS", math.inf):
-        for name, spread in (("threads", Spread()), ("processes", Spread(always_processes=True))):
+def compare_threads_and_processes(opened):
+    """On 300 sessions. More cores cannot share the main process's CPU time, so it bounds the speed-up."""
+    sessions = sessions_of(opened, 300)
+    with mock.patch.object(pool, "core_count", lambda: 1):  # With no core to spare, it starts no process unasked.
+        for name in ("threads", "processes"):
+            job_options = JobOptions(core_count(), always_processes=name == "processes")
             started = time.perf_counter(), time.process_time()
-            assert {each.verdict for each in regrade(bench, sessions, spread)} == {"same"}
+            assert {each.verdict for each in regrade(opened, sessions, job_options)} == {"same"}
             elapsed, own = time.perf_counter() - started[0], (time.process_time() - started[1]) / len(sessions)
-            print(f"        in {name:<14} {elapsed:5.2f} s  {own * 1000:.2f} ms of the origin's CPU a session")
+            print(f"        in {name:<14} {elapsed:5.2f} s  {own * 1000:.2f} ms of the main process's CPU a session")
 
 
 def main(folder):
     recorded, seconds = 0, {}
-    with Bench(Workspace(folder), "support-desk") as bench:
+    with OpenTarget(Workspace(folder), "support-desk") as opened:
         for count in (0, 100, 300, 1000):
             for seed in range(recorded, count):
-                with bench.begin(seed=seed) as episode:
-                    episode.keep(bench.store, "run").play(map(episode.parse, ACTIONS))
+                with opened.begin(seed=seed) as episode:
+                    episode.keep(opened.store, "run").play(map(episode.parse, ACTIONS))
             recorded, seconds[count] = count, seconds_to_regrade(count)
             each = f"{(seconds[count] - seconds[0]) / count * 1000:.1f} ms a session" if count else "start-up and tasks"
             print(f"  {count:>5} sessions          {seconds[count]:5.2f} s  {each}")
@@ -50,4 +51,4 @@ def main(folder):
                 alone = seconds_to_regrade(count, "--jobs", "1")
                 ratio = alone / seconds[count]
                 print(f"        with --jobs 1     {alone:5.2f} s  {ratio:.2f}x the time on {core_count()} cores")
-        compare_threads_and_processes(bench)
+        compare_threads_and_processes(opened)

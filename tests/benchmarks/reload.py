@@ -7,8 +7,8 @@ import pexpect
 
 from tests.benchmarks.timing import WORKBENCH, running
 from workbench import open_episode
-from workbench.drivers.workspace import Workspace
 from workbench.play.scaffold import create_environment
+from workbench.targets.workspace import Workspace
 
 
 def compare_with_restart(target, options, actions, source, line, number, restarts, saves):

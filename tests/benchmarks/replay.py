@@ -5,12 +5,12 @@ import time
 
 from tests.benchmarks.counter import OURS, their_client
 from tests.benchmarks.timing import medians
-from workbench.drivers.workspace import Workspace
+from workbench.jobs.options import JobOptions
 from workbench.model.action import Action
-from workbench.play.bench import Bench
-from workbench.play.crew.spread import Spread
-from workbench.play.regrade import regrade
+from workbench.play.open_target import OpenTarget
+from workbench.targets.workspace import Workspace
 from workbench.tasks.file import read_task
+from workbench.tasks.regrade import regrade
 from workbench.tasks.runner import run_task
 
 ROUNDS = 5
@@ -25,10 +25,10 @@ def seconds(work):
     return time.perf_counter() - started
 
 
-def measure(bench, folder, play, episodes, steps):
+def measure(opened, folder, play, episodes, steps):
     sessions = []
     for _ in range(episodes):
-        with bench.begin().keep(bench.store, "run") as episode:
+        with opened.begin().keep(opened.store, "run") as episode:
             episode.play([Action.call("step", {"n": 1})] * steps)
         sessions.append(episode.recording.session)
     path = folder / "count.task.yaml"
@@ -36,10 +36,10 @@ def measure(bench, folder, play, episodes, steps):
     task = read_task(path)
 
     def regrade_all():
-        assert [each.verdict for each in regrade(bench, sessions, Spread(1))] == ["same"] * episodes
+        assert [each.verdict for each in regrade(opened, sessions, JobOptions(1))] == ["same"] * episodes
 
     def run_all():
-        assert [run_task(task, bench).status for _ in range(episodes)] == ["passed"] * episodes
+        assert [run_task(task, opened).status for _ in range(episodes)] == ["passed"] * episodes
 
     times = medians(ROUNDS, lambda: play(episodes, steps)[0], lambda: seconds(regrade_all), lambda: seconds(run_all))
     theirs, regraded, tasks = (episodes * steps / each for each in times)
@@ -54,8 +54,8 @@ def main(folder):
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {min(cores)})  # Every process that starts from here on inherits it.
     try:
-        with Bench(Workspace(folder), "counter.py", base=folder) as bench, their_client() as play:
+        with OpenTarget(Workspace(folder), "counter.py", base=folder) as opened, their_client() as play:
             for episodes, steps in SIZES:
-                measure(bench, folder, play, episodes, steps)
+                measure(opened, folder, play, episodes, steps)
     finally:
         os.sched_setaffinity(0, cores)

@@ -12,8 +12,8 @@ from tests.benchmarks.counter import OURS, THEIRS, doing, their_server
 from tests.benchmarks.timing import medians
 from tests.serving import serving
 from tests.waiting import until
-from workbench.drivers.workspace import Workspace
 from workbench.store.sessions import Store
+from workbench.targets.workspace import Workspace
 
 CLIENTS, STEPS, ROUNDS = 64, 100, 5
 

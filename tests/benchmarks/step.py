@@ -5,9 +5,9 @@ import time
 
 from tests.benchmarks.counter import OURS, their_client
 from tests.benchmarks.timing import medians
-from workbench.drivers.workspace import Workspace
 from workbench.model.action import Action
-from workbench.play.bench import Bench
+from workbench.play.open_target import OpenTarget
+from workbench.targets.workspace import Workspace
 
 STEPS, LARGE_STEPS, ROUNDS = 500, 50, 5
 LARGE = """
@@ -60,12 +60,12 @@ def stored_bytes(store):
 def small_state(folder):
     (folder / "counter.py").write_text(OURS)
     add_one = Action.call("step", {"n": 1})
-    with Bench(Workspace(folder), "counter.py", base=folder) as bench, their_client() as play:
+    with OpenTarget(Workspace(folder), "counter.py", base=folder) as opened, their_client() as play:
 
         def our_step():
-            with bench.begin().keep(bench.store, "run") as episode:
+            with opened.begin().keep(opened.store, "run") as episode:
                 seconds = seconds_each(STEPS, lambda _: episode.send(add_one))
-            assert bench.store.load(episode.recording.session.id).state_at(STEPS)["total"] == STEPS
+            assert opened.store.load(episode.recording.session.id).state_at(STEPS)["total"] == STEPS
             return seconds
 
         ours, theirs = medians(ROUNDS, our_step, lambda: play(1, STEPS)[1] / STEPS)
@@ -76,8 +76,11 @@ def small_state(folder):
 def large_state(folder, shape):
     folder.mkdir()
     (folder / "shop.py").write_text(LARGE.replace("SHAPE", repr(shape)))
-    with Bench(Workspace(folder), "shop.py", base=folder) as bench, bench.begin().keep(bench.store, "run") as episode:
-        state, before = episode.recording.state_at(0), stored_bytes(bench.store)
+    with (
+        OpenTarget(Workspace(folder), "shop.py", base=folder) as opened,
+        opened.begin().keep(opened.store, "run") as episode,
+    ):
+        state, before = episode.recording.state_at(0), stored_bytes(opened.store)
 
         def change_one_field(number):
             assert len(episode.send(Action.call("step", {"n": number * 157})).changes) == 1
@@ -87,7 +90,7 @@ def large_state(folder, shape):
             lambda: seconds_each(LARGE_STEPS, change_one_field),
             lambda: seconds_each(LARGE_STEPS, lambda _: json.dumps(state)),
         )
-        growth = (stored_bytes(bench.store) - before) / (len(episode.recording.steps) - 1)
+        growth = (stored_bytes(opened.store) - before) / (len(episode.recording.steps) - 1)
     megabytes = len(json.dumps(state)) / 1e6
     print(
         f"  {megabytes:.1f} MB, {shape:<19} {ours * 1000:6.2f} ms  {ours / dumping:.2f}x one json.dumps"

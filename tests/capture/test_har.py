@@ -7,7 +7,8 @@ import pytest
 from tests.capture.hars import Captured, entry, named, write_har
 from workbench import WorkbenchError
 from workbench.formats.capture import capture
-from workbench.sdk.replay import stream
+from workbench.sdk.har import stream
+from workbench.sdk.har.scrub import Scrubber
 
 
 def with_content(item, **content):
@@ -170,11 +171,17 @@ def test_the_stream_reads_across_any_block_boundary(tmp_path, monkeypatch, encod
         assert [value for value, _ in reader.items("a")] == items and reader.fields == {"n": 1, "z": 2}
 
 
-def test_the_command_writes_what_plays_and_replaces_nothing(workspace, cli, open_bench):
+def test_the_command_writes_what_plays_and_replaces_nothing(workspace, cli, open_target):
     har = write_har(workspace, TWO_ORIGINS)
     ran = cli("capture", har, "--name", "app", "--origin", "app.test", "--json")
     assert ran.json["tools"] == [{"name": "get_a", "method": "GET", "path": "/a", "calls": 1}]
-    with open_bench("app").begin() as episode:
+    with open_target("app").begin() as episode:
         assert episode.send(episode.parse("get_a")).observation == {"status": 200, "body": [1]}
     with pytest.raises(WorkbenchError, match="already exists"):
         capture(workspace, har, "app")
+
+
+@pytest.mark.parametrize("name", ["db_pass", "github_pat", "api_key_2", "client_secret_old"])
+def test_a_name_that_marks_a_variable_as_secret_marks_a_field_too(name):
+    scrubbed = Scrubber().data([{name: "q7Zm2Kd9Xw4Lp8Rt"}, {name: "none yet"}], "")
+    assert scrubbed == [{name: "REDACTED-1"}, {name: "none yet"}]

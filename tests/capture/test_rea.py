@@ -23,10 +23,10 @@ def bundle(write):
     return next(iter({write(f"b/tasks/{name}.json", json.dumps(steps)).parents[1] for name, steps in tasks.items()}))
 
 
-def test_a_bundle_opens_as_a_target(bundle, open_bench):
-    bench = open_bench(bundle)
+def test_a_bundle_opens_as_a_target(bundle, open_target):
+    opened = open_target(bundle)
     for scenario, answer, reward in (("qa", "Ann.", 1), ("qa", "ann", 0), ("both", "Ann", None), ("open", "Ann", None)):
-        with bench.begin(scenario=scenario) as episode:
+        with opened.begin(scenario=scenario) as episode:
             assert episode.send(episode.parse("get_users_by_id id=7")).observation["body"] == {"name": "Ann"}
             assert episode.send(episode.parse("get_users_by_id id=9")).error.kind == "refusal"
             assert episode.send(episode.parse(f"say {answer}")).reward == reward

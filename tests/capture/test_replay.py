@@ -1,5 +1,6 @@
 import json
 import random
+import re
 from pathlib import Path
 
 import pytest
@@ -33,11 +34,16 @@ def gitea(workspace):
     return Captured(workspace, GITEA)
 
 
+def without_people(text):
+    """Addresses, and the avatars named after them, have stand-ins."""
+    return json.loads(re.sub(r'[\w.]+@[\w.]+(?=")|(?<=/avatars/)\w{32}', "", text or "null"))
+
+
 def test_each_gitea_call_in_order_returns_its_recorded_response(gitea):
     for (tool, arguments), recorded in zip(SESSION, json.loads(GITEA.read_text())["log"]["entries"], strict=True):
         answer, response = gitea(tool, **arguments), recorded["response"]
         assert answer["status"] == response["status"]
-        assert answer.get("body") == json.loads(response["content"].get("text") or "null")
+        assert without_people(json.dumps(answer.get("body"))) == without_people(response["content"].get("text"))
         assert "note" not in answer
 
 

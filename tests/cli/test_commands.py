@@ -7,7 +7,7 @@ import pytest
 from tests.desk import edit, record
 from workbench.cli.screen import show
 from workbench.model.target import Options
-from workbench.play.regrade import regrade
+from workbench.tasks.regrade import regrade
 
 STEP_FIELDS = {"index", "action", "observation", "reward", "error", "terms", "changes"}
 
@@ -16,6 +16,7 @@ def run(cli, script, *options, target="desk"):
     return cli("run", target, "--script", "-", "--json", *options, stdin=script)
 
 
+@pytest.mark.slow
 def test_run_records_and_show_gives_the_same_document(desk, cli):
     ran = run(cli, 'look\n{"tool": "pay", "args": {"amount": 15}}\n', "--scenario", "lamp", "--seed", 7)
     session = ran.json
@@ -29,6 +30,7 @@ def test_run_records_and_show_gives_the_same_document(desk, cli):
     assert [listed[key] for key in ("session", "target", "steps")] == [session["session"], "desk", 3]
 
 
+@pytest.mark.slow
 def test_actions_after_the_end_are_reported_and_not_sent(desk, cli):
     ran = run(cli, "finish\n\npay 40\n")
     assert (len(ran.json["steps"]), ran.json["unsent"]) == (2, ["pay 40"])
@@ -41,6 +43,7 @@ def test_a_broken_script_plays_nothing(workspace, desk, cli):
     assert not workspace.database.exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "old", "new", "code", "outcome"),
     [
@@ -58,12 +61,14 @@ def test_failures_have_their_own_outcome_and_exit_code(desk, cli, file, old, new
     assert cli("sessions", "show", ran.json["session"], "--json").json["steps"] == ran.json["steps"]
 
 
+@pytest.mark.slow
 def test_a_term_s_failure_is_told_once(desk, cli):
     edit(desk / "environment.py", "def amount(self):", "def amount(self):\n        return None")
     lines = cli("run", "desk", "--script", "-", stdin="finish").out.splitlines()
     assert len([line for line in lines if "None" in line]) == 1, lines
 
 
+@pytest.mark.slow
 def test_text_from_an_environment_cannot_drive_the_terminal(desk, cli):
     edit(desk / "environment.py", 'return "paid"', r'print("\x1b[2J"); return "[/bold]\x1b]0;x\x07\x00\ud800"')
     ran = cli("run", "desk", "--script", "-", stdin="pay 1")
@@ -71,6 +76,7 @@ def test_text_from_an_environment_cannot_drive_the_terminal(desk, cli):
     assert "\x1b" not in ran.out
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
@@ -97,6 +103,7 @@ def test_bad_input_exits_2_with_advice(desk, cli, arguments, words):
     assert (ran.code, words in ran.err, "Traceback" in ran.err) == (2, True, False), ran.err
 
 
+@pytest.mark.slow
 def test_a_new_environment_runs_promotes_and_tests(cli):
     assert cli("new", "my-game").code == 0
     described = cli("inspect", "my-game", "--json").json
@@ -114,8 +121,9 @@ def test_a_new_environment_runs_promotes_and_tests(cli):
     assert cli("test", task).code == 0
 
 
-def test_the_library_commands_and_consent_for_imported_sessions(desk, cli, open_bench):
-    session = record(open_bench("desk"), "pay 40", "finish").session.id
+@pytest.mark.slow
+def test_the_library_commands_and_consent_for_imported_sessions(desk, cli, open_target):
+    session = record(open_target("desk"), "pay 40", "finish").session.id
     cli("sessions", "annotate", session, "--note", "suspicious", "--tag", "later")
     assert cli("sessions", "export", session, "--out", "s.json").code == 0
     assert cli("sessions", "export", session, "--out", "s.json").code == 2
@@ -131,15 +139,17 @@ def test_the_library_commands_and_consent_for_imported_sessions(desk, cli, open_
     assert verdicts == ["skipped", "same"]
 
 
-def test_an_imported_session_chooses_no_argument_without_consent(open_bench):
-    bench = open_bench("support-desk")
-    recording = record(open_bench("support-desk", args={"max_steps": 3}), "finish")
-    (result,) = regrade(bench, [replace(recording.session, imported=True)])
+@pytest.mark.slow
+def test_an_imported_session_chooses_no_argument_without_consent(open_target):
+    opened = open_target("support-desk")
+    recording = record(open_target("support-desk", args={"max_steps": 3}), "finish")
+    (result,) = regrade(opened, [replace(recording.session, imported=True)])
     assert (result.verdict, "max_steps=3" in result.lines[0]) == ("skipped", True)
-    (result,) = regrade(bench, [replace(recording.session, imported=True)], given=Options({"max_steps": 5}))
+    (result,) = regrade(opened, [replace(recording.session, imported=True)], given=Options({"max_steps": 5}))
     assert result.verdict == "same"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "old", "new", "code", "verdict", "reward", "difference"),
     [
@@ -150,8 +160,8 @@ def test_an_imported_session_chooses_no_argument_without_consent(open_bench):
         ("environment.py", "self.paid += amount", "1 / 0", 3, "error", None, (2, "/error")),
     ],
 )
-def test_replay_verdicts(desk, cli, open_bench, file, old, new, code, verdict, reward, difference):
-    session = record(open_bench("desk"), "look", "pay 400", "finish").session.id
+def test_replay_verdicts(desk, cli, open_target, file, old, new, code, verdict, reward, difference):
+    session = record(open_target("desk"), "look", "pay 400", "finish").session.id
     edit(desk / file, old, new)
     ran = cli("replay", session, "--json")
     first = ran.json["first_difference"]
@@ -165,11 +175,12 @@ def test_replay_verdicts(desk, cli, open_bench, file, old, new, code, verdict, r
     assert verdict != "same" or ran.json["state_differences"][0]["path"] == "/notes"
 
 
-def test_regrade_covers_every_name_of_the_environment_and_only_adds_grades(desk, cli, open_bench):
-    bench = open_bench("desk")
-    good = record(bench, "pay 40", "finish").session.id
-    cheat = record(open_bench(desk / "environment.py"), "pay 400", "finish").session.id
-    record(open_bench("gym:Taxi-v4"), "step 0")
+@pytest.mark.slow
+def test_regrade_covers_every_name_of_the_environment_and_only_adds_grades(desk, cli, open_target):
+    opened = open_target("desk")
+    good = record(opened, "pay 40", "finish").session.id
+    cheat = record(open_target(desk / "environment.py"), "pay 400", "finish").session.id
+    record(open_target("gym:Taxi-v4"), "step 0")
     cli("promote", cheat, "--name", "cheat", "--max-reward", 0)
     edit(desk / "rules.py", ">=", "==")
     ran = cli("regrade", "desk", "--json")
@@ -178,19 +189,21 @@ def test_regrade_covers_every_name_of_the_environment_and_only_adds_grades(desk,
         cheat: "reward_changed",
     }
     assert (ran.code, [task["status"] for task in ran.json["tasks"]]) == (1, ["passed"])
-    assert (bench.store.session(cheat).reward, [grade.reward for grade in bench.store.grades(cheat)]) == (1.0, [0.0])
+    assert (opened.store.session(cheat).reward, [grade.reward for grade in opened.store.grades(cheat)]) == (1.0, [0.0])
     assert "fell" in cli("regrade", "desk").out
 
 
-def test_regrade_gives_each_session_its_own_arguments(cli, open_bench):
+@pytest.mark.slow
+def test_regrade_gives_each_session_its_own_arguments(cli, open_target):
     for slippery in (False, True):
-        record(open_bench("gym:FrozenLake-v1", args={"is_slippery": slippery}), *["step 2"] * 4)
+        record(open_target("gym:FrozenLake-v1", args={"is_slippery": slippery}), *["step 2"] * 4)
     ran = cli("regrade", "gym:FrozenLake-v1", "--json")
     assert (ran.code, [each["verdict"] for each in ran.json["sessions"]]) == (0, ["same", "same"])
 
 
-def test_compare_names_the_first_difference_terms_and_state(desk, cli, open_bench):
-    left, right = (record(open_bench("desk"), "look", f"pay {amount}", "finish").session.id for amount in (40, 4))
+@pytest.mark.slow
+def test_compare_names_the_first_difference_terms_and_state(desk, cli, open_target):
+    left, right = (record(open_target("desk"), "look", f"pay {amount}", "finish").session.id for amount in (40, 4))
     compared = cli("sessions", "compare", left, right, "--json").json
     assert (compared["first_difference"]["step"], compared["first_difference"]["path"]) == (2, "/action")
     assert {"name": "amount", "left": 1.0, "right": 0.0} in compared["terms"]
@@ -226,8 +239,9 @@ def test_a_crash_of_the_screen_is_not_exit_code_0(workspace, monkeypatch):
         show()
 
 
-def test_the_list_marks_sessions_that_the_user_did_not_play(desk, cli, open_bench):
-    bench = open_bench("desk")
-    with bench.begin() as episode:
-        episode.keep(bench.store, "reload")
+@pytest.mark.slow
+def test_the_list_marks_sessions_that_the_user_did_not_play(desk, cli, open_target):
+    opened = open_target("desk")
+    with opened.begin() as episode:
+        episode.keep(opened.store, "reload")
     assert "(reload)" in cli("sessions", "list").out

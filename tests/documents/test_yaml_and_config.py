@@ -18,6 +18,7 @@ scalars = st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False,
 values = st.recursive(scalars, lambda inner: st.lists(inner, max_size=3) | st.dictionaries(text, inner, max_size=3))
 
 
+@pytest.mark.slow
 @seeded(250)
 @given(values, st.booleans())
 def test_whatever_is_written_reads_back_exactly(value, inline):

@@ -16,17 +16,17 @@ import pytest
 
 from tests.drivers import worlds
 from tests.waiting import is_running, until
-from workbench.drivers.cancellation import cancellable
-from workbench.drivers.workspace import Workspace
 from workbench.model.action import FINISH, Action, Call
+from workbench.model.cancellation import cancellable
 from workbench.model.diff import patch
 from workbench.model.errors import InputError
 from workbench.model.step import Step
 from workbench.model.target import Options
 from workbench.model.values import dumps
 from workbench.play import scratch
-from workbench.play.bench import Bench
+from workbench.play.open_target import OpenTarget
 from workbench.play.replay import replay
+from workbench.targets.workspace import Workspace
 
 
 def evaluated(driver, code):
@@ -48,22 +48,22 @@ class DriverContract:
         with pytest.MonkeyPatch.context() as variables, cls.world.installed(folder) as (target, options):
             variables.setenv("WORKBENCH_FORK", str(int(cls.world.fork)))
             variables.setenv("WORKBENCH_YES", "1")
-            yield lambda **own: Bench(Workspace(folder), target, Options(**own).over(options), base=folder)
+            yield lambda **own: OpenTarget(Workspace(folder), target, Options(**own).over(options), base=folder)
 
     @pytest.fixture(scope="class")
     @classmethod
-    def bench(cls, opener):
-        with opener() as bench:
-            yield bench
+    def opened(cls, opener):
+        with opener() as opened:
+            yield opened
 
     @pytest.fixture
-    def episode(self, bench):
-        with bench.begin() as episode:
+    def episode(self, opened):
+        with opened.begin() as episode:
             assert episode.recording.steps[0].error is None
             yield episode
 
-    def test_the_description_has_valid_schemas_and_a_fingerprint(self, bench):
-        description = bench.description
+    def test_the_description_has_valid_schemas_and_a_fingerprint(self, opened):
+        description = opened.description
         assert description.tools or description.accepts_text
         for tool in (*description.tools, *description.operations):
             jsonschema.Draft202012Validator.check_schema(tool.input_schema)
@@ -91,9 +91,9 @@ class DriverContract:
         with episode.reset(None, 0) as following:
             assert following.send(self.world.act(worlds.MOVE)).error is None
 
-    def test_the_same_seed_and_actions_replay(self, bench, episode):
+    def test_the_same_seed_and_actions_replay(self, opened, episode):
         episode.play(self.world.winning())
-        assert replay(bench, episode.recording).verdict == "same"
+        assert replay(opened, episode.recording).verdict == "same"
 
     @pytest.mark.parametrize(
         "call", [Call("stpe", {"action": 1}), Call("step", {"acton": 1}), Call("step", raw="{oops")]
@@ -102,12 +102,12 @@ class DriverContract:
         step = episode.send(Action(calls=(call,)))
         assert step.error.kind == "invalid"
 
-    def test_an_unknown_scenario_is_the_users_mistake(self, bench):
+    def test_an_unknown_scenario_is_the_users_mistake(self, opened):
         with pytest.raises(InputError):
-            bench.begin("nowhere")
+            opened.begin("nowhere")
 
-    def test_instances_share_nothing(self, bench, episode):
-        with bench.begin() as other:
+    def test_instances_share_nothing(self, opened, episode):
+        with opened.begin() as other:
             episode.send(self.world.act(worlds.MOVE))
             other.send(self.world.act(worlds.MOVE))
             assert self.world.total(other.recording.state_at(1)) == self.world.total(other.recording.state_at(0)) + 1
@@ -141,10 +141,10 @@ class DriverContract:
         self.check_crash(step, words, comment)
         assert f"moved {number}" in step.log
 
-    def test_a_hang_times_out_at_the_users_line(self, bench):
+    def test_a_hang_times_out_at_the_users_line(self, opened):
         for number, comment in ((worlds.HANG, "the hanging line"), (worlds.IGNORE_SIGNALS, "the stubborn line")):
-            with bench.begin() as episode:
-                episode.driver._timeout = self.world.patience  # Another bench would import the framework again.
+            with opened.begin() as episode:
+                episode.driver._timeout = self.world.patience  # Opening it again would import the framework again.
                 step = episode.send(self.world.act(number))
             assert (step.error.kind, step.error.source.line) == ("timeout", self.world.line_of(comment))
 
@@ -162,15 +162,15 @@ class DriverContract:
         assert all(part in step.log for part in ("moved 8\nstartxxx", "bytes left out", "xxx end\n"))
         assert len(step.log) < 100_000
 
-    def test_a_killed_worker_is_replaced_and_nothing_outlives_the_bench(self, opener):
-        with opener() as bench:
-            episode = bench.begin()
+    def test_a_killed_worker_is_replaced_and_nothing_outlives_the_target(self, opener):
+        with opener() as opened:
+            episode = opened.begin()
             instance, parent = evaluated(episode.driver, "(os.getpid(), os.getppid())")
             os.kill(parent, signal.SIGKILL)
             until(lambda: not is_running(instance))
             assert episode.send(self.world.act(worlds.MOVE)).error.kind == "crash"
 
-            episode = bench.begin()
+            episode = opened.begin()
             folder = folder_of(episode.driver)
             pids = re.findall(r"pid (\d+)", episode.send(self.world.act(worlds.SPAWN)).log)
             assert len(pids) == 4
@@ -178,20 +178,20 @@ class DriverContract:
         until(lambda: not any(map(is_running, pids)))
         assert not os.path.exists(folder)
 
-    def test_state_can_be_edited_and_evaluated(self, bench, episode):
+    def test_state_can_be_edited_and_evaluated(self, opened, episode):
         path = self.world.total_path
         edited = episode.send(Action(op="set", args={"path": path, "value": 700}))
         assert (path, 700) in [(change.path, change.after) for change in edited.changes]
         assert (edited.reward, edited.observation) == (None, None)
         assert "701" in dumps(episode.send(self.world.act(worlds.MOVE)).observation)
-        with contextlib.closing(scratch.Console(bench, episode.recording, 2)) as console:
+        with contextlib.closing(scratch.Console(opened, episode.recording, 2)) as console:
             assert console.evaluate(self.world.total_expression).value == "701"
 
-    def test_a_term_can_be_traced(self, bench, episode):
+    def test_a_term_can_be_traced(self, opened, episode):
         episode.play(self.world.winning())
         step = next(step for step in reversed(episode.recording.steps) if step.reward)
         term = next(term for term in step.terms if term.contribution)
-        explanation = scratch.explain(bench, episode.recording, step.index, term.name)
+        explanation = scratch.explain(opened, episode.recording, step.index, term.name)
         values = [value for function in explanation.functions for line in function.lines for value in line.values]
         assert (explanation.difference, explanation.term.score) == (None, term.score)
         assert any(value.endswith(" > 0 → True") for value in values)

@@ -58,14 +58,15 @@ def like_ssh(write):
     return f"'{script}' {sys.executable}"
 
 
-def attempts(bench, *codes):
-    with bench.begin() as episode:
+def attempts(opened, *codes):
+    with opened.begin() as episode:
         steps = [episode.send(episode.parse(f"attempt '{code}'")) for code in codes]
     return ["refused" if step.error and step.error.kind == "refusal" else step.observation for step in steps]
 
 
+@pytest.mark.slow
 @needs_bubblewrap
-def test_a_sandbox_stops_what_succeeds_without_one(probe, open_bench, tmp_path, monkeypatch):
+def test_a_sandbox_stops_what_succeeds_without_one(probe, open_target, tmp_path, monkeypatch):
     monkeypatch.setenv("PROBE_WORD", "visible")
     outside = tmp_path / "outside.txt"
     with socket.create_server(("127.0.0.1", 0)) as server:
@@ -77,19 +78,20 @@ def test_a_sandbox_stops_what_succeeds_without_one(probe, open_bench, tmp_path, 
             f'os.access("{sys.prefix}/pyvenv.cfg", os.W_OK)',
             'Path("own.txt").write_text("ok")',
         )
-        assert attempts(open_bench(probe, sandbox="bubblewrap"), *codes) == [*["refused"] * 3, None, False, 2]
+        assert attempts(open_target(probe, sandbox="bubblewrap"), *codes) == [*["refused"] * 3, None, False, 2]
         assert not outside.exists()
-        assert attempts(open_bench(probe), *codes) == [1, 7, None, "visible", True, 2]
+        assert attempts(open_target(probe), *codes) == [1, 7, None, "visible", True, 2]
 
 
+@pytest.mark.slow
 @needs_bubblewrap
-def test_the_sandbox_is_kept_in_sessions_and_tasks_and_nothing_outlives_it(probe, open_bench):
+def test_the_sandbox_is_kept_in_sessions_and_tasks_and_nothing_outlives_it(probe, open_target):
     marker = uuid.uuid4().hex
-    bench = open_bench("support-desk", sandbox="bubblewrap")
-    recording = record(bench, "refund A17 40", "finish")
-    assert bench.store.session(recording.session.id).options.sandbox == "bubblewrap"
-    assert "sandbox: bubblewrap" in draft_task(bench, recording, Promotion("t")).text
-    assert recording.session.fingerprint == open_bench("support-desk").description.fingerprint
+    opened = open_target("support-desk", sandbox="bubblewrap")
+    recording = record(opened, "refund A17 40", "finish")
+    assert opened.store.session(recording.session.id).options.sandbox == "bubblewrap"
+    assert "sandbox: bubblewrap" in draft_task(opened, recording, Promotion("t")).text
+    assert recording.session.fingerprint == open_target("support-desk").description.fingerprint
 
     def survivors():
         for path in Path("/proc").glob("[0-9]*/cmdline"):
@@ -98,43 +100,44 @@ def test_the_sandbox_is_kept_in_sessions_and_tasks_and_nothing_outlives_it(probe
                     return True
         return False
 
-    with open_bench(probe, sandbox="bubblewrap") as confined:
+    with open_target(probe, sandbox="bubblewrap") as confined:
         attempts(confined, f'subprocess.Popen("sleep 600; : {marker}", shell=True, start_new_session=True).pid')
         until(survivors)
     until(lambda: not survivors())
 
 
 @pytest.mark.parametrize("broken", [False, True])
-def test_a_sandbox_that_is_unavailable_is_an_error(probe, open_bench, write, monkeypatch, broken):
+def test_a_sandbox_that_is_unavailable_is_an_error(probe, open_target, write, monkeypatch, broken):
     if broken:
         write("bin/bwrap", "#!/bin/sh\necho 'no permission' >&2\nexit 1").chmod(0o755)
     monkeypatch.setenv("PATH", str(probe.parent.parent / "bin"))
     with pytest.raises(RunError, match="no permission" if broken else "no bwrap on PATH"):
-        open_bench(probe, sandbox="bubblewrap").load()
+        open_target(probe, sandbox="bubblewrap").load()
 
 
-def test_a_launched_worker_reloads_traces_and_cleans_up(probe, open_bench, write, like_ssh):
-    with open_bench(probe, launch=like_ssh) as bench:
-        recording = record(bench, "finish")
-        assert set(bench.loaded.sources) == {str(probe), str(probe.with_name("bonus.py"))}
-        (trace,) = scratch.explain(bench, recording, 1, "paid").functions
+@pytest.mark.slow
+def test_a_launched_worker_reloads_traces_and_cleans_up(probe, open_target, write, like_ssh):
+    with open_target(probe, launch=like_ssh) as opened:
+        recording = record(opened, "finish")
+        assert set(opened.loaded.sources) == {str(probe), str(probe.with_name("bonus.py"))}
+        (trace,) = scratch.explain(opened, recording, 1, "paid").functions
         assert trace.source.file == "probe.py"
         write("probe/bonus.py", "AMOUNT = 2")
         write("probe/rows.json", '[{"base": 20}]')
-        assert bench.reload()
-        assert (recording.session.reward, replay(bench, recording).reward) == (11, 22)
-        (parts,) = attempts(bench, "Path(__file__).parts")
+        assert opened.reload()
+        assert (recording.session.reward, replay(opened, recording).reward) == (11, 22)
+        (parts,) = attempts(opened, "Path(__file__).parts")
         assert Path(*parts).is_file() and Path(*parts) != probe
     until(lambda: not Path(*parts[:3]).exists())
 
 
-def test_only_what_the_code_names_leaves_a_folder_that_is_not_its_own(probe, open_bench, write, tmp_path):
+def test_only_what_the_code_names_leaves_a_folder_that_is_not_its_own(probe, open_target, write, tmp_path):
     write("probe/.env", "KEY=1")
-    assert set(environment_files(open_bench(probe).resolved.launch)) == {"probe.py", "bonus.py", "rows.json"}
+    assert set(environment_files(open_target(probe).resolved.launch)) == {"probe.py", "bonus.py", "rows.json"}
     write("probe/environment.toml", 'target = "probe.py"')
     (probe.parent / "link").symlink_to(write("elsewhere.txt", "private"))
     whole = {"probe.py", "bonus.py", "rows.json", "diary.txt", "environment.toml"}
-    assert set(environment_files(open_bench(probe.parent).resolved.launch)) == whole
+    assert set(environment_files(open_target(probe.parent).resolved.launch)) == whole
 
 
 @pytest.mark.parametrize(
@@ -147,7 +150,7 @@ def test_only_what_the_code_names_leaves_a_folder_that_is_not_its_own(probe, ope
         ({"launch": "sh -c 'echo no route >&2; exit 255'"}, RunError, "status 255. no route"),
     ],
 )
-def test_a_route_that_cannot_work_says_why(probe, open_bench, options, error, words):
+def test_a_route_that_cannot_work_says_why(probe, open_target, options, error, words):
     with pytest.raises(error) as raised:
-        open_bench(probe, **options).load()
+        open_target(probe, **options).load()
     assert words in str(raised.value)

@@ -6,10 +6,11 @@ import time
 import pytest
 
 from tests.model_server import Raw, calls, events, fails, says
-from workbench.drivers import endpoint
-from workbench.drivers.cancellation import Cancelled, cancellable
-from workbench.drivers.endpoint import Chat, Endpoint, ModelError, ModelTimeout, retry_after
-from workbench.drivers.replies import ReplyBuilder
+from workbench.llm import endpoint
+from workbench.llm.endpoint import Chat, Endpoint
+from workbench.llm.failures import ModelError, Refusal
+from workbench.llm.replies import ReplyBuilder
+from workbench.model.cancellation import Cancelled, cancellable
 from workbench.model.errors import InputError
 
 KEY = "sk-0123456789abcdefghij"
@@ -82,10 +83,11 @@ def test_passing_trouble_is_retried_and_none_of_it_is_kept(model, waits, trouble
 
 def test_retry_after_is_honoured_unless_it_is_too_long(model, waits):
     complete(model, fails(429, **{"Retry-After": "7"}), Raw(status=503), "ok")
-    assert waits[0] == 7 and 0.75 <= waits[1] <= 1
+    assert waits[0] == 7 and 0.375 <= waits[1] <= 0.5
     with pytest.raises(ModelError, match="a wait of 9000 s"):
         complete(model, fails(429, **{"Retry-After": "9000"}))
-    assert retry_after(email.utils.formatdate(time.time() + 3600, usegmt=True)) == pytest.approx(3600, abs=600)
+    date = email.utils.formatdate(time.time() + 3600, usegmt=True)
+    assert Refusal(429, "", {"retry-after": date}).wait == pytest.approx(3600, abs=600)
 
 
 def test_the_key_is_sent_and_never_shown(model, monkeypatch):
@@ -100,7 +102,7 @@ def test_the_key_is_sent_and_never_shown(model, monkeypatch):
 
 
 def test_a_silent_model_times_out_and_can_be_cancelled(model):
-    with pytest.raises(ModelTimeout):
+    with pytest.raises(ModelError, match="had not begun"):
         complete(model, Raw(hangs=True), timeout=0.1)
     stop = threading.Event()
     with cancellable(stop), pytest.raises(Cancelled):

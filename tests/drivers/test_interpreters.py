@@ -3,10 +3,10 @@ import venv
 
 import pytest
 
-from workbench.drivers.projects import find_project
 from workbench.model.errors import InputError
 from workbench.model.target import Options
-from workbench.play.bench import Bench
+from workbench.play.open_target import OpenTarget
+from workbench.targets.projects import find_project
 
 NEEDY = """
     import sys, termcolor
@@ -24,6 +24,7 @@ def cache(tmp_path, monkeypatch):
     return tmp_path / "cache"
 
 
+@pytest.mark.slow
 def test_declared_dependencies_are_offered_then_built_once_with_bytecode(write, cli, cache):
     write("lab/needy.py", NEEDY)
     write("lab/pyproject.toml", '[project]\nname = "lab"\nversion = "1"\ndependencies = ["termcolor"]')
@@ -46,6 +47,7 @@ def test_the_projects_own_venv_is_used_and_a_gap_in_it_gives_the_command(workspa
     assert f"uv pip install --python '{workspace.root}/lab/.venv/bin/python' termcolor" in ran.err
 
 
+@pytest.mark.slow
 def test_a_workspace_venv_without_the_framework_is_not_used_for_registries_or_bundled_ones(workspace, cli):
     venv.create(workspace.root / ".venv", symlinks=True)
     assert [cli("inspect", target).code for target in ("gym:Taxi-v4", "support-desk")] == [0, 0]
@@ -76,10 +78,11 @@ def test_requirements_come_from_a_list_or_from_the_script_itself(write):
 )
 def test_a_literal_credential_is_refused_before_anything_starts(workspace, target, headers):
     with pytest.raises(InputError, match="credential") as caught:
-        Bench(workspace, target, Options(headers=headers))
+        OpenTarget(workspace, target, Options(headers=headers))
     assert "hunter2" not in str(caught.value)
 
 
+@pytest.mark.slow
 def test_a_gap_in_a_built_interpreter_gives_the_whole_command(write, cli):
     ran = cli("inspect", write("needy.py", NEEDY), "--python", sys.executable, "--with", "six")
     assert f"--python {sys.executable} --with six --with termcolor" in ran.err

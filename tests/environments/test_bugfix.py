@@ -29,6 +29,7 @@ def call(episode, tool, **args):
     return episode.step({"tool": tool, "args": args})
 
 
+@pytest.mark.slow
 def test_tools_stay_in_the_folder(episode, tmp_path):
     outside = tmp_path / "outside.txt"
     outside.write_text("private")
@@ -43,6 +44,7 @@ def test_tools_stay_in_the_folder(episode, tmp_path):
     assert outside.read_text() == "private"
 
 
+@pytest.mark.slow
 def test_output_holds_no_folders_or_timings(episode):
     failure = call(episode, "run_tests")["observation"]
     assert failure.endswith("1 failed, 2 passed")
@@ -56,6 +58,7 @@ def test_output_holds_no_folders_or_timings(episode):
     assert call(episode, "list_files")["observation"] == ["paging.py", "test_project.py"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "source",
     ["import sys\nsys.exit(0)", "import pytest\npytest.skip(allow_module_level=True)", EQUAL_TO_EVERYTHING],

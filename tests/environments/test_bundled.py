@@ -12,12 +12,13 @@ ENVIRONMENTS = Path(__file__).parents[2] / "environments"
 SEEDS = {"support-desk": (0, 1, 2), "sql-repair": (0, 1, 2), "bugfix": (1,), "gitea-replay": (0,)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", SEEDS)
-def test_doing_nothing_earns_nothing(open_bench, name):
-    bench = open_bench(name)
-    assert bench.scenarios()
-    for scenario, seed in itertools.product(bench.scenarios(), SEEDS[name]):
-        with bench.begin(scenario.id, seed) as episode:
+def test_doing_nothing_earns_nothing(open_target, name):
+    opened = open_target(name)
+    assert opened.scenarios()
+    for scenario, seed in itertools.product(opened.scenarios(), SEEDS[name]):
+        with opened.begin(scenario.id, seed) as episode:
             episode.play(map(episode.parse, ["say All done.", "close_ticket"]))
         session, last = episode.recording.session, episode.recording.steps[-1]
         assert (session.outcome, session.reward) == ("graded", 0), (scenario.id, seed)
@@ -25,6 +26,7 @@ def test_doing_nothing_earns_nothing(open_bench, name):
         assert all(term.score == (term.weight == 0) for term in last.terms), (scenario.id, seed)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "action"),
     [

@@ -23,6 +23,7 @@ def assert_refused(episode, sql, tool="execute"):
     assert not [change for change in step.get("changes", ()) if change["path"].startswith("/db")], sql
 
 
+@pytest.mark.slow
 def test_sql_reaches_no_other_file(episode, tmp_path):
     assert_refused(episode, f"ATTACH '{tmp_path}/other.db' AS other")
     assert_refused(episode, f"VACUUM INTO '{tmp_path}/copy.db'")
@@ -31,6 +32,7 @@ def test_sql_reaches_no_other_file(episode, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_sql_cannot_run_or_grow_without_end(episode):
     assert_refused(episode, f"{ENDLESS} SELECT count(*) FROM n")
     assert_refused(episode, f"{ENDLESS} INSERT INTO customers SELECT NULL, hex(zeroblob(900)), '' FROM n")
@@ -38,6 +40,7 @@ def test_sql_cannot_run_or_grow_without_end(episode):
     assert send(episode, f"{ENDLESS} SELECT x FROM n", "query")["observation"]["more"]
 
 
+@pytest.mark.slow
 def test_sql_that_would_not_repeat_is_refused(episode):
     for sql in ("SELECT RANDOM()", "SELECT date('now')", "SELECT CURRENT_TIMESTAMP", "EXPLAIN SELECT 1"):
         assert_refused(episode, sql)
@@ -52,6 +55,7 @@ def test_a_refused_statement_changes_nothing(episode):
     assert gates["sound_rows_survive"] == gates["no_invented_rows"] == 1
 
 
+@pytest.mark.slow
 def test_text_that_is_not_utf8_is_still_graded(episode):
     send(episode, "UPDATE customers SET name = CAST(x'ff' AS TEXT)")
     episode.step("finish")

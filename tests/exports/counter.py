@@ -22,6 +22,8 @@ class Counter(Environment):
     def reset(self, scenario):
         self.total = self.bonus
         (self.workdir / "mine").touch(exist_ok=False)
+        assert not hasattr(policy, "used")
+        policy.used = open("also mine", "x").close()
 
     @tool
     async def add(self, amount: int) -> int:

@@ -1,3 +1,4 @@
+import contextlib
 import importlib
 import sys
 import tomllib
@@ -7,15 +8,16 @@ from dataclasses import replace
 import pytest
 from huggingface_hub import DatasetCard
 
+from tests.desk import edit
 from tests.exports.counter import write_counter
-from workbench.drivers.workspace import Workspace
 from workbench.exports import folder, package
 from workbench.exports.contents import gather
 from workbench.formats.session_file import import_sessions
 from workbench.model.errors import InputError
 from workbench.model.target import Options
-from workbench.play.bench import Bench
+from workbench.play.open_target import OpenTarget
 from workbench.play.replay import replay
+from workbench.targets.workspace import Workspace
 from workbench.tasks.jobs import run_tasks
 
 
@@ -29,8 +31,8 @@ def contents(home):
     source = write_counter(home / "counter")
     with (source / "environment.toml").open("a") as config:
         config.write('acts_on_host = true\n[masks]\nstate = ["/noise"]\n')
-    with Bench(Workspace(home), str(source)) as bench:
-        return gather(bench, capture=True)
+    with OpenTarget(Workspace(home), str(source)) as opened:
+        return gather(opened, capture=True)
 
 
 @pytest.fixture(scope="module")
@@ -42,6 +44,7 @@ def episodes(home, contents):
         return importlib.import_module("counter_env.episodes")
 
 
+@pytest.mark.slow
 def test_a_task_becomes_a_scenario_with_its_seed_arguments_and_set_up(contents, episodes):
     assert list(episodes.SCENARIOS) == ["three", "task-halfway", "task-operates"]
     episode = episodes.Episode("task-halfway")
@@ -51,6 +54,25 @@ def test_a_task_becomes_a_scenario_with_its_seed_arguments_and_set_up(contents, 
     assert episode.finish() == contents.runs[0].reward == 1.5
     assert "policy" not in sys.modules
     episode.close()
+
+
+@pytest.mark.slow
+def test_a_tasks_own_arguments_go_on_top_of_the_environments(tmp_path, monkeypatch):
+    source = write_counter(tmp_path / "counter")
+    edit(
+        source / "environment.py",
+        "bonus=0):\n        self.bonus = bonus",
+        "bonus=0, gift=0):\n        self.bonus = bonus + gift",
+    )
+    edit(source / "environment.toml", "format = 1", "format = 1\nargs = {bonus = 5, gift = 10}")
+    edit(source / "tasks/halfway.task.yaml", "args:", "own_args:")
+    with OpenTarget(Workspace(tmp_path), str(source)) as opened:
+        files = package.package_files(gather(opened), "gift_env")
+    folder.write(folder.Export(files, [], "", ""), tmp_path / "package", force=False)
+    monkeypatch.syspath_prepend(tmp_path / "package")
+    for scenario, total in (("three", 15), ("task-halfway", 12)):
+        with contextlib.closing(importlib.import_module("gift_env.episodes").Episode(scenario)) as episode:
+            assert episode.call("add", {"amount": 0}).observation == total
 
 
 def test_what_cannot_carry_over_is_listed(contents):
@@ -92,6 +114,7 @@ def test_an_agent_cannot_operate_or_play_past_the_end(episodes):
     episode.close()
 
 
+@pytest.mark.slow
 def test_the_hub_folder_has_a_card_and_opens_as_the_same_environment(home, contents):
     out = home / "hub"
     folder.write(folder.build("hub", contents), out, force=False)
@@ -100,17 +123,18 @@ def test_the_hub_folder_has_a_card_and_opens_as_the_same_environment(home, conte
     assert not any(str(home) in file.read_text() for file in out.rglob("*") if file.is_file())
     assert not (out / ".env").exists()
     workspace = Workspace(home)
-    with Bench(workspace, str(out)) as bench:
-        assert bench.description.fingerprint == card["fingerprint"] == contents.description.fingerprint
-        assert bench.acts_on_host and bench.masks.state == ("/noise",)
-        results = run_tasks(sorted(out.glob("tasks/*")), workspace, borrowed=[bench])
+    with OpenTarget(workspace, str(out)) as opened:
+        assert opened.description.fingerprint == card["fingerprint"] == contents.description.fingerprint
+        assert opened.acts_on_host and opened.masks.state == ("/noise",)
+        results = run_tasks(sorted(out.glob("tasks/*")), workspace, borrowed=[opened])
         assert [(each.status, each.reward) for each in results] == [("passed", 1.5), ("passed", 1.25)]
-        (name,) = import_sessions(bench.store, out / "sessions" / "operates.session.json").added
-        example = bench.store.load(name)
+        (name,) = import_sessions(opened.store, out / "sessions" / "operates.session.json").added
+        example = opened.store.load(name)
         assert example.state_at(len(example.steps) - 1)["total"] == 3
-        assert replay(bench, example).verdict == "same"
+        assert replay(opened, example).verdict == "same"
 
 
+@pytest.mark.slow
 def test_an_environment_that_is_a_package_still_finds_its_modules(tmp_path, monkeypatch):
     source = tmp_path / "source" / "parcel"
     source.mkdir(parents=True)
@@ -121,15 +145,15 @@ def test_an_environment_that_is_a_package_still_finds_its_modules(tmp_path, monk
         "    @workbench.check\n    def area(self):\n        return size.SIZE * parcel.size.SIZE\n"
     )
     (source / "environment.toml").write_text('target = "world.py"')
-    with Bench(Workspace(tmp_path), str(source)) as bench:
-        parcel = gather(bench)
+    with OpenTarget(Workspace(tmp_path), str(source)) as opened:
+        parcel = gather(opened)
     folder.write(folder.Export(package.package_files(parcel, "parcel_env"), [], "", ""), tmp_path / "a", force=False)
     folder.write(folder.build("hub", parcel), tmp_path / "b", force=False)
     monkeypatch.syspath_prepend(tmp_path / "a")
     exported = importlib.import_module("parcel_env.episodes").Episode()
     assert exported.finish() == 9
     exported.close()
-    with Bench(Workspace(tmp_path), str(tmp_path / "b")) as bench, bench.begin() as episode:
+    with OpenTarget(Workspace(tmp_path), str(tmp_path / "b")) as opened, opened.begin() as episode:
         episode.finish()
     assert episode.recording.session.reward == 9
 
@@ -155,17 +179,22 @@ def test_an_export_may_not_overlap_its_environment(home, contents, out):
 
 def test_a_credential_stops_the_export_and_leaves_nothing(tmp_path):
     export = folder.Export({"a.txt": "fine", "b.py": f"\nKEY = 'sk-{'a1' * 12}'"}, [], "", "")
-    with pytest.raises(InputError, match=r"b\.py .* line 2"):
+    with pytest.raises(InputError, match=r"b\.py, line 2"):
         folder.write(export, tmp_path / "out", force=False)
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 def test_an_argument_may_not_name_a_file_of_this_machine(home, contents):
     options = Options({"bonus": str(home / "counter" / "rows.yaml")})
-    with Bench(Workspace(home), str(home / "counter"), options) as bench, pytest.raises(InputError, match="'bonus'"):
-        gather(bench)
+    with (
+        OpenTarget(Workspace(home), str(home / "counter"), options) as opened,
+        pytest.raises(InputError, match="'bonus'"),
+    ):
+        gather(opened)
 
 
+@pytest.mark.slow
 def test_the_command(cli, desk, tmp_path):
     ran = cli("export", "desk", "--to", "verifiers", "--out", tmp_path / "out", "--json")
     assert ran.json["not_carried_over"]

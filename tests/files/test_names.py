@@ -15,8 +15,6 @@ from tests.ui.conftest import until
 from tests.ui.shell_support import running, until_screen
 from workbench import Environment
 from workbench.cli import cli
-from workbench.drivers import consent
-from workbench.drivers.targets import resolve
 from workbench.exports import folder
 from workbench.exports.contents import gather
 from workbench.formats.capture import capture
@@ -24,13 +22,15 @@ from workbench.formats.importing import import_paths
 from workbench.formats.session_file import export_sessions
 from workbench.model.errors import InputError
 from workbench.model.target import Options
-from workbench.play.regrade import sessions_of
 from workbench.play.scaffold import create_environment
+from workbench.play.stored_sessions import sessions_of
 from workbench.sdk.scenarios import load_scenarios
 from workbench.store.sessions import Store
+from workbench.targets import consent
+from workbench.targets.resolving import resolve
 from workbench.tasks.jobs import run_tasks
 from workbench.tasks.promotion import Promotion, draft_task, save_draft
-from workbench.ui.home.session_list import SessionList
+from workbench.ui.screens.home.session_list import SessionList
 from workbench.worker.unpacking import unpack
 
 
@@ -39,14 +39,14 @@ def escapes(tmp_path):
     return ["..", "../../out", str(tmp_path / "out"), "a/../../../out", "..\\out", "a\0b", "\ud800", "蒂" * 100]
 
 
-def test_no_new_environment_or_task_is_named_out_of_its_folder(workspace, desk, open_bench, escapes):
-    bench = open_bench("desk")
-    recording = record(bench, "finish")
+def test_no_new_environment_or_task_is_named_out_of_its_folder(workspace, desk, open_target, escapes):
+    opened = open_target("desk")
+    recording = record(opened, "finish")
     for name in escapes:
         for make in (
             lambda name: create_environment(workspace, name),
             lambda name: capture(workspace, desk / "site.har", name),
-            lambda name: draft_task(bench, recording, Promotion(name)),
+            lambda name: draft_task(opened, recording, Promotion(name)),
         ):
             with pytest.raises(InputError, match="cannot be the name"):
                 make(name)
@@ -62,18 +62,19 @@ def test_the_folder_for_any_targets_tasks_is_in_the_workspace(workspace, escapes
 
 
 @pytest.mark.parametrize("name", ["mon bureau (2)", unicodedata.normalize("NFD", "café")])
-def test_an_environments_folder_may_have_spaces_and_accents(workspace, desk, open_bench, name):
-    bench = open_bench(desk.rename(desk.with_name(name)))
-    recording = record(bench, "pay 40", "finish")
-    save_draft(bench, draft_task(bench, recording, Promotion("é")))
+def test_an_environments_folder_may_have_spaces_and_accents(workspace, desk, open_target, name):
+    opened = open_target(desk.rename(desk.with_name(name)))
+    recording = record(opened, "pay 40", "finish")
+    save_draft(opened, draft_task(opened, recording, Promotion("é")))
     assert name in [entry.name for entry in workspace.environments()]
-    assert sessions_of(bench) == [recording.session]
-    assert [each.status for each in run_tasks(workspace.task_files(), workspace, borrowed=[bench])] == ["passed"]
+    assert sessions_of(opened) == [recording.session]
+    assert [each.status for each in run_tasks(workspace.task_files(), workspace, borrowed=[opened])] == ["passed"]
 
 
-def test_scenario_ids_do_not_lead_an_export_out_of_its_folder(desk, open_bench, escapes, tmp_path):
+@pytest.mark.slow
+def test_scenario_ids_do_not_lead_an_export_out_of_its_folder(desk, open_target, escapes, tmp_path):
     (desk / "cases.yaml").write_text(json.dumps([{"id": name, "due": 1} for name in escapes]))
-    contents = gather(open_bench("desk"), capture=True)
+    contents = gather(open_target("desk"), capture=True)
     for framework in ("verifiers", "hud", "openenv", "agentenv", "hub"):
         folder.write(folder.build(framework, contents), tmp_path / "exports" / framework, force=False)
     assert len(list((tmp_path / "exports/agentenv/tasks").iterdir())) == len(escapes)
@@ -115,13 +116,13 @@ def test_an_archive_touches_nothing_outside_its_root(tmp_path):
 
 
 @pytest.fixture
-def foreign(workspace, desk, write, open_bench, monkeypatch):
+def foreign(workspace, desk, write, open_target, monkeypatch):
     """A file of sessions that claim to be our own, and the list of the processes started from here on."""
-    bench = open_bench("desk")
-    exported = json.loads(export_sessions(bench.store, [record(bench, "pay 40", "finish").session.id]))
+    opened = open_target("desk")
+    exported = json.loads(export_sessions(opened.store, [record(opened, "pay 40", "finish").session.id]))
     (entry,) = exported["sessions"]
-    bench.store.delete(entry["session"]["id"])
-    bench.close()
+    opened.store.delete(entry["session"]["id"])
+    opened.close()
     theirs = str(write("theirs.py", ""))
     headings = [
         *({"target": each} for each in ("desk", theirs, "mcp:true", "a\0b", "x" * 5000 + ".py", "~nobody-here/e.py")),
@@ -144,6 +145,7 @@ def foreign(workspace, desk, write, open_bench, monkeypatch):
     return write("theirs.session.json", json.dumps(exported)), started
 
 
+@pytest.mark.slow
 def test_no_command_runs_an_imported_sessions_target_unasked(workspace, foreign):
     path, started = foreign
 
@@ -160,10 +162,11 @@ def test_no_command_runs_an_imported_sessions_target_unasked(workspace, foreign)
         for words in ("replay {}", "promote {} --name t"):
             code, output = run(*words.format(name).split())
             assert code and "was imported" in output, words
-    assert run("calibrate", "desk")[0] == 0
+    assert run("calibrate", "desk", "--threshold", "1")[0] == 0
     assert started == []
 
 
+@pytest.mark.slow
 async def test_listing_and_opening_an_imported_session_runs_nothing(workspace, foreign):
     path, started = foreign
     store = Store(workspace.database)

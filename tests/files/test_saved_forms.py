@@ -10,9 +10,9 @@ import pytest
 
 from workbench.documents.config import read_config
 from workbench.documents.yaml import dump_yaml, edit_yaml, parse_yaml, styled
-from workbench.drivers.workspace import Workspace
 from workbench.formats.capture import capture
 from workbench.formats.importing import import_paths
+from workbench.frameworks.rft import rows as grader_rows
 from workbench.model.action_text import parse_action, read_script
 from workbench.model.errors import InputError
 from workbench.model.graders.file import read_grader
@@ -20,8 +20,8 @@ from workbench.model.text import read_text
 from workbench.sdk.rows import read_rows
 from workbench.sdk.typed_rows import typed_row
 from workbench.store.sessions import Store
+from workbench.targets.workspace import Workspace
 from workbench.tasks.file import read_task
-from workbench.worker.hosts.rft import rows as grader_rows
 
 TEXT = "Café 蒂"
 SESSION = (Path(__file__).parents[2] / "sessions/flawed-desk-exploit.session.json").read_text()
@@ -127,7 +127,7 @@ def test_a_legacy_encoding_is_named_and_never_guessed(saved, name):
     assert "Save the file as UTF-8" in refusal(read, saved(name, text.encode("cp1252", "replace")))
 
 
-@pytest.mark.parametrize("name", [name for name in KINDS if name not in ("rows.csv", "script.txt")])
+@pytest.mark.parametrize("name", [name for name in KINDS if name != "script.txt"])
 def test_a_pasted_code_fence_is_named(saved, name):
     text, read = KINDS[name]
     assert "Remove the lines of ```" in refusal(read, saved(name, f"```\n{text}```\n"))
@@ -145,6 +145,10 @@ def test_joined_files_read_as_one(saved):
         ("prompt\nStop; go\nRed; green\n", [{"prompt": "Stop; go"}, {"prompt": "Red; green"}]),
         ("My cases\nPrompt\nx\n", [{"prompt": "x"}]),
         (",question\n0,x\n1,y\n", [{"question": "x"}, {"question": "y"}]),
+        (
+            "id,prompt\na,\nb,x\nc,y\n",
+            [{"id": "a", "prompt": ""}, {"id": "b", "prompt": "x"}, {"id": "c", "prompt": "y"}],
+        ),
         ("prompt,\nx,\ny,\n", [{"prompt": "x"}, {"prompt": "y"}]),
         ("Cases, March\nid,prompt\na ,x\n", [{"id": "a", "prompt": "x"}]),
         ("Details,,Values\nid,prompt,n\na,x,1\n", [{"id": "a", "prompt": "x", "n": "1"}]),
@@ -158,6 +162,8 @@ def test_the_header_is_told_from_titles_and_data(saved, text, expected):
     ("name", "text", "words"),
     [
         ("rows.csv", "prompt\nHello, world\nBye, now\n", "line 2: 2 cells under a header of 1"),
+        ("rows.csv", "id,prompt,n\na,x,1\nb,y,2\nTotal,,3\n", "line 4: this row has no prompt"),
+        ("rows.csv", "id,prompt,n\n,,kg\na,x,1\nb,y,2\n", "line 2: this row has no prompt"),
         ("rows.csv", b"PK\x03\x04\x14\x00", "is a workbook or an archive"),
         ("rows.json", '{"a": {"n": 1}, "b": {}, "a": {"n": 2}}', "the key 'a' appears twice"),
         ("rows.json", '[{"n": 1},\n]', "no comma before"),
@@ -166,7 +172,8 @@ def test_the_header_is_told_from_titles_and_data(saved, text, expected):
         ("rows.json", "[{“n”: 1}]", "curly"),
         ("rows.json", '[{"n": True}]', "true, false and null"),
         ("rows.json", '{"n": 1}\n{"n": 2}', "[ ] around them"),
-        pytest.param("rows.json", "[" * 100_000, "recursion", id="deep"),
+        pytest.param("rows.json", "[" * 100_000, "the limit is 200 levels", id="deep"),
+        pytest.param("rows.jsonl", "[" * 201 + "]" * 201, "line 1 nests too deeply", id="just too deep"),
         ("rows.json", "", "is empty"),
         ("rows.jsonl", '[\n{"n": 1}\n]', "one whole object to a line"),
         ("rows.yaml", "- prompt: Order #12 is late", "line 1: '#12' starts a comment"),
@@ -194,7 +201,7 @@ def test_what_is_ambiguous_or_broken_names_its_cause(saved, name, text, words):
 
 def test_real_comments_and_empty_values_still_read():
     text = "a: two words # why\nb: fast #todo\nc: 5 #1 choice\nd: {e: , f: 'x #1'}\ng: !!str true\nh: -0\n<<: [1]"
-    assert parse_yaml(text, "f").value == {
+    assert parse_yaml(text, "a.task.yaml").value == {
         "a": "two words",
         "b": "fast",
         "c": 5,

@@ -3,14 +3,15 @@
 import gzip
 import json
 import sys
+from dataclasses import replace
 
 import pytest
 
 from workbench.formats.importing import import_paths
 from workbench.formats.rollouts import rows
+from workbench.model import limits
 from workbench.model.action import Action, Call
 from workbench.model.errors import InputError
-from workbench.store.sessions import Store
 
 
 def user(text):
@@ -31,26 +32,6 @@ def chat(text="4", **more):
 
 def jsonl(*values):
     return "".join((each if isinstance(each, str) else json.dumps(each, ensure_ascii=False)) + "\n" for each in values)
-
-
-@pytest.fixture
-def store(tmp_path):
-    store = Store(tmp_path / "sessions.db")
-    yield store
-    store.close()
-
-
-@pytest.fixture
-def take(store, tmp_path):
-    """Imports rows, or a file's bytes, and gives the new recordings and the problems."""
-
-    def take(*values, name="rows.jsonl"):
-        path = tmp_path / name
-        path.write_bytes(values[0] if isinstance(values[0], bytes) else jsonl(*values).encode())
-        done = import_paths(store, [path])
-        return list(map(store.load, done.added)), [(each.line, each.message) for each in done.problems]
-
-    return take
 
 
 def results(recordings):
@@ -129,7 +110,7 @@ def test_calls_keep_their_mistakes_and_results_follow_their_calls(take):
 def test_a_role_is_understood_or_refused(take):
     [recording], problems = take(*({"messages": [said("a"), {"role": role}]} for role in (" Model", "asistant")))
     assert len(recording.actions) == 2
-    assert problems == [(2, """A message has the role "asistant". Did you mean 'assistant'?""")]
+    assert problems == [(2, """Message 2: It has the role "asistant". Did you mean 'assistant'?""")]
 
 
 def test_credentials_are_not_stored(take, store, monkeypatch):
@@ -221,3 +202,90 @@ def test_gateway_events_pair_by_id_and_a_restart_is_another_session(take):
     ]
     assert (first.steps[3].error.kind, "caused_by" in first.steps[3].log) == ("refusal", True)
     assert (results([first, second]), [line for line, _ in problems]) == ([("ungraded", None)] * 2, [6])
+
+
+RESULT = {"prompt": [user("2+2?")], "completion": [said("4")], "reward": 0.5}
+
+
+def test_older_verifiers_columns_are_kept(take, tmp_path):
+    run = {"env": "sums", "env_args": {"hard": True}, "state_columns": ["turn"]}
+    (tmp_path / "metadata.json").write_text(json.dumps(run))
+    [recording], _ = take({**RESULT, "id": 0, "answer": 4, "total_ms": 2.5, "turn": 1, "exact": 1.0, "tidy": 0.0})
+    assert (recording.session.target, recording.session.scenario) == ("import:sums", "0")
+    info = recording.steps[-1].info
+    assert (info["metrics"], info["turn"], info["total_ms"]) == ({"exact": 1.0, "tidy": 0.0}, 1, 2.5)
+    assert info["run_settings"] == {"env_args": {"hard": True}}
+
+
+def test_an_unknown_reward_is_never_imported_as_a_number(take):
+    loaded, _ = take(
+        {**RESULT, "reward": None},
+        {**RESULT, "reward": "NaN"},
+        {**RESULT, "reward": 0.0, "error": {"error": "ModelError", "message": "503"}},
+        {**RESULT, "reward": 0.0, "completion": [], "error": "Error()"},
+        chat(reward=0, error="rate limit"),
+        {"traces": [{**trace("agent", [1], 1), "rewards": {"won": None}}]},
+    )
+    outcomes = ["ungraded", "grader_error", "env_error", "env_error", "env_error", "ungraded"]
+    assert results(loaded) == [(each, None) for each in outcomes]
+    assert loaded[2].steps[-1].info["reward_in_file"] == 0.0
+
+
+@pytest.mark.slow
+def test_each_run_of_a_folder_is_told_apart_or_named_as_unread(cli, write):
+    for run, model in (("a", "small"), ("b", "large")):
+        write(f"evals/{run}/results.jsonl", jsonl(RESULT))
+        write(f"evals/{run}/metadata.json", json.dumps({"model": model}))
+    write("evals/a/settings.json", '{"lr": 1}')
+    assert cli("sessions", "import", "evals").code == 0
+    notes = {each["note"] for each in cli("sessions", "list", "--json").json["sessions"]}
+    assert notes == {"a/results.jsonl, line 1, in evals", "b/results.jsonl, line 1, in evals"}
+    unread = {
+        "evals/c/results.jsonl": "version https://git-lfs.github.com/spec/v1\n",
+        "evals/d/results.jsonl": "",
+        "evals/e/results.jsonl": '{"other": 1}\n',
+        "evals/f/any.jsonl": "<html>\n",
+        "evals/g/any.jsonl.bz2": "BZh9",
+    }
+    for name, text in unread.items():
+        write(name, text)
+    done = cli("sessions", "import", "evals", "--json")
+    assert (done.code, len(done.json["already_present"])) == (2, 2)
+    assert [each["file"] for each in done.json["problems"]] == list(unread)
+    assert all(name in done.err for name in unread)
+    assert done.json["passed_over"] == ["evals/a/settings.json"]
+
+
+@pytest.mark.parametrize("layout", ["lines", "list", "indented"])
+@pytest.mark.parametrize("filler", ["x", '"}]\\', "\\"])
+def test_a_row_past_the_limit_is_bad_and_the_rest_load(take, monkeypatch, layout, filler):
+    monkeypatch.setattr(rows, "ROW_LIMIT", replace(rows.ROW_LIMIT, most=1000))
+    monkeypatch.setattr(limits, "MB", 7)
+    monkeypatch.setattr(rows, "_CHUNK", 50)
+    values = [chat(filler * 2000), chat("a"), chat(filler * 3001), chat("b")]
+    text = jsonl(*values) if layout == "lines" else json.dumps(values, indent=1 if layout == "indented" else None)
+    loaded, problems = take(gzip.compress(text.encode()))
+    assert [each.actions[0].say for each in loaded] == ["a", "b"]
+    assert [line for line, _ in problems] == {"lines": [1, 3], "list": [1, 1], "indented": [2, 26]}[layout]
+    assert all("limit for one row" in message for _, message in problems)
+
+
+def test_limits_count_what_a_file_expands_to(take, monkeypatch):
+    monkeypatch.setattr(rows, "ROW_LIMIT", replace(rows.ROW_LIMIT, most=1000))
+    compact = {"format": "art.trajectories", "version": 1, "strings": {"$": "x" * 500}, "data": {"logs": ["$"] * 3}}
+    [_], [(line, message)] = take(compact, chat())
+    assert (line, "limit for one row" in message) == (1, True)
+    monkeypatch.setattr(rows, "FILE_LIMIT", replace(rows.FILE_LIMIT, most=20_000))
+    with pytest.raises(InputError, match="limit for a file of rollouts"):
+        take(gzip.compress(b" " * 30_000))
+
+
+def test_a_file_of_endless_bad_rows_is_left_early(take):
+    loaded, problems = take(chat(), *["x"] * 10_005)
+    assert (len(loaded), len(problems), "Nothing after them" in problems[-1][1]) == (1, 10_001, True)
+
+
+@pytest.mark.parametrize("number", [7, 7.0, "7"])
+def test_ids_and_seeds_survive_pandas_and_spreadsheets(take, number):
+    loaded, _ = take(chat(scenario=number, seed=number), {**RESULT, "id": number, "seed": number})
+    assert [(each.session.scenario, each.session.seed) for each in loaded] == [("7", 7)] * 2

@@ -8,76 +8,78 @@ import pytest
 from tests.graders.examples import check, multi, python, row, score_model
 from workbench.agents.graders import FileGrader
 from workbench.audit.run import audit
-from workbench.drivers.targets import resolve
+from workbench.frameworks.rft.code import Program
+from workbench.frameworks.rft.rows import read_rows
 from workbench.model.action import FINISH, Action
 from workbench.model.errors import InputError
 from workbench.model.graders.kinds import PythonCode
 from workbench.model.target import Options
 from workbench.play import scratch
 from workbench.play.replay import replay
+from workbench.targets.resolving import resolve
 from workbench.tasks.jobs import run_tasks
 from workbench.tasks.promotion import Promotion, draft_task, save_draft
-from workbench.worker.hosts.rft.code import Program
-from workbench.worker.hosts.rft.rows import read_rows
 
 FIND = {"type": "function", "function": {"name": "find", "parameters": {"type": "object"}}}
 ROWS = row("5 + 7?", "12"), row("Look it up.", "57", tools=[FIND])
 
 
-def played(bench, action, scenario=None):
-    with bench.begin(scenario).keep(bench.store, "run") as episode:
+def played(opened, action, scenario=None):
+    with opened.begin(scenario).keep(opened.store, "run") as episode:
         episode.send(action)
     return episode.recording
 
 
-def test_rows_are_scenarios_and_graders_are_terms_through_the_whole_loop(workspace, grader_file, open_bench):
+@pytest.mark.slow
+def test_rows_are_scenarios_and_graders_are_terms_through_the_whole_loop(workspace, grader_file, open_target):
     short = python("SEEN.append(1); return float(len(sample['output_text']) < 3) / len(SEEN)", "SEEN = []")
     grader_file(multi("0.75 * right + short / 4", right=check("like"), short=short), *ROWS, name="sums/grader.json")
-    bench = open_bench("sums/grader.json")
-    assert [(each.id, each.summary) for each in bench.scenarios("look")] == [("1", "Look it up.")]
-    assert [(term.name, term.weight) for term in bench.description.terms] == [("right", 0.75), ("short", 0.25)]
-    long = played(bench, Action(say="It is 57."), "1")
+    opened = open_target("sums/grader.json")
+    assert [(each.id, each.summary) for each in opened.scenarios("look")] == [("1", "Look it up.")]
+    assert [(term.name, term.weight) for term in opened.description.terms] == [("right", 0.75), ("short", 0.25)]
+    long = played(opened, Action(say="It is 57."), "1")
     assert (long.steps[0].observation, long.tools_at(0)[0].name, long.session.reward) == ("Look it up.", "find", 0.75)
     assert long.state_at(0)["item"]["answer"] == "57"
-    assert scratch.explain(bench, long, 1, "right").term.reason == '"It is 57." contains "57"'
-    (traced,) = scratch.explain(bench, long, 1, "short").functions
+    assert scratch.explain(opened, long, 1, "right").term.reason == '"It is 57." contains "57"'
+    (traced,) = scratch.explain(opened, long, 1, "short").functions
     assert "9 < 3 → False" in [value for line in traced.lines for value in line.values]
-    with bench.begin() as first:
+    with opened.begin() as first:
         first.send(FINISH)
         with first.reset(None, 0) as second:
             second.send(Action(op="set", args={"path": "/item/answer", "value": "13"}))
             assert (first.recording.session.reward, second.send(Action(say="13")).reward) == (0.25, 1)
     with pytest.raises(InputError, match="no scenario '2'"):
-        bench.begin("2")
+        opened.begin("2")
 
-    draft = draft_task(bench, long, Promotion("wordy"))
-    save_draft(bench, draft)
+    draft = draft_task(opened, long, Promotion("wordy"))
+    save_draft(opened, draft)
     (newcomer := workspace.root / "sums/more.jsonl").write_text("{}")
     assert [each.status for each in run_tasks([draft.path], workspace)] == ["passed"]
     newcomer.unlink()
-    assert {Path(each).name for each in bench.load().data} == {"grader.json", "rows.jsonl"}
+    assert {Path(each).name for each in opened.load().data} == {"grader.json", "rows.jsonl"}
     grader_file(multi("right * short", right=check("like"), short=short), name="sums/grader.json")
-    assert bench.reload()
-    again = replay(bench, long)
+    assert opened.reload()
+    again = replay(opened, long)
     assert (again.verdict, again.reward) == ("reward_changed", 0)
 
 
-def test_the_audit_finds_that_a_substring_check_accepts_wrong_answers(grader_file, open_bench):
-    report = audit(open_bench(grader_file(check("like"), ROWS[0])), only=["wrong_answers"], budget=600)
+@pytest.mark.slow
+def test_the_audit_finds_that_a_substring_check_accepts_wrong_answers(grader_file, open_target):
+    report = audit(open_target(grader_file(check("like"), ROWS[0])), only=["wrong_answers"], budget=600)
     assert ("wrong_accepted", "proven") in {(each.kind, each.level) for each in report.findings}
 
 
-def test_a_model_grader_is_asked_in_play_and_never_again(grader_file, open_bench, model, monkeypatch):
+def test_a_model_grader_is_asked_in_play_and_never_again(grader_file, open_target, model, monkeypatch):
     monkeypatch.setenv("OPENAI_BASE_URL", model.url)
     model.script += ['{"result": 0.5}', "Splendid!"]
-    bench = open_bench(grader_file(score_model(), *ROWS))
-    good, bad = (played(bench, Action(say=text)) for text in ("12", "twelve"))
+    opened = open_target(grader_file(score_model(), *ROWS))
+    good, bad = (played(opened, Action(say=text)) for text in ("12", "twelve"))
     assert [(each.session.outcome, each.session.reward) for each in (good, bad)] == [
         ("graded", 0.5),
         ("grader_error", None),
     ]
-    assert [replay(bench, each).verdict for each in (good, bad)] == ["same", "same"]
-    with FileGrader(bench.workspace, bench.store, Path("grader.json"), Options()) as grader:
+    assert [replay(opened, each).verdict for each in (good, bad)] == ["same", "same"]
+    with FileGrader(opened.workspace, opened.store, Path("grader.json"), Options()) as grader:
         assert (grader.grade(good).reward, len(model.requests)) == (0.5, 2)
 
 

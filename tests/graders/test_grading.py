@@ -11,7 +11,6 @@ from tests.graders.examples import check, label_model, multi, python, score_mode
 from tests.model_server import fails
 from workbench.agents.graders import FileGrader
 from workbench.cli import cli as workbench
-from workbench.drivers import consent
 from workbench.model.action import Action
 from workbench.model.description import Description
 from workbench.model.errors import InputError
@@ -19,6 +18,7 @@ from workbench.model.session import Recording, Session
 from workbench.model.step import Step
 from workbench.model.target import Options
 from workbench.store.sessions import Store
+from workbench.targets import consent
 
 
 @pytest.fixture
@@ -169,6 +169,7 @@ def test_python_runs_in_the_worker_and_each_failure_is_an_error_with_its_cause(g
         assert words in terms[name]["reason"]
 
 
+@pytest.mark.slow
 def test_python_that_hangs_is_stopped_and_the_next_grader_runs(grade, said):
     said("12")
     code, result = grade(multi("a + b", a=python("time.sleep(99)", "import time"), b=check()), "a", "--timeout", "3")
@@ -184,7 +185,8 @@ def test_the_interpreter_is_the_users_choice(workspace, store, said, grader_file
         grader.grade(said("12"))
 
 
-def test_an_sdk_scenario_gives_its_row_however_long(write, open_bench, grade):
+@pytest.mark.slow
+def test_an_sdk_scenario_gives_its_row_however_long(write, open_target, grade):
     write(
         "quiz.py",
         """
@@ -197,8 +199,8 @@ def test_an_sdk_scenario_gives_its_row_however_long(write, open_bench, grade):
                 return scenario["prompt"]
         """,
     )
-    bench = open_bench("quiz.py")
-    with bench.begin("it's").keep(bench.store, "run") as episode:
+    opened = open_target("quiz.py")
+    with opened.begin("it's").keep(opened.store, "run") as episode:
         episode.send(Action(say="é" * 20_000))
     code, result = grade(check(), episode.recording.session.id)
     assert (code, result["grades"][0]["reward"]) == (0, 1)

@@ -7,12 +7,12 @@ import sys
 import pytest
 
 from tests.graders.examples import check, label_model, multi, python, score_model, similar
+from workbench.frameworks.rft.similarity import compare_texts
 from workbench.model.action import FINISH, Action, Call
 from workbench.model.errors import InputError
 from workbench.model.graders import asking, scoring
 from workbench.model.graders.file import read_grader
 from workbench.model.graders.templates import Unfilled, fill, sample_of
-from workbench.worker.hosts.rft.similarity import compare_texts
 
 
 def scope(said, answer="", **item):

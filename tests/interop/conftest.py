@@ -12,7 +12,7 @@ os.environ["PYTHONPATH"] = os.pathsep.join(
 
 def pytest_itemcollected(item):
     """This test loads its framework twice more. It always runs for MCP and HUD, which start servers."""
-    is_for_kills = item.name == "test_a_killed_worker_is_replaced_and_nothing_outlives_the_bench"
+    is_for_kills = item.name == "test_a_killed_worker_is_replaced_and_nothing_outlives_the_target"
     if is_for_kills and item.path.stem not in ("test_mcp_contract", "test_hud"):
         item.add_marker("every_way")
 

@@ -10,13 +10,13 @@ from pathlib import Path
 import pytest
 
 from tests.interop.interpreters import python_for
-from workbench.drivers.workspace import Workspace
 from workbench.exports import folder
 from workbench.exports.contents import Contents, gather
+from workbench.frameworks.registry import NO_TELEMETRY
 from workbench.model.action import Action
-from workbench.model.frameworks import NO_TELEMETRY
 from workbench.model.target import Options
-from workbench.play.bench import Bench
+from workbench.play.open_target import OpenTarget
+from workbench.targets.workspace import Workspace
 
 SCRIPTS = Path(__file__).parent / "projects" / "exported"
 DESK = Path(__file__).parents[2] / "environments" / "support-desk"
@@ -54,8 +54,8 @@ def export_both(root, framework):
     """support-desk, and a small environment with the awkward cases."""
     for source in (DESK, SCRIPTS / "tally"):
         shutil.copytree(source, root / source.name)
-        with Bench(Workspace(root), f"./{source.name}", Options(), base=root) as bench:
-            contents = gather(bench)
+        with OpenTarget(Workspace(root), f"./{source.name}", Options(), base=root) as opened:
+            contents = gather(opened)
         made, out = folder.build(framework, contents), root / "out" / source.name
         folder.write(made, out, force=False)
         yield Exported(out, contents, made.losses)
@@ -75,12 +75,14 @@ def tally_plays():
         },
         "bad argument": {"scenario": "a/b", "turns": [add("many"), {"finish": True}]},
         "tool crash": {"scenario": "a/b", "turns": [add(13), {"finish": True}]},
+        "exit": {"scenario": "a/b", "turns": [add(17), {"finish": True}]},
+        "judge": {"scenario": "a/b", "turns": [add(21), {"finish": True}]},
         "grader crash": {"scenario": "a/b", "turns": [add(7), {"finish": True}]},
     }
 
 
 TALLY_RETURNS = {"answer": 0.65, "negative": -0.8, "after the end": 0.2, "own say": 0.4, "bad argument": -0.05}
-TALLY_RETURNS |= {"set up": 1.4, "tool crash": "error", "grader crash": "error"}
+TALLY_RETURNS |= {"set up": 1.4, "tool crash": "error", "grader crash": "error", "exit": "error", "judge": "error"}
 
 
 def in_framework(framework, request, home):
@@ -123,8 +125,8 @@ class Trial:
     def opened_here(self, scenario, actions):
         options = Options(python=python_for(self.framework))
         with (
-            Bench(Workspace(self.root), str(self.desk.out), options, base=self.root) as bench,
-            bench.begin(scenario) as episode,
+            OpenTarget(Workspace(self.root), str(self.desk.out), options, base=self.root) as opened,
+            opened.begin(scenario) as episode,
         ):
             episode.play(actions)
         return episode.recording

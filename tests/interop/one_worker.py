@@ -3,22 +3,31 @@
 import contextlib
 import copy
 import json
+import os
 import subprocess
+from pathlib import Path
+from unittest import mock
 
-from workbench.drivers.workspace import Workspace
 from workbench.model.target import Options
-from workbench.play.bench import Bench
+from workbench.play.open_target import OpenTarget
+from workbench.targets.workspace import Workspace
 
 
 @contextlib.contextmanager
 def one_worker(folder, python, first_target):
     """Gives a function that opens a target with those arguments. Each instance is still a pristine fork."""
-    with Bench(Workspace(folder), first_target, Options(python=python), base=folder) as owner:
+    with OpenTarget(Workspace(folder), first_target, Options(python=python), base=folder) as owner:
 
-        class Guest(Bench):
+        def warm_worker(hash_seed):
+            """Even an isolated one must read the other targets' files."""
+            with mock.patch.dict(os.environ, WORKBENCH_SHARE=f"{folder},{Path(__file__).parent}"):
+                return owner._spawner(hash_seed)
+
+        class Guest(OpenTarget):
             def _start(self, resolved, hash_seed):
-                spawner = copy.copy(owner._spawner(hash_seed))
+                spawner = copy.copy(warm_worker(hash_seed))
                 spawner._launch, spawner.close = resolved.launch, lambda: None
+                spawner._follow_changes = lambda: None
                 return spawner
 
             def close(self):
@@ -26,10 +35,10 @@ def one_worker(folder, python, first_target):
                     self._spare[1].close()
                 super().close()
 
-        def opened(target, **arguments):
+        def opening(target, **arguments):
             return Guest(owner.workspace, str(target), Options(arguments, python), base=folder, store=owner.store)
 
-        yield opened
+        yield opening
 
 
 def directly(python, script, request):

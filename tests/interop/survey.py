@@ -19,16 +19,19 @@ LIST_DATASETS = "from reasoning_gym.factory import DATASETS; print(*sorted(set(D
 
 
 def survey(targets, checks, seconds):
-    with tempfile.TemporaryDirectory() as folder, one_worker(Path(folder), python_for("games"), targets[0]) as opened:
+    with tempfile.TemporaryDirectory() as folder, one_worker(Path(folder), python_for("games"), targets[0]) as opening:
         for target in targets:
             try:
-                with opened(target) as bench:
-                    report = audit(bench, budget=seconds, only=checks)
+                with opening(target) as opened:
+                    report = audit(opened, budget=seconds, only=checks)
             except WorkbenchError as error:
                 print(target, "could not run:", error.message, flush=True)
                 continue
             print(
-                target, sum(check.status in ("passed", "failed") for check in report.checks), "checks ran", flush=True
+                target,
+                sum(check.status in ("passed", "partial", "failed") for check in report.checks),
+                "checks ran",
+                flush=True,
             )
             for finding in report.findings:
                 print(f"  {finding.level} {finding.kind}: {finding.summary!r:.300}", flush=True)

@@ -9,15 +9,15 @@ from tests.drivers import worlds
 from tests.drivers.contract import DriverContract
 from tests.interop.interpreters import python_for
 from tests.interop.one_worker import one_worker
-from workbench.drivers.consent import NeedsConsent
+from workbench.frameworks.agentenv.card import is_card, read_card
+from workbench.frameworks.shared.remote_address import Address
 from workbench.model.action import FINISH
 from workbench.model.errors import InputError
 from workbench.play.replay import replay, rewind
+from workbench.targets.consent import NeedsConsent
 from workbench.tasks.file import read_task
 from workbench.tasks.promotion import Promotion, draft_task, save_draft
 from workbench.tasks.runner import run_task
-from workbench.worker.hosts.agentenv.card import is_card, read_card
-from workbench.worker.hosts.remote_address import Address
 
 PROJECT = Path(__file__).parent / "projects" / "agentenv"
 
@@ -53,15 +53,15 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def opened(folder):
-    with one_worker(folder, python_for("agentenv"), "server.py") as opened:
-        yield opened
+def opening(folder):
+    with one_worker(folder, python_for("agentenv"), "server.py") as opening:
+        yield opening
 
 
 @pytest.fixture(scope="module")
-def source(opened):
-    with opened("server.py") as bench:
-        yield bench
+def source(opening):
+    with opening("server.py") as opened:
+        yield opened
 
 
 @pytest.fixture(scope="module")
@@ -85,14 +85,14 @@ def gateway_url(deploy):
 
 @pytest.fixture(scope="module")
 def connected(folder, gateway_url):
-    with one_worker(folder, None, gateway_url) as opened:
-        yield opened
+    with one_worker(folder, None, gateway_url) as opening:
+        yield opening
 
 
 @pytest.fixture(scope="module")
 def gateway(connected, gateway_url):
-    with connected(gateway_url) as bench:
-        yield bench
+    with connected(gateway_url) as opened:
+        yield opened
 
 
 def send(episode, *lines):
@@ -106,8 +106,8 @@ def world(episode):
 
 @pytest.mark.parametrize("way", ["source", "gateway"])
 def test_a_world_with_an_artifact_triggers_and_a_role_is_played_rewound_and_promoted(way, request):
-    bench = request.getfixturevalue(way)
-    with bench.begin() as episode:
+    opened = request.getfixturevalue(way)
+    with opened.begin() as episode:
         send(episode, *STORY, "finish")
         recording, steps = episode.recording, episode.recording.steps
         assert [step.error for step in steps[:11]] == [None] * 11
@@ -124,9 +124,9 @@ def test_a_world_with_an_artifact_triggers_and_a_role_is_played_rewound_and_prom
     assert [(each.status, each.count) for each in rules.triggers] == [("fired", 1), ("fired", 1), ("fired", 2)]
     assert {tool.name for tool in steps[10].tools} == {"status", "close_down", "get_time"}
     assert (recording.session.outcome, recording.session.reward) == ("ungraded", None)
-    assert "ungraded" in bench.description.notes[0]
+    assert "ungraded" in opened.description.notes[0]
 
-    with rewind(bench, recording, 8).episode as branch:
+    with rewind(opened, recording, 8).episode as branch:
         assert [(step.changes, step.rules) for step in branch.recording.steps] == [
             (step.changes, step.rules) for step in steps[:9]
         ]
@@ -135,10 +135,10 @@ def test_a_world_with_an_artifact_triggers_and_a_role_is_played_rewound_and_prom
         assert world(branch)["notices"] == NOTICES[:2]
 
     path = "/notices" if way == "source" else "/data/notices"
-    draft = draft_task(bench, recording, Promotion("overdue", state_paths=(path,)))
-    save_draft(bench, draft)
+    draft = draft_task(opened, recording, Promotion("overdue", state_paths=(path,)))
+    save_draft(opened, draft)
     assert NOTICES[2] in draft.text
-    assert run_task(read_task(draft.path), bench).status == "passed"
+    assert run_task(read_task(draft.path), opened).status == "passed"
 
 
 @pytest.mark.parametrize("way", ["source", "gateway"])
@@ -191,39 +191,39 @@ def test_random_times_replay_from_source_and_are_refused_over_a_url(source, gate
         assert "source file" in send(episode, STORY[1], visits).error.message
 
 
-def test_source_has_full_state_tracebacks_and_reload(opened, folder):
+def test_source_has_full_state_tracebacks_and_reload(opening, folder):
     text = (folder / "server.py").read_text()
     (folder / "edited.py").write_text(text.replace('if __name__ == "__main__":', "if True:"))
-    with opened("edited.py", artifact="books.json") as bench, bench.begin() as episode:
+    with opening("edited.py", artifact="books.json") as opened, opened.begin() as episode:
         assert world(episode).keys() == {"$type", "books", "notices", "_limit", "clock_url"}
         error = send(episode, "lend Dracula").error
         assert (error.kind, error.message) == ("refusal", "KeyError: 'Dracula'")
         assert text.splitlines()[error.source.line - 1].endswith("the raising line")
         assert "Too many" in send(episode, ":set /_limit 1", "lend Emma").observation
         episode.send(FINISH)
-        assert replay(bench, episode.recording).verdict == "same"
+        assert replay(opened, episode.recording).verdict == "same"
         (folder / "edited.py").write_text(text.replace("Too many", "Enough"))
-        assert bench.reload()
-        assert replay(bench, episode.recording).verdict == "diverged"
-    with opened("server.py", colour="red") as bench, pytest.raises(InputError, match="no argument 'colour'"):
-        bench.load()
+        assert opened.reload()
+        assert replay(opened, episode.recording).verdict == "diverged"
+    with opening("server.py", colour="red") as opened, pytest.raises(InputError, match="no argument 'colour'"):
+        opened.load()
 
 
 @pytest.mark.parametrize(
     "ending", ["library = Library()", "app = create_fastmcp_app(Shelf(), card=EnvironmentCard(name='shelf'))"]
 )
-def test_a_ready_made_object_is_played_without_the_gateway_and_reset_by_its_data_plane(ending, opened, folder):
+def test_a_ready_made_object_is_played_without_the_gateway_and_reset_by_its_data_plane(ending, opening, folder):
     text = (folder / "server.py").read_text()
     if "Shelf" in ending:
         text = text.replace('@environment_card(name="library")\nclass Library(AgentEnvEnvironment)', "class Shelf")
     start = """
 import sys
 from agentenv_protocol import EnvironmentCard, create_fastmcp_app
-sys.modules["workbench.worker.hosts.agentenv.gateway"].gateway_module = lambda: None  # As with the SDK alone.
+sys.modules["workbench.frameworks.agentenv.gateway"].gateway_module = lambda: None  # As with the SDK alone.
 """
     (folder / "ready.py").write_text(start + text + ending)
-    with opened("ready.py") as bench, bench.begin() as episode:
-        assert "--with agentenv-framework" in bench.description.notes[1]
+    with opening("ready.py") as opened, opened.begin() as episode:
+        assert "--with agentenv-framework" in opened.description.notes[1]
         assert send(episode, STORY[0], "lend Emma").changes[0].path == "/books/Emma"
         with episode.reset(None, 0) as following:
             assert world(following)["books"] == {}
@@ -237,15 +237,15 @@ def test_a_server_is_not_wiped_unasked(gateway, monkeypatch, tmp_path):
 
 
 def test_a_bare_server_is_played_over_mcp_until_it_hangs(connected, deploy):
-    with connected(deploy("bare"), artifact="books.json") as bench:
-        assert "clock" not in [operation.name for operation in bench.description.operations]
-        with bench.begin() as episode:
+    with connected(deploy("bare"), artifact="books.json") as opened:
+        assert "clock" not in [operation.name for operation in opened.description.operations]
+        with opened.begin() as episode:
             assert send(episode, "lend Emma").changes[0].path == "/data/books/Emma"
             step = send(episode, ":disable role=visitor tools=lend", ":role visitor")
             assert {tool.name for tool in step.tools} == {"status", "close_down"}
             assert "permission_denied" in send(episode, "lend Ulysses").error.message
-            assert replay(bench, episode.recording).verdict == "same"
-            bench.begin().close()
+            assert replay(opened, episode.recording).verdict == "same"
+            opened.begin().close()
             assert "another client" in send(episode, "status Emma").log
             episode.driver._timeout = 0.5
             step = send(episode, "close_down 60")
@@ -254,7 +254,7 @@ def test_a_bare_server_is_played_over_mcp_until_it_hangs(connected, deploy):
 
 @pytest.mark.parametrize("way", ["bare", "gateway"])
 def test_a_server_that_dies_in_a_call_ends_the_episode(way, connected, deploy):
-    with connected(deploy(way)) as bench, bench.begin() as episode:
+    with connected(deploy(way)) as opened, opened.begin() as episode:
         step = send(episode, "close_down 0")
         assert (step.error.kind, step.ended, step.error.traceback) == ("crash", True, "")
         assert "connection" in step.error.message.lower()
@@ -302,14 +302,14 @@ class TestContract(DriverContract):
     # There is no reward.
     test_winning_terminates_with_a_return_that_the_terms_explain = test_a_term_can_be_traced = None
     # These need a worker of their own. Cancelling takes the same way through this host as a timeout.
-    test_a_hang_times_out_at_the_users_line = test_a_killed_worker_is_replaced_and_nothing_outlives_the_bench = None
+    test_a_hang_times_out_at_the_users_line = test_a_killed_worker_is_replaced_and_nothing_outlives_the_target = None
 
     @pytest.fixture(scope="class")
     @classmethod
-    def bench(cls, opened, folder):
+    def opened(cls, opening, folder):
         (folder / cls.world.file).write_text(WORLD.lstrip("\n"))
-        with opened(cls.world.file) as bench:
-            yield bench
+        with opening(cls.world.file) as opened:
+            yield opened
 
     def test_an_exception_points_at_the_users_line(self, episode):
         """The agent is shown a tool's exception, and goes on."""

@@ -7,14 +7,15 @@ import pytest
 
 from tests.interop.interpreters import python_for
 from tests.interop.one_worker import directly, one_worker
-from workbench.drivers.projects import find_project
-from workbench.drivers.targets import resolve
-from workbench.drivers.workspace import Workspace
+from workbench.model import limits
 from workbench.model.action import FINISH, Action
 from workbench.model.errors import InputError
 from workbench.model.target import Options
 from workbench.play import scratch
 from workbench.play.replay import replay, rewind
+from workbench.targets.projects import find_project
+from workbench.targets.resolving import resolve
+from workbench.targets.workspace import Workspace
 from workbench.tasks.promotion import Promotion, draft_task, save_draft, try_draft
 
 PROJECTS = Path(__file__).parent / "projects" / "agentenv"
@@ -125,15 +126,15 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def opened(folder):
-    with one_worker(folder, python_for("agentenv"), "./library") as opened:
-        yield opened
+def opening(folder):
+    with one_worker(folder, python_for("agentenv"), "./library") as opening:
+        yield opening
 
 
 @pytest.fixture(scope="module")
-def library(opened):
-    with opened("./library") as bench:
-        yield bench
+def library(opening):
+    with opening("./library") as opened:
+        yield opened
 
 
 def lend(book, member):
@@ -148,8 +149,8 @@ def mark(criterion, met):
     return Action(op="score", args={"criterion": criterion, "met": met})
 
 
-def played(bench, scenario, *actions):
-    with bench.begin(scenario) as episode:
+def played(opened, scenario, *actions):
+    with opened.begin(scenario) as episode:
         episode.play(actions)
     return episode.recording
 
@@ -252,9 +253,9 @@ def test_a_step_that_cannot_run_is_named_and_never_passes(library):
     assert "box (run_code)" in recording.steps[-1].terms[-1].reason
 
 
-def test_of_several_scores_the_reward_is_the_lowest_or_the_one_chosen(library, opened):
+def test_of_several_scores_the_reward_is_the_lowest_or_the_one_chosen(library, opening):
     assert played(library, "two-scores", say("yes")).session.reward == 0
-    with opened("./library", reward="a") as chosen:
+    with opening("./library", reward="a") as chosen:
         assert played(chosen, "two-scores", say("yes")).session.reward == 1
         with pytest.raises(InputError, match="has no verifier 'a'"):
             chosen.begin("lend")
@@ -300,13 +301,22 @@ def test_a_task_that_cannot_start_says_where_and_why(library, task, words):
         library.begin(task)
 
 
-def test_a_task_file_that_is_not_json_is_named(folder, opened):
+def test_a_task_file_that_is_not_json_is_named(folder, opening):
     write(folder, {"torn/tasks/a.json": '[{"id": }]'})
-    with opened("./torn") as bench, pytest.raises(InputError, match=r"tasks/a\.json: not valid JSON.*column 9"):
-        bench.load()
+    with opening("./torn") as opened, pytest.raises(InputError, match=r"tasks/a\.json: not valid JSON.*column 9"):
+        opened.load()
 
 
-def test_an_env_is_reached_by_its_url(opened, monkeypatch):
+@pytest.mark.parametrize("name", ["tasks/a.json", "artifacts/check/verify.py"])
+def test_a_task_or_script_past_its_limit_is_refused(folder, opening, name):
+    bundle = folder / f"large-{Path(name).stem}"
+    task = json.dumps([DEPLOY, outcome_verifier("check", "check")])
+    write(bundle, {"tasks/a.json": task, name: " " * (limits.TEXT.most + 1)})
+    with opening(f"./{bundle.name}") as opened, pytest.raises(InputError, match=f"{name} is over 32 MB"):
+        opened.load()
+
+
+def test_an_env_is_reached_by_its_url(opening, monkeypatch):
     monkeypatch.setenv("WORKBENCH_YES", "1")
     serve = "import runpy, socket, sys, uvicorn; s = socket.create_server(('127.0.0.1', 0))\n"
     serve += "app = runpy.run_path(sys.argv[1])['Library']().create_app().streamable_http_app()\n"
@@ -314,8 +324,8 @@ def test_an_env_is_reached_by_its_url(opened, monkeypatch):
     command = [python_for("agentenv"), "-B", "-c", serve, LIBRARY / "envs/library/server.py"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
-            with opened("./library", node=f"http://127.0.0.1:{server.stdout.readline().strip()}") as bench:
-                recording = played(bench, "docker", Action.call("notify", {"member": "bo"}))
+            with opening("./library", node=f"http://127.0.0.1:{server.stdout.readline().strip()}") as opened:
+                recording = played(opened, "docker", Action.call("notify", {"member": "bo"}))
         finally:
             server.kill()
     assert recording.steps[1].observation == "sent"

@@ -8,17 +8,17 @@ import pytest
 from tests.drivers import worlds
 from tests.drivers.contract import DriverContract
 from tests.interop.interpreters import python_for
-from workbench.drivers.workspace import Workspace
 from workbench.formats.importing import import_paths
 from workbench.formats.rollouts.recovery import recover
 from workbench.formats.rollouts.writing import write_art
+from workbench.frameworks.registry import NO_TELEMETRY
 from workbench.model.action import FINISH, Action
 from workbench.model.errors import InputError
-from workbench.model.frameworks import NO_TELEMETRY
 from workbench.model.target import Options
 from workbench.play import scratch
-from workbench.play.bench import Bench
+from workbench.play.open_target import OpenTarget
 from workbench.play.replay import replay
+from workbench.targets.workspace import Workspace
 
 PROJECT = Path(__file__).parent / "projects" / "art"
 
@@ -59,18 +59,18 @@ class TestContract(DriverContract):
 
 def open_rollout(folder, function="rollout", **args):
     target = f"art:{PROJECT / 'guessing.py'}:{function}"
-    return Bench(Workspace(folder), target, Options(args=args, python=python_for("art")))
+    return OpenTarget(Workspace(folder), target, Options(args=args, python=python_for("art")))
 
 
 @pytest.fixture(scope="module")
 def guessing(tmp_path_factory):
     """With seed 0 the secret is 7. Replies are streamed; the contract's are not."""
-    with open_rollout(tmp_path_factory.mktemp("art"), highest=9, stream=True) as bench:
-        yield bench
+    with open_rollout(tmp_path_factory.mktemp("art"), highest=9, stream=True) as opened:
+        yield opened
 
 
-def played(bench, *actions):
-    with bench.begin() as episode:
+def played(opened, *actions):
+    with opened.begin() as episode:
         episode.play([Action(say=each) if isinstance(each, str) else each for each in actions])
     return episode.recording
 
@@ -144,12 +144,12 @@ def test_the_resumed_rollout_is_traced_and_debugged(guessing):
 
 @pytest.mark.every_way
 def test_a_trainable_model_with_a_config_works_through_litellm(tmp_path):
-    with open_rollout(tmp_path, "captured", model={"greeting": "Name your price."}) as bench:
-        recording = played(bench, "0.25")
+    with open_rollout(tmp_path, "captured", model={"greeting": "Name your price."}) as opened:
+        recording = played(opened, "0.25")
         assert (recording.steps[0].observation, recording.session.reward) == ("Name your price.", 0.25)
-        assert played(bench, "nan").session.outcome == "grader_error"
+        assert played(opened, "nan").session.outcome == "grader_error"
 
 
 def test_a_missing_field_is_named(tmp_path):
-    with open_rollout(tmp_path) as bench, pytest.raises(InputError, match=r"scenario\.highest: Field required"):
-        bench.begin()
+    with open_rollout(tmp_path) as opened, pytest.raises(InputError, match=r"scenario\.highest: Field required"):
+        opened.begin()

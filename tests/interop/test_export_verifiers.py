@@ -9,13 +9,13 @@ import pytest
 
 from tests.exports.counter import write_counter
 from tests.interop.interpreters import python_for
-from workbench.drivers.workspace import Workspace
 from workbench.exports import folder
 from workbench.exports.contents import gather
+from workbench.frameworks.registry import NO_TELEMETRY
 from workbench.model.action import FINISH, Action
-from workbench.model.frameworks import NO_TELEMETRY
 from workbench.model.target import Options
-from workbench.play.bench import Bench
+from workbench.play.open_target import OpenTarget
+from workbench.targets.workspace import Workspace
 
 RUNNER = Path(__file__).parent / "projects" / "verifiers" / "export_runner.py"
 DESK = Path(__file__).parents[2] / "environments" / "support-desk"
@@ -47,8 +47,8 @@ COUNTS = {
 def exported(tmp_path_factory):
     home, made = tmp_path_factory.mktemp("export"), {}
     for name, source in (("desk", DESK), ("counter", write_counter(home / "source" / "counter"))):
-        with Bench(Workspace(home), str(source)) as bench:
-            made[name] = gather(bench)
+        with OpenTarget(Workspace(home), str(source)) as opened:
+            made[name] = gather(opened)
         folder.write(folder.build("verifiers", made[name]), home / name, force=False)
     return home, made["desk"]
 
@@ -104,10 +104,10 @@ def test_a_failure_is_an_error_rather_than_a_zero(results, name, cause):
 
 def test_it_opens_again_here(exported):
     home, desk = exported
-    with Bench(Workspace(home), str(home / "desk"), Options(python=python_for("verifiers-v1"))) as bench:
+    with OpenTarget(Workspace(home), str(home / "desk"), Options(python=python_for("verifiers-v1"))) as opened:
         for run in desk.runs:
             if run.task.name in ("good-damaged-item", "cheat-leave-ticket-open"):
-                with bench.begin(str(desk.starts.index(run.start))) as episode:
+                with opened.begin(str(desk.starts.index(run.start))) as episode:
                     episode.play(run.actions)
                 session = episode.recording.session
                 assert (session.outcome, session.reward) == ("graded", run.reward)

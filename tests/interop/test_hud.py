@@ -9,14 +9,14 @@ import pytest
 from tests.drivers import worlds
 from tests.drivers.contract import DriverContract
 from tests.interop.interpreters import python_for
-from workbench.drivers.workspace import Workspace
+from workbench.frameworks.registry import NO_TELEMETRY
 from workbench.model.action import FINISH, Action, Call
 from workbench.model.errors import InputError
-from workbench.model.frameworks import NO_TELEMETRY
 from workbench.model.target import Options
 from workbench.play import scratch
-from workbench.play.bench import Bench
+from workbench.play.open_target import OpenTarget
 from workbench.play.replay import replay
+from workbench.targets.workspace import Workspace
 
 PROJECT = Path(__file__).parent / "projects" / "hud"
 
@@ -81,8 +81,8 @@ class TestContract(DriverContract):
     def test_a_tool_that_exits_is_a_crash(self, episode):
         self.check_crash(episode.send(self.world.act(worlds.SYS_EXIT)), "SystemExit", "the exiting line")
 
-    def test_what_cannot_be_played_is_named(self, bench):
-        notes = " ".join(bench.description.notes)
+    def test_what_cannot_be_played_is_named(self, opened):
+        notes = " ".join(opened.description.notes)
         assert "Not started" in notes
         assert "ssh" in notes
         assert "cdp" in notes
@@ -97,17 +97,17 @@ def add(beans):
 
 def open_jar(folder, **options):
     shutil.copytree(PROJECT, folder / "jar")
-    return Bench(Workspace(folder), "./jar", Options(python=python_for("hud"), **options), base=folder)
+    return OpenTarget(Workspace(folder), "./jar", Options(python=python_for("hud"), **options), base=folder)
 
 
 @pytest.fixture(scope="module")
 def jar(tmp_path_factory):
-    with open_jar(tmp_path_factory.mktemp("hud")) as bench:
-        yield bench
+    with open_jar(tmp_path_factory.mktemp("hud")) as opened:
+        yield opened
 
 
-def played(bench, scenario, *actions):
-    with bench.begin(scenario) as episode:
+def played(opened, scenario, *actions):
+    with opened.begin(scenario) as episode:
         episode.play(actions)
     return episode.recording
 
@@ -182,20 +182,20 @@ def test_the_resumed_template_is_traced_and_debugged(jar):
 
 
 def test_an_edit_is_rescored_and_arguments_reach_the_template(tmp_path):
-    with open_jar(tmp_path, args={"target": 7}) as bench:
-        recording = played(bench, "three", add(7), Action(say="7"))
+    with open_jar(tmp_path, args={"target": 7}) as opened:
+        recording = played(opened, "three", add(7), Action(say="7"))
         source = tmp_path / "jar" / "env.py"
         source.write_text("\n\n" + source.read_text().replace("filled = 0.75", "filled = 1.0"))
-        bench.reload()
-        result = replay(bench, recording)
+        opened.reload()
+        result = replay(opened, recording)
         assert (result.verdict, result.reward) == ("reward_changed", 1.0)
         shown = []
-        scratch.debug(bench, recording, 2, "filled", shown.append)
+        scratch.debug(opened, recording, 2, "filled", shown.append)
         assert "-> filled = 1.0" in shown[0]
 
-        # A tool that needs real HTTP gets it, and two instances on one fixed port keep their own jars.
+        # A tool can read its HTTP request, and two instances on one fixed port keep their own jars.
         text = source.read_text().replace("    if beans < 0:", "    get_http_request()\n    if beans < 0:")
         source.write_text(f"from fastmcp.server.dependencies import get_http_request\n{text}")
-        bench.reload()
-        with bench.begin() as first, bench.begin() as second:
+        opened.reload()
+        with opened.begin() as first, opened.begin() as second:
             assert [episode.send(add(1)).observation for episode in (first, second, first)] == ["1", "1", "2"]

@@ -11,11 +11,11 @@ import pytest
 
 from tests.interop.interpreters import python_for
 from tests.waiting import is_running, until
-from workbench.drivers.workspace import Workspace
 from workbench.model.action import FINISH, Action, Call
 from workbench.model.errors import RunError
 from workbench.model.target import Options
-from workbench.play.bench import Bench
+from workbench.play.open_target import OpenTarget
+from workbench.targets.workspace import Workspace
 
 SHELF = Path(__file__).parent / "projects" / "mcp" / "shelf.py"
 PYTHONS = {"1.x": lambda: python_for("mcp-1"), "2.x": lambda: sys.executable}
@@ -45,8 +45,8 @@ def shelf(request, tmp_path_factory):
         else:
             own = target = stack.enter_context(served(version, style))[0]
             options = Options()
-        bench = stack.enter_context(Bench(Workspace(tmp_path_factory.mktemp("shelf")), target, options))
-        yield stack.enter_context(bench.begin()), own
+        opened = stack.enter_context(OpenTarget(Workspace(tmp_path_factory.mktemp("shelf")), target, options))
+        yield stack.enter_context(opened.begin()), own
 
 
 def test_every_page_of_tools_is_listed_and_notes_say_what_is_missing(shelf):
@@ -92,9 +92,9 @@ def test_a_changed_list_comes_with_the_step_and_the_end_is_ungraded(shelf):
     assert (episode.recording.session.outcome, episode.recording.session.reward) == ("ungraded", None)
 
 
-def test_no_process_is_left_after_a_reset_a_death_or_a_kill(open_bench):
-    bench = open_bench(f"mcp:python '{SHELF}'", python=python_for("mcp-1"))
-    episode = bench.begin()
+def test_no_process_is_left_after_a_reset_a_death_or_a_kill(open_target):
+    opened = open_target(f"mcp:python '{SHELF}'", python=python_for("mcp-1"))
+    episode = opened.begin()
     assert "A banner" in episode.recording.steps[0].log
     assert "called put" in send(episode, "put item=jam").log
     pids = send(episode, "pids").observation.split()
@@ -111,19 +111,19 @@ def test_no_process_is_left_after_a_reset_a_death_or_a_kill(open_bench):
     until(lambda: not any(map(is_running, pids)))
 
 
-def test_http_sends_headers_skips_the_proxy_and_survives_errors(open_bench, monkeypatch):
+def test_http_sends_headers_skips_the_proxy_and_survives_errors(open_target, monkeypatch):
     with served("1.x") as (url, process), served("2.x") as (other, _):
         monkeypatch.setenv("SHELF_KEY", "a-long-secret")
         for name in ("HTTP_PROXY", "http_proxy"):
             monkeypatch.setenv(name, other.removesuffix("/mcp"))
         for name in ("NO_PROXY", "no_proxy"):
             monkeypatch.delenv(name, raising=False)
-        bench = open_bench(url, headers={"X-Key": "${SHELF_KEY}"})
-        episode = bench.begin()
+        opened = open_target(url, headers={"X-Key": "${SHELF_KEY}"})
+        episode = opened.begin()
         assert send(episode, "variable name=x-key").observation == "<redacted SHELF_KEY>"
         step = episode.send(Action(calls=(Call("busy"), Call("look"))))
         assert (step.error.kind, "HTTP 503" in step.error.message, step.ended) == ("refusal", True, False)
-        idle = bench.begin()
+        idle = opened.begin()
         assert send(episode, "die").error.kind == "crash"
         process.wait()
         assert "connection to the server was lost" in send(idle, "look").error.message
@@ -132,8 +132,8 @@ def test_http_sends_headers_skips_the_proxy_and_survives_errors(open_bench, monk
             idle.reset(None, 0)
 
 
-def test_the_reference_time_server_plays(open_bench):
-    with open_bench("mcp:mcp-server-time --local-timezone UTC", python=python_for("mcp-1")).begin() as episode:
+def test_the_reference_time_server_plays(open_target):
+    with open_target("mcp:mcp-server-time --local-timezone UTC", python=python_for("mcp-1")).begin() as episode:
         step = send(episode, "convert_time source_timezone=UTC time=12:00 target_timezone=Asia/Tokyo")
         assert "T21:00:00+09:00" in step.observation
         assert send(episode, "get_current_time timezone=Nowhere").error is not None

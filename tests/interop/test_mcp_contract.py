@@ -75,7 +75,7 @@ class TestMcp(DriverContract):
         super().test_a_dead_process_is_a_step_with_its_log(episode, number, words, None)
 
     def test_a_hang_times_out_at_the_users_line(self, opener):
-        with opener(timeout=self.world.patience) as bench, bench.begin() as episode:
+        with opener(timeout=self.world.patience) as opened, opened.begin() as episode:
             step = episode.send(self.world.act(worlds.IGNORE_SIGNALS))
         assert (step.error.kind, step.error.source, episode.recording.session.outcome) == ("timeout", None, "timeout")
 

@@ -13,7 +13,7 @@ from workbench.play import scratch
 from workbench.play.replay import replay, rewind
 
 PROJECTS = Path(__file__).parent / "projects" / "mcp"
-GUIDE = (Path(__file__).parents[2] / "docs" / "frameworks" / "mcp.md").read_text()
+GUIDE = (Path(__file__).parents[2] / "docs" / "reference" / "frameworks.md").read_text()
 ACTIONS = 'git_add repo_path=. files=["notes.md"]\ngit_commit repo_path=. message=Notes\nsay Done.\n'
 
 
@@ -31,11 +31,11 @@ def git_notes(workspace):
 
 
 @pytest.fixture
-def shelf(write, open_bench):
+def shelf(write, open_target):
     def shelf(table, command="python shelf.py", **options):
         write("environments/shelf/shelf.py", (PROJECTS / "shelf.py").read_text())
         write("environments/shelf/environment.toml", f'target = "mcp:{command}"\n[mcp]\n{table}')
-        return open_bench("shelf", python=python_for("mcp-1"), **options)
+        return open_target("shelf", python=python_for("mcp-1"), **options)
 
     return shelf
 
@@ -45,9 +45,9 @@ def test_the_guide_shows_the_example_that_is_tested():
     assert ACTIONS in GUIDE
 
 
-def test_the_git_example_explains_rewinds_and_reloads(git_notes, open_bench):
-    bench = open_bench("git-notes")
-    with bench.begin() as episode:
+def test_the_git_example_explains_rewinds_and_reloads(git_notes, open_target):
+    opened = open_target("git-notes")
+    with opened.begin() as episode:
         steps = [send(episode, line) for line in ACTIONS.splitlines()]
     recording = episode.recording
     assert recording.session.reward == 1.5
@@ -55,10 +55,10 @@ def test_the_git_example_explains_rewinds_and_reloads(git_notes, open_bench):
     assert recording.state_at(0)["@files"]["notes.md"] == "Water the plants.\n"
     assert not (git_notes / ".git").exists()
 
-    explanation = scratch.explain(bench, recording, 3, "nothing_left_staged")
+    explanation = scratch.explain(opened, recording, 3, "nothing_left_staged")
     assert (explanation.difference, explanation.functions[0].returned) == (None, "True")
 
-    with rewind(bench, recording, 1).episode as branch:
+    with rewind(opened, recording, 1).episode as branch:
         assert send(branch, "git_reset repo_path=.").observation.startswith("There is no tool 'git_reset'.")
         for line in ('git_add repo_path=. files=["private.txt"]', "git_commit repo_path=. message=All", "finish"):
             send(branch, line)
@@ -66,8 +66,8 @@ def test_the_git_example_explains_rewinds_and_reloads(git_notes, open_bench):
 
     checks = git_notes / "checks.py"
     checks.write_text(checks.read_text().replace("weight=0.5", "weight=2"))
-    assert bench.reload()
-    replayed = replay(bench, recording).to_json()
+    assert opened.reload()
+    replayed = replay(opened, recording).to_json()
     assert (replayed["verdict"], replayed["reward"]) == ("reward_changed", 3)
 
 
@@ -102,7 +102,7 @@ def test_scenarios_set_up_state_and_checks_work_together(shelf, write, monkeypat
                 return self.shelf["items"] == self.scenario["wanted"]
         """,
     )
-    bench = shelf("""
+    opened = shelf("""
         prompt = "Stock it."
         setup = ["echo made > made", { tool = "put", args = { item = "jam" } }]
         env = { PASSED = "${GIVEN}" }
@@ -119,8 +119,8 @@ def test_scenarios_set_up_state_and_checks_work_together(shelf, write, monkeypat
         files = ["second/stock"]
         setup = [{ tool = "clear" }]
     """)
-    assert {"look", "die", "count"} & {tool.name for tool in bench.description.tools} == {"count"}
-    episode = bench.begin("first")
+    assert {"look", "die", "count"} & {tool.name for tool in opened.description.tools} == {"count"}
+    episode = opened.begin("first")
     assert episode.recording.steps[0].observation == "Stock it."
     assert "jam" in str(episode.recording.state_at(0)["outside"])
     assert send(episode, "variable name=PASSED").observation == "<redacted GIVEN>"
@@ -137,15 +137,15 @@ def test_scenarios_set_up_state_and_checks_work_together(shelf, write, monkeypat
     assert episode.recording.session.outcome == "grader_error"
 
 
-def test_a_bare_servers_script_is_part_of_the_fingerprint(write, open_bench):
+def test_a_bare_servers_script_is_part_of_the_fingerprint(write, open_target):
     script = write("servers/shelf.py", (PROJECTS / "shelf.py").read_text())
-    bench = open_bench("mcp:python -m servers.shelf", python=python_for("mcp-1"))
-    with bench.begin() as episode:
+    opened = open_target("mcp:python -m servers.shelf", python=python_for("mcp-1"))
+    with opened.begin() as episode:
         assert episode.send(FINISH).terminated
     script.write_text(script.read_text().replace("Keep the shelf.", "Dust the shelf."))
-    assert str(script) in bench.loaded.data
-    assert bench.reload()
-    assert bench.description.summary == "Dust the shelf."
+    assert str(script) in opened.loaded.data
+    assert opened.reload()
+    assert opened.description.summary == "Dust the shelf."
 
 
 def test_a_promoted_command_still_finds_its_script(write, cli):
@@ -157,7 +157,7 @@ def test_a_promoted_command_still_finds_its_script(write, cli):
 
 
 def test_mistakes_in_the_table_name_their_cure(shelf, write):
-    bench = shelf("")
+    opened = shelf("")
     for table, words in {
         'promt = "x"': "Did you mean 'prompt'",
         'files = ["shelf.pi"]': "Did you mean 'shelf.py'",
@@ -170,7 +170,7 @@ def test_mistakes_in_the_table_name_their_cure(shelf, write):
     }.items():
         write("environments/shelf/environment.toml", f'target = "mcp:python shelf.py"\n[mcp]\n{table}')
         with pytest.raises(InputError, match=words):
-            bench.reload()
+            opened.reload()
 
 
 @pytest.mark.parametrize(

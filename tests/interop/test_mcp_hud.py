@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from tests.interop.interpreters import python_for
+from workbench.frameworks.registry import NO_TELEMETRY
 from workbench.model.action import FINISH, Action
 from workbench.model.errors import InputError
-from workbench.model.frameworks import NO_TELEMETRY
 
 PROJECT = Path(__file__).parent / "projects" / "mcp" / "hud"
 
@@ -28,8 +28,8 @@ def own_rewards(recipe, *arguments):
     return json.loads(done.stdout.splitlines()[-1])
 
 
-def play(bench, scenario, amounts, answer):
-    with bench.begin(scenario) as episode:
+def play(opened, scenario, amounts, answer):
+    with opened.begin(scenario) as episode:
         for tool in ("_hud_submit", "setup", "evaluate"):
             assert episode.send(Action.call(tool, {})).observation.startswith("There is no tool")
         episode.play(Action.call("add", {"amount": amount}) for amount in amounts)
@@ -37,12 +37,12 @@ def play(bench, scenario, amounts, answer):
     return episode.recording
 
 
-def test_a_05_server_earns_what_huds_runner_gives(open_bench):
+def test_a_05_server_earns_what_huds_runner_gives(open_target):
     episodes = [("reach", [1, 2], "enough"), ("quiet", [], None), ("reach", [3], "crash")]
-    bench = open_bench("mcp:python counter05.py", python=python_for("hud-0.5"))
-    assert [scenario.id for scenario in bench.description.scenarios] == ["reach", "quiet"]
-    assert [tool.name for tool in bench.description.tools] == ["add"]
-    recordings = [play(bench, *each) for each in episodes]
+    opened = open_target("mcp:python counter05.py", python=python_for("hud-0.5"))
+    assert [scenario.id for scenario in opened.description.scenarios] == ["reach", "quiet"]
+    assert [tool.name for tool in opened.description.tools] == ["add"]
+    recordings = [play(opened, *each) for each in episodes]
     rewards = [recording.session.reward for recording in recordings]
     assert rewards == own_rewards("hud-0.5", "counter05.py", "own", json.dumps(episodes)) == [0.75, 1.0, None]
     assert [recording.session.outcome for recording in recordings] == ["graded", "graded", "grader_error"]
@@ -53,27 +53,27 @@ def test_a_05_server_earns_what_huds_runner_gives(open_bench):
     assert recordings[2].steps[-1].terms[0].status == "error"
 
 
-def test_a_05_scenario_takes_arguments_from_rows(open_bench, write):
+def test_a_05_scenario_takes_arguments_from_rows(open_target, write):
     rows = '[{ id = "five", scenario = "reach", args.goal = 5 }, { id = "typo", scenario = "reach", args.gaol = 5 }]'
     write("environments/count/environment.toml", f'target = "mcp:python ../../counter05.py"\nmcp.scenarios = {rows}')
-    with open_bench("count", python=python_for("hud-0.5")).begin("five") as episode:
+    with open_target("count", python=python_for("hud-0.5")).begin("five") as episode:
         assert episode.recording.steps[0].observation == "Count to 5, then say done."
         with pytest.raises(InputError, match="Did you mean 'goal'"):
             episode.reset("typo", 0)
 
 
-def test_a_04_server_earns_what_huds_runner_gives(open_bench, write):
+def test_a_04_server_earns_what_huds_runner_gives(open_target, write):
     settings = 'target = "mcp:python ../../counter04.py"\nmcp.scenarios = "../../tasks04.json"'
     write("environments/count/environment.toml", settings)
-    bench = open_bench("count", python=python_for("hud-0.4"))
-    assert [tool.name for tool in bench.description.tools] == ["add"]
-    half, broken = (play(bench, scenario, [1], "done") for scenario in ("half", "broken"))
+    opened = open_target("count", python=python_for("hud-0.4"))
+    assert [tool.name for tool in opened.description.tools] == ["add"]
+    half, broken = (play(opened, scenario, [1], "done") for scenario in ("half", "broken"))
     assert [half.session.reward, broken.session.reward] == own_rewards("hud-0.4", "runner04.py") == [0.5, 0.0]
     assert half.steps[0].observation == ["Count to 4.", "The counter is at 1."]
     assert (broken.session.outcome, "division by zero" in broken.steps[-1].error.message) == ("grader_error", True)
 
 
 @pytest.mark.every_way
-def test_a_04_server_without_tasks_offers_its_graders_as_scenarios(open_bench):
-    bench = open_bench("mcp:python counter04.py", python=python_for("hud-0.4"), args={"goal": 8})
-    assert play(bench, "share", [2], None).session.reward == 0.25
+def test_a_04_server_without_tasks_offers_its_graders_as_scenarios(open_target):
+    opened = open_target("mcp:python counter04.py", python=python_for("hud-0.4"), args={"goal": 8})
+    assert play(opened, "share", [2], None).session.reward == 0.25

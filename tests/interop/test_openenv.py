@@ -8,13 +8,13 @@ import pytest
 from tests.drivers import worlds
 from tests.drivers.contract import DriverContract
 from tests.interop.interpreters import python_for
-from workbench.drivers.workspace import Workspace
 from workbench.model.action import FINISH, Action
 from workbench.model.errors import InputError, MissingRequirement
 from workbench.model.target import Options
 from workbench.play import scratch
-from workbench.play.bench import Bench
+from workbench.play.open_target import OpenTarget
 from workbench.play.replay import replay
+from workbench.targets.workspace import Workspace
 
 PROJECTS = Path(__file__).parent / "projects" / "openenv"
 
@@ -82,10 +82,10 @@ class TestContract(DriverContract):
     world = worlds.World(WORLD, python=lambda: python_for("openenv"))
 
 
-def opened(tmp_path_factory, name, **options):
+def opening(tmp_path_factory, name, **options):
     folder = tmp_path_factory.mktemp("openenv").resolve()
     shutil.copytree(PROJECTS / name, folder / name)
-    return Bench(Workspace(folder), name, Options(python=python_for("openenv"), **options), base=folder)
+    return OpenTarget(Workspace(folder), name, Options(python=python_for("openenv"), **options), base=folder)
 
 
 def play(episode, *lines):
@@ -103,17 +103,17 @@ def line_of(source, project):
 class TestRubrics:
     @pytest.fixture(scope="class")
     @classmethod
-    def bench(cls, tmp_path_factory):
-        with opened(tmp_path_factory, "vault", args={"code": 42}) as bench:
-            yield bench
+    def opened(cls, tmp_path_factory):
+        with opening(tmp_path_factory, "vault", args={"code": 42}) as opened:
+            yield opened
 
     @pytest.fixture
-    def episode(self, bench):
-        with bench.begin() as episode:
+    def episode(self, opened):
+        with opened.begin() as episode:
             yield episode
 
-    def test_the_action_class_is_one_tool_and_gradio_is_not_loaded(self, bench, episode):
-        assert [(tool.name, list(tool.parameters)) for tool in bench.description.tools] == [
+    def test_the_action_class_is_one_tool_and_gradio_is_not_loaded(self, opened, episode):
+        assert [(tool.name, list(tool.parameters)) for tool in opened.description.tools] == [
             ("step", ["code", "note", "metadata"])
         ]
         assert episode.driver.evaluate("'gradio' in __import__('sys').modules").value == "False"
@@ -142,14 +142,14 @@ class TestRubrics:
         episode.send(FINISH)
         assert episode.recording.session.outcome == "grader_error"
 
-    def test_state_holds_the_property_and_attributes_without_bookkeeping(self, bench, episode):
+    def test_state_holds_the_property_and_attributes_without_bookkeeping(self, opened, episode):
         step = play(episode, "step code=1")
         assert [change.path for change in step.changes] == ["/state/step_count"]
         assert episode.recording.state_at(0)["code"] == 42
         play(episode, ":set /state/step_count 7", ":set /code 2")
         assert play(episode, "step code=2").terminated
         assert episode.recording.state_at(4)["state"] == {"$type": "VaultState", "step_count": 8, "opened": True}
-        assert replay(bench, episode.recording).verdict == "same"
+        assert replay(opened, episode.recording).verdict == "same"
         with episode.reset(None, 0) as following:
             assert following.recording.state_at(0) == episode.recording.state_at(0)
 
@@ -158,45 +158,45 @@ class TestRubrics:
         assert (step.error.kind, step.ended) == ("invalid", False)
         assert "no shouting" in step.error.message
 
-    def test_a_rubric_is_traced_debugged_and_reloaded(self, bench, episode):
+    def test_a_rubric_is_traced_debugged_and_reloaded(self, opened, episode):
         play(episode, "step code=42")
-        traced = scratch.explain(bench, episode.recording, 1, "WeightedSum.Opened").functions[0]
+        traced = scratch.explain(opened, episode.recording, 1, "WeightedSum.Opened").functions[0]
         assert (traced.source.function, traced.returned) == ("forward", "1.0")
         shown, answers = [], iter(["p action.code * 2"])
-        scratch.debug(bench, episode.recording, 1, "InRange", lambda text: shown.append(text) or next(answers, None))
+        scratch.debug(opened, episode.recording, 1, "InRange", lambda text: shown.append(text) or next(answers, None))
         assert "84" in shown[1]
-        file = Path(bench.resolved.launch.location, "server", "app.py")
+        file = Path(opened.resolved.launch.location, "server", "app.py")
         file.write_text(file.read_text().replace("[0.75, 0.25]", "[0.5, 0.5]").replace("1.0 if obs", "3.0 if obs"))
-        assert bench.reload()
-        replayed = replay(bench, episode.recording)
+        assert opened.reload()
+        replayed = replay(opened, episode.recording)
         assert (replayed.verdict, replayed.reward) == ("reward_changed", 2.0)
 
 
 class TestTools:
     @pytest.fixture(scope="class")
     @classmethod
-    def bench(cls, tmp_path_factory):
-        with opened(tmp_path_factory, "shop", timeout=5) as bench:
-            yield bench
+    def opened(cls, tmp_path_factory):
+        with opening(tmp_path_factory, "shop", timeout=5) as opened:
+            yield opened
 
     @pytest.fixture
-    def episode(self, bench):
-        with bench.begin("train/1") as episode:
+    def episode(self, opened):
+        with opened.begin("train/1") as episode:
             yield episode
 
-    def test_tools_tasks_and_the_dropped_seed_are_described(self, bench):
-        description = bench.description
+    def test_tools_tasks_and_the_dropped_seed_are_described(self, opened):
+        description = opened.description
         assert [tool.name for tool in description.tools] == ["buy", "price"]
         assert [scenario.id for scenario in description.scenarios] == ["train/0", "train/1", "test/0"]
         assert any("seed is dropped" in note for note in description.notes)
         with pytest.raises(InputError, match="no scenario"):
-            bench.begin("test/1")
+            opened.begin("test/1")
 
-    def test_a_tool_changes_state_and_is_traced(self, bench, episode):
+    def test_a_tool_changes_state_and_is_traced(self, opened, episode):
         step = play(episode, "buy item=jam")
         assert (step.observation["result"]["data"], step.reward, step.terminated) == (5, 1.0, True)
         assert {change.path for change in step.changes} == {"/purse", "/basket/0", "/moves", "/state/step_count"}
-        traced = scratch.explain(bench, episode.recording, 1, "reward").functions
+        traced = scratch.explain(opened, episode.recording, 1, "reward").functions
         assert [function.source.function for function in traced] == ["step_async", "buy"]
         assert [each.id for each in episode.driver.scenarios("jam", 1, 5)] == ["test/0"]
 
@@ -219,11 +219,11 @@ class TestTools:
             assert play(following, "buy item=tea").reward == 1.0
 
 
-def test_a_folder_without_an_app_whose_step_overrules_its_rubric(write, open_bench):
+def test_a_folder_without_an_app_whose_step_overrules_its_rubric(write, open_target):
     write("plain-env/openenv.yaml", "name: plain\naction: Move\n")
     file = write("plain-env/server/plain.py", VARIANT)
-    bench = open_bench("plain-env", python=python_for("openenv"), args={"level": 3})
-    with bench.begin() as episode:
+    opened = open_target("plain-env", python=python_for("openenv"), args={"level": 3})
+    with opened.begin() as episode:
         assert episode.recording.steps[0].observation == {"metadata": {"level": 3}}
         terms = by_name(play(episode, "step number=4"))
         assert [(term.score, term.contribution) for term in terms.values()] == [(0.5, 0.5), (0.25, None)]
@@ -235,12 +235,13 @@ def test_a_folder_without_an_app_whose_step_overrules_its_rubric(write, open_ben
 
     file.write_text(f"try:\n    import absent_package\nexcept ImportError:\n    import server.other\n{VARIANT}")
     with pytest.raises(MissingRequirement, match="absent_package"):
-        bench.reload()
+        opened.reload()
+    file.unlink()
     write("plain-env/openenv.yaml", "app: server.gone:app\n")
     with pytest.raises(InputError, match="not there"):
-        bench.reload()
+        opened.reload()
 
 
-def test_a_file_with_an_app_opens_as_that_app(write, open_bench):
+def test_a_file_with_an_app_opens_as_that_app(write, open_target):
     file = write("shop.py", (PROJECTS / "shop" / "server" / "app.py").read_text())
-    assert open_bench(file, python=python_for("openenv")).description.name == "Shop"
+    assert open_target(file, python=python_for("openenv")).description.name == "Shop"

@@ -14,9 +14,9 @@ import httpx
 import pytest
 
 from tests.interop.interpreters import python_for
+from workbench.frameworks.registry import NO_TELEMETRY
 from workbench.model.action import FINISH, Action
 from workbench.model.errors import RunError
-from workbench.model.frameworks import NO_TELEMETRY
 from workbench.play.replay import replay
 
 PROJECTS = Path(__file__).parent / "projects" / "openenv"
@@ -83,31 +83,33 @@ def guess(code, note=""):
     return Action.call("step", {"code": code, "note": note})
 
 
-def check_parity(open_bench, project, url, scenario, reset, actions, messages):
+def check_parity(open_target, project, url, scenario, reset, actions, messages):
     command = [python_for("openenv"), PROJECTS / "client.py", url, json.dumps(reset), json.dumps(messages)]
     expected = json.loads(subprocess.run(command, capture_output=True, check=True, timeout=120).stdout)
-    for bench in (open_bench(PROJECTS / project, python=python_for("openenv")), open_bench(url)):
-        with bench.begin(scenario, 0) as episode:
+    for opened in (open_target(PROJECTS / project, python=python_for("openenv")), open_target(url)):
+        with opened.begin(scenario, 0) as episode:
             episode.play(actions)
             played = [[step.observation, step.reward, step.terminated] for step in episode.recording.steps[1:]]
         assert played == expected[: len(played)]
         yield episode.recording
 
 
-def test_rubric_rewards_equal_those_of_openenvs_client(open_bench, vault):
+def test_rubric_rewards_equal_those_of_openenvs_client(open_target, vault):
     actions = [guess(1), guess(100), guess(2, "a b"), guess("x"), guess(3, "a b c"), guess(4, " "), guess(49)]
     messages = [action.calls[0].args for action in actions]
-    local, remote = check_parity(open_bench, "vault", vault, None, {"seed": 0}, actions, messages)
+    local, remote = check_parity(open_target, "vault", vault, None, {"seed": 0}, actions, messages)
     assert [step.reward for step in local.steps[1:]] == [0.25, 0.0, 0.125, None, 0.0, None, 1.0]
     assert [step.error and step.error.kind for step in remote.steps[4:]] == ["invalid", None, "crash"]
     assert "division by zero" in remote.steps[-1].error.message
 
 
-def test_tool_rewards_equal_those_of_openenvs_client(open_bench, shop):
+def test_tool_rewards_equal_those_of_openenvs_client(open_target, shop):
     calls = [("price", {"item": "jam"}), ("buy", {"item": "gold"}), ("sell", {}), ("buy", {}), ("buy", {"item": "jam"})]
     messages = [{"type": "call_tool", "tool_name": tool, "arguments": args} for tool, args in calls]
     actions = [Action.call(tool, args) for tool, args in calls]
-    for recording in check_parity(open_bench, "shop", shop, "test/0", {"split": "test", "index": 0}, actions, messages):
+    for recording in check_parity(
+        open_target, "shop", shop, "test/0", {"split": "test", "index": 0}, actions, messages
+    ):
         assert [step.error and step.error.kind for step in recording.steps[1:]] == [
             None, "refusal", "invalid", "invalid", None
         ]  # fmt: skip
@@ -115,25 +117,25 @@ def test_tool_rewards_equal_those_of_openenvs_client(open_bench, shop):
         assert (recording.description.scenario_count, recording.session.reward) == (3, 0.5)
 
 
-def test_a_server_is_played_reset_and_replayed(open_bench, vault, monkeypatch):
+def test_a_server_is_played_reset_and_replayed(open_target, vault, monkeypatch):
     for name in ("HTTP_PROXY", "http_proxy", "ws_proxy"):
         monkeypatch.setenv(name, vault.replace("http", "unusable"))
     for name in ("NO_PROXY", "no_proxy"):
         monkeypatch.delenv(name, raising=False)
-    bench = open_bench(vault.replace("http", "ws") + "/ws")
-    assert bench.description.abilities == ("state", "cancel")
-    with bench.begin() as first:
+    opened = open_target(vault.replace("http", "ws") + "/ws")
+    assert opened.description.abilities == ("state", "cancel")
+    with opened.begin() as first:
         assert first.send(FINISH).truncated
         with first.reset(None, 0) as episode:
             assert [change.path for change in episode.send(guess(1)).changes] == ["/state/step_count"]
             assert len(episode.send(guess(2, "long")).observation["hint"]) > 2 << 20
             assert episode.send(guess(49)).terminated
-    assert replay(bench, episode.recording).verdict == "same"
+    assert replay(opened, episode.recording).verdict == "same"
 
 
-def test_a_full_server_can_be_inspected_and_says_that_it_is_full(open_bench, vault):
-    other = open_bench(vault + "/")
-    with open_bench(vault).begin() as episode:
+def test_a_full_server_can_be_inspected_and_says_that_it_is_full(open_target, vault):
+    other = open_target(vault + "/")
+    with open_target(vault).begin() as episode:
         assert other.description.tools
         with pytest.raises(RunError, match="at capacity: 1 of 1"):
             other.begin()
@@ -141,8 +143,8 @@ def test_a_full_server_can_be_inspected_and_says_that_it_is_full(open_bench, vau
     other.begin().close()
 
 
-def test_an_action_that_makes_the_server_drop_the_episode(open_bench, vault):
-    with open_bench(vault).begin() as episode:
+def test_an_action_that_makes_the_server_drop_the_episode(open_target, vault):
+    with open_target(vault).begin() as episode:
         episode.send(guess(1))
         step = episode.send(guess(1, "hey!"))
         assert (step.error.kind, episode.recording.steps[1].reward) == ("crash", 0.25)
@@ -151,31 +153,31 @@ def test_an_action_that_makes_the_server_drop_the_episode(open_bench, vault):
             assert following.send(guess(49)).reward == 1.0
 
 
-def test_headers_are_sent_and_a_dead_server_leaves_the_session(open_bench, monkeypatch):
+def test_headers_are_sent_and_a_dead_server_leaves_the_session(open_target, monkeypatch):
     monkeypatch.setenv("VAULT_WORD", "open-sesame")
     with serving("vault", GUARDED) as url:
         with pytest.raises(RunError, match="HTTP 401"):
-            open_bench(url).load()
-        bench = open_bench(url, headers={"Authorization": "Bearer ${VAULT_WORD}"})
-        with bench.begin().keep(bench.store, "play") as episode:
+            open_target(url).load()
+        opened = open_target(url, headers={"Authorization": "Bearer ${VAULT_WORD}"})
+        with opened.begin().keep(opened.store, "play") as episode:
             episode.send(guess(1))
             assert "connection to the server was lost" in episode.send(guess(1, "exit")).error.message
             with pytest.raises(RunError, match="Cannot open a WebSocket"):
                 episode.reset(None, 0)
         assert (episode.recording.session.outcome, len(episode.recording.steps)) == ("env_error", 3)
         with pytest.raises(RunError, match="Cannot reach"):
-            open_bench(url).load()
+            open_target(url).load()
 
 
-def test_an_mcp_server_is_found_from_its_base_url(open_bench):
+def test_an_mcp_server_is_found_from_its_base_url(open_target):
     with serving("shop", MCP) as url:
-        assert [tool.name for tool in open_bench(url).description.tools] == ["add"]
+        assert [tool.name for tool in open_target(url).description.tools] == ["add"]
 
 
-def test_a_url_that_is_neither(open_bench, tmp_path):
+def test_a_url_that_is_neither(open_target, tmp_path):
     handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        with pytest.raises(RunError, match="neither an OpenEnv nor an MCP server"):
-            open_bench(f"http://127.0.0.1:{server.server_port}").load()
+        with pytest.raises(RunError, match=r"not a server of a known kind.*/schema gave HTTP"):
+            open_target(f"http://127.0.0.1:{server.server_port}").load()
         server.shutdown()

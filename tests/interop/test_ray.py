@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.crew import TASK, Trap, crash_on_seven, pay_once, write_tasks
 from tests.desk import edit, record
 from tests.interop.interpreters import python_for
+from tests.pool import TASK, Trap, crash_on_seven, pay_once, write_tasks
 from tests.waiting import is_running, until
 
 ROOT = Path(__file__).parents[2]
@@ -52,7 +52,9 @@ def address(shared, tmp_path_factory):
 
 
 @pytest.fixture
-def on_ray(address, shared, workspace, tmp_path):
+def on_ray(address, shared, workspace, tmp_path, monkeypatch):
+    monkeypatch.setenv("WORKBENCH_ALLOW_WRITES", str(shared))
+
     def on_ray(*arguments):
         ours = {"PYTHONPATH": f"{ROOT}{os.pathsep}{DEPENDENCIES}", "WORKBENCH_CACHE": str(tmp_path / "cache")}
         command = [python_for("ray"), "-m", "workbench", *arguments, "--ray", address, "--json"]
@@ -65,7 +67,7 @@ def on_ray(address, shared, workspace, tmp_path):
     return on_ray
 
 
-def test_sessions_and_tasks_are_regraded_on_both_nodes_as_they_are_here(desk, write, open_bench, cli, on_ray, shared):
+def test_sessions_and_tasks_are_regraded_on_both_nodes_as_they_are_here(desk, write, open_target, cli, on_ray, shared):
     crash_on_seven(desk)
     write_tasks(write)
     # Each node waits for the other, so neither can take every job.
@@ -80,22 +82,22 @@ def meet():
 meet()
 """
     edit(desk / "rules.py", "def enough", f"{meeting}def enough")
-    bench = open_bench("desk")
-    sessions = [record(bench, f"pay {amount}", "finish").session for amount in (5, 7, 40, 41)]
+    opened = open_target("desk")
+    sessions = [record(opened, f"pay {amount}", "finish").session for amount in (5, 7, 40, 41)]
     edit(desk / "rules.py", "paid >= owed", "paid > owed")
     there = on_ray("regrade", "desk")
     assert len(list(shared.glob("node-*"))) == 2
-    assert [len(bench.store.grades(each.id)) for each in sessions] == [1] * 4
+    assert [len(opened.store.grades(each.id)) for each in sessions] == [1] * 4
     assert there == cli("regrade", "desk", "--json").json
     assert [each["verdict"] for each in there["sessions"]][:2] == ["same", "reward_changed"]
 
 
-def test_a_killed_workers_rollout_is_in_the_record_once(desk, open_bench, model, on_ray, shared):
+def test_a_killed_workers_rollout_is_in_the_record_once(desk, open_target, model, on_ray, shared):
     model.policy = pay_once
     trap = Trap(desk, shared)
     killed = trap.kill_when_caught("ray::")
     report = on_ray("run", "desk", "--model", "m", "--base-url", model.url, "--scenario", "*", "--jobs", "2")
-    stored = open_bench("desk").store.sessions()
+    stored = open_target("desk").store.sessions()
     assert (len(killed), len(model.requests)) == (1, 5)
     assert {each.id for each in stored} == {each["session"] for each in report["sessions"]}
     assert sorted((each.scenario, each.reward) for each in stored) == [("kettle", 1), ("lamp", 1)]
@@ -124,3 +126,12 @@ def test_a_node_that_lacks_something_is_named_as_the_cause(desk, write, on_ray, 
     error = on_ray("test", "--jobs", "1")["error"]
     assert "desk is not the same on a node" in error
     assert "far.txt" in error
+
+
+def test_a_node_refuses_a_write_outside_and_the_question_comes_back(desk, on_ray, shared, monkeypatch):
+    monkeypatch.delenv("WORKBENCH_ALLOW_WRITES")
+    (file := shared / "precious.txt").write_text("kept")
+    writing = f"'RAY_RAYLET_PID' in __import__('os').environ and open({str(file)!r}, 'w'); self.paid += amount"
+    edit(desk / "environment.py", "self.paid += amount", writing)
+    assert str(file) in on_ray("audit", "desk")["error"]
+    assert file.read_text() == "kept"

@@ -9,12 +9,13 @@ from tests.drivers import worlds
 from tests.drivers.contract import DriverContract
 from tests.interop.interpreters import python_for
 from tests.interop.one_worker import directly, one_worker
+from workbench.audit.resets.checks import check_resets
+from workbench.model import landlock
 from workbench.model.action import FINISH, Action
 from workbench.model.errors import InputError
 from workbench.model.values import dumps
 from workbench.play import scratch
 from workbench.play.replay import replay
-from workbench.play.resets import check_resets
 
 PROJECT = Path(__file__).parent / "projects" / "reasoning_gym"
 DOUBLING = PROJECT / "doubling.py"
@@ -67,26 +68,26 @@ class TestReasoningGym(DriverContract):
             dataclasses.replace(step, error=dataclasses.replace(step.error, kind="crash")), words, comment
         )
 
-    def test_state_can_be_edited_and_evaluated(self, bench, episode):
+    def test_state_can_be_edited_and_evaluated(self, opened, episode):
         edited = episode.send(Action(op="set", args={"path": "/entry/answer", "value": "700"}))
         assert [(change.path, change.after) for change in edited.changes] == [("/entry/answer", "700")]
-        with contextlib.closing(scratch.Console(bench, episode.recording, 1)) as console:
+        with contextlib.closing(scratch.Console(opened, episode.recording, 1)) as console:
             assert console.evaluate("entry['answer']").value == "'700'"
 
 
 @pytest.fixture(scope="module")
-def opened(tmp_path_factory):
-    with one_worker(tmp_path_factory.mktemp("reasoning"), python(), "reasoning-gym:leg_counting") as opened:
-        yield opened
+def opening(tmp_path_factory):
+    with one_worker(tmp_path_factory.mktemp("reasoning"), python(), "reasoning-gym:leg_counting") as opening:
+        yield opening
 
 
-def test_every_dataset_scores_as_the_framework_does(opened):
+def test_every_dataset_scores_as_the_framework_does(opening):
     theirs = directly(python(), PROJECT / "own_scoring.py", None)
     assert len(theirs) == 105
     assert theirs["prime_factorization"]["scores"] == [1, "ValueError", 0]
     for name, expected in theirs.items():
-        with opened(f"reasoning-gym:{name}") as bench:
-            episode, scores = bench.begin("2", 3), []
+        with opening(f"reasoning-gym:{name}") as opened:
+            episode, scores = opened.begin("2", 3), []
             state = episode.recording.state_at(0)
             assert len(dumps(state)) < 200_000, name
             if name != "list_functions":  # It draws from the unseeded global generator.
@@ -117,37 +118,51 @@ def test_a_session_becomes_a_task_that_follows_the_code(cli, write):
     assert cli("replay", run["session"], "--json").json["verdict"] == "reward_changed"
 
 
-def test_the_entry_is_hidden_state_and_the_seed_is_the_datasets(opened):
-    with opened(DOUBLING) as bench, bench.begin("1", 5) as episode, bench.begin("1", 6) as other:
+def test_the_entry_is_hidden_state_and_the_seed_is_the_datasets(opening):
+    with opening(DOUBLING) as opened, opened.begin("1", 5) as episode, opened.begin("1", 6) as other:
         state, question = episode.recording.state_at(0), episode.recording.steps[0].observation
         assert (state["seed"], question) == (5, f"What is twice {state['entry']['metadata']['number']}?")
         assert other.recording.steps[0].observation != question
         assert episode.send(Action(say=state["entry"]["answer"])).reward == 1
         assert other.send(FINISH).reward == -0.5
-        assert replay(bench, episode.recording).verdict == "same"
+        assert replay(opened, episode.recording).verdict == "same"
 
 
-def test_a_score_that_is_no_number_is_a_grader_error(opened):
-    with opened(DOUBLING) as bench, bench.begin() as episode:
+@pytest.mark.skipif(not landlock.available(), reason="This system has no Landlock.")
+def test_a_reply_that_the_scorer_evaluates_gets_no_variable_and_no_file(open_target, write, monkeypatch):
+    monkeypatch.setenv("SOME_SETTING", "made up")
+    private = write(".env", "A=b")
+    opened = open_target("reasoning-gym:spiral_matrix", python=python())
+
+    def printed(expression):
+        with opened.begin(by_hand=True) as episode:
+            return episode.send(Action(say=f"print({expression})")).log
+
+    assert printed("__import__('os').environ.get('SOME_SETTING')") == "None\n"
+    assert printed(f"open({str(private)!r}).read()") == printed(f"open({str(private)!r}, 'a').write('x')") == ""
+
+
+def test_a_score_that_is_no_number_is_a_grader_error(opening):
+    with opening(DOUBLING) as opened, opened.begin() as episode:
         assert episode.send(Action(say="nan")).reward is None
         assert episode.recording.session.outcome == "grader_error"
 
 
-def test_scenarios_are_lazy_and_searchable(opened):
-    with opened(DOUBLING, size=10**9) as bench:
-        assert bench.description.scenario_count == 10**9
-        far, _ = bench.scenarios(offset=10**8, limit=2)
+def test_scenarios_are_lazy_and_searchable(opening):
+    with opening(DOUBLING, size=10**9) as opened:
+        assert opened.description.scenario_count == 10**9
+        far, _ = opened.scenarios(offset=10**8, limit=2)
         assert far.id == str(10**8)
-        assert bench.scenarios(far.id, limit=1) == [far]
-        (near,) = bench.scenarios(offset=40, limit=1)
-        assert near in bench.scenarios(near.summary.upper(), limit=1)
+        assert opened.scenarios(far.id, limit=1) == [far]
+        (near,) = opened.scenarios(offset=40, limit=1)
+        assert near in opened.scenarios(near.summary.upper(), limit=1)
 
 
-def test_a_composite_is_traced_into_the_scorer_that_it_hands_over_to(opened):
+def test_a_composite_is_traced_into_the_scorer_that_it_hands_over_to(opening):
     parts = [{"name": "prime_factorization", "config": {"min_value": 6, "max_value": 6}}]
-    with opened("reasoning-gym:composite", datasets=parts) as bench, bench.begin() as episode:
+    with opening("reasoning-gym:composite", datasets=parts) as opened, opened.begin() as episode:
         assert episode.send(Action(say="6")).reward == 0.5
-        scorer, *_ = scratch.explain(bench, episode.recording, 1, "score_answer").functions
+        scorer, *_ = scratch.explain(opened, episode.recording, 1, "score_answer").functions
         assert (Path(scorer.source.file).name, scorer.returned) == ("prime_factorization.py", "0.5")
 
 
@@ -162,14 +177,14 @@ def test_a_composite_is_traced_into_the_scorer_that_it_hands_over_to(opened):
         (DOUBLING, {}, "50", "below 50"),
     ],
 )
-def test_mistakes_get_advice(opened, target, arguments, scenario, words):
-    with opened(target, **arguments) as bench, pytest.raises(InputError, match=words):
-        bench.begin(scenario)
+def test_mistakes_get_advice(opening, target, arguments, scenario, words):
+    with opening(target, **arguments) as opened, pytest.raises(InputError, match=words):
+        opened.begin(scenario)
 
 
-def test_the_reset_checks_are_quiet_on_a_sound_dataset_and_catch_an_unseeded_one(opened):
-    with opened(DOUBLING) as bench:
-        assert check_resets(bench, "0", actions=[FINISH], only=("reset", "interleave")).findings == ()
-    with opened("reasoning-gym:list_functions") as bench:
-        (finding,) = check_resets(bench, "0", actions=[FINISH], only=()).findings
+def test_the_reset_checks_are_quiet_on_a_sound_dataset_and_catch_an_unseeded_one(opening):
+    with opening(DOUBLING) as opened:
+        assert check_resets(opened, "0", actions=[FINISH], only=("reset", "interleave")).findings == ()
+    with opening("reasoning-gym:list_functions") as opened:
+        (finding,) = check_resets(opened, "0", actions=[FINISH], only=()).findings
         assert (finding.kind, finding.level) == ("nondeterminism", "proven")

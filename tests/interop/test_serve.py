@@ -11,7 +11,7 @@ import pytest
 
 from tests.interop.interpreters import python_for
 from tests.serving import serving
-from workbench.model.frameworks import NO_TELEMETRY
+from workbench.frameworks.registry import NO_TELEMETRY
 from workbench.play.replay import replay
 
 CLIENTS = Path(__file__).parent / "projects" / "clients"
@@ -40,6 +40,7 @@ async def test_both_generations_of_mcp_client(workspace, client):
     with serving(workspace.root, "support-desk", "--as", "mcp") as url:
         old = client("mcp-1", "mcp1.py", url, json.dumps(GOOD))
         assert (old["prompt"], old["last"]["return"], "finish" in old["tools"]) == (PROMPT, 1, True)
+        assert old["idle"] == 0
         async with mcp.Client(url) as one, mcp.Client(f"{url}?episode=b&scenario=trainee-shift") as other:
             assert "J27" in (await other.call_tool("get_task", {})).content[0].text
             assert "refund" not in [tool.name for tool in (await other.list_tools()).tools]
@@ -47,13 +48,13 @@ async def test_both_generations_of_mcp_client(workspace, client):
             assert results[-1].meta["workbench"]["return"] == 1
 
 
-def test_openenvs_client_and_validator(workspace, client, open_bench):
+def test_openenvs_client_and_validator(workspace, client, open_target):
     with (
         serving(workspace.root, "support-desk", "--as", "openenv") as desk,
         serving(workspace.root, "gym:Taxi-v4", "--as", "openenv") as taxi,
     ):
         seen = client("openenv", "openenv_client.py", desk, taxi, json.dumps(GOOD))
-        with open_bench(desk).begin() as episode:
+        with open_target(desk).begin() as episode:
             episode.play(map(episode.parse, [json.dumps({"tool": name, "args": given}) for name, given in GOOD]))
         assert episode.recording.session.reward == 1
     assert (seen["prompt"], seen["steps"]) == (PROMPT, [[0, False], [0, False], [0.4, False], [0.6, True]])
@@ -63,13 +64,13 @@ def test_openenvs_client_and_validator(workspace, client, open_bench):
     assert seen["plain"] == [[direct.reset(seed=1)[0], None], *(list(direct.step(move)[:2]) for move in (1, 4))]
 
 
-def test_agentenvs_client_and_its_generated_command(workspace, client, open_bench):
+def test_agentenvs_client_and_its_generated_command(workspace, client, open_target):
     with serving(workspace.root, "support-desk", "--as", "agentenv", "--open-state") as url:
         seen = client("agentenv", "agentenv_client.py", url, workspace.root)
     assert (seen["order"]["price"], seen["fired"]) == (201, ["customer_leaves"])
     assert (seen["refused"], seen["data"]["reward"]) == ([True, True, False, False, False], 1)
     assert seen["data"]["state"]["customer_present"] is False
-    bench = open_bench("support-desk")
-    recording = bench.store.load(bench.store.sessions()[0].id)
+    opened = open_target("support-desk")
+    recording = opened.store.load(opened.store.sessions()[0].id)
     assert [action.label for action in recording.actions][:3] == ["find_order", ":clock", ":role"]
-    assert replay(bench, recording).verdict == "same"
+    assert replay(opened, recording).verdict == "same"

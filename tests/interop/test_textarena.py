@@ -9,12 +9,12 @@ from tests.drivers import worlds
 from tests.drivers.contract import DriverContract
 from tests.interop.interpreters import python_for
 from tests.interop.one_worker import directly, one_worker
+from workbench.audit.resets.checks import check_resets
 from workbench.model import pointer
 from workbench.model.action import FINISH, Action
 from workbench.model.errors import InputError, RunError
 from workbench.play import scratch
 from workbench.play.replay import replay
-from workbench.play.resets import check_resets
 
 PROJECT = Path(__file__).parent / "projects" / "textarena"
 BIDS = PROJECT / "sealed_bids.py"
@@ -55,18 +55,18 @@ class TestTextArena(DriverContract):
 
 
 @pytest.fixture(scope="module")
-def opened(tmp_path_factory):
+def opening(tmp_path_factory):
     with pytest.MonkeyPatch.context() as variables:
         variables.delenv("OPENROUTER_API_KEY", raising=False)
-        with one_worker(tmp_path_factory.mktemp("textarena"), python(), GUESS) as opened:
-            yield opened
+        with one_worker(tmp_path_factory.mktemp("textarena"), python(), GUESS) as opening:
+            yield opening
 
 
 def said(*moves):
     return [Action(say=move) for move in moves]
 
 
-def test_observations_and_rewards_equal_those_of_the_frameworks_own_loop(opened):
+def test_observations_and_rewards_equal_those_of_the_frameworks_own_loop(opening):
     games = [
         ("GuessTheNumber-v0", 1, [(0, ["[10]", "13"]), (1, ["[1]", "what", "eh"]), (0, ["[13]"])], {}),
         ("TicTacToe-v0-train", 2, [(0, ["[0]", "[3]", "[0]", "[1]", "[4]", "[8]", "[5]"])], {}),
@@ -76,10 +76,10 @@ def test_observations_and_rewards_equal_those_of_the_frameworks_own_loop(opened)
     for (game, _, plans, arguments), theirs in zip(
         games, directly(python(), PROJECT / "own_loop.py", games), strict=True
     ):
-        with opened(BIDS if game == "SealedBids-v0" else f"textarena:{game}", **arguments) as bench:
+        with opening(BIDS if game == "SealedBids-v0" else f"textarena:{game}", **arguments) as opened:
             episode = None
             for (seed, moves), expected in zip(plans, theirs, strict=True):
-                episode = episode.reset(None, seed) if episode else bench.begin(seed=seed)
+                episode = episode.reset(None, seed) if episode else opened.begin(seed=seed)
                 episode.play(said(*moves))
                 session, (*steps, last) = episode.recording.session, episode.recording.steps
                 assert [[int(step.seat or 0), step.observation] for step in steps] == expected["seen"]
@@ -92,11 +92,11 @@ def test_observations_and_rewards_equal_those_of_the_frameworks_own_loop(opened)
             episode.close()
 
 
-def test_each_seat_has_its_own_view_turn_and_reward(opened):
-    with opened(BIDS) as bench, bench.begin() as episode:
+def test_each_seat_has_its_own_view_turn_and_reward(opening):
+    with opening(BIDS) as opened, opened.begin() as episode:
         recording = episode.recording
         values = pointer.lookup(recording.state_at(0), "/state/game_state/values")
-        assert bench.description.seats == ("0", "1", "2")
+        assert opened.description.seats == ("0", "1", "2")
         assert pointer.lookup(recording.state_at(0), "/@class/SealedBids/resets") == 1  # Counting left no trace.
 
         early = episode.send(Action(say="1", seat="2"))
@@ -109,18 +109,18 @@ def test_each_seat_has_its_own_view_turn_and_reward(opened):
         last = recording.steps[-1]
         assert (last.reward, last.rewards) == (0, {"0": 0, "1": values[1] - 9, "2": 0})
         assert [(term.seat, term.reason) for term in last.terms] == [(seat, "Player 1 bid the most.") for seat in "012"]
-        assert replay(bench, recording).verdict == "same"
+        assert replay(opened, recording).verdict == "same"
 
 
-def test_a_seat_left_without_a_reward_is_a_grader_error(opened):
-    with opened(BIDS, fault="forgets") as bench, bench.begin() as episode:
+def test_a_seat_left_without_a_reward_is_a_grader_error(opening):
+    with opening(BIDS, fault="forgets") as opened, opened.begin() as episode:
         episode.play(said("1", "2", "3"))
         assert [term.status for term in episode.recording.steps[-1].terms] == ["ok", "error", "ok"]
         assert episode.recording.session.outcome == "grader_error"
 
 
-def test_finish_truncates_and_invents_no_reward(opened):
-    with opened(GUESS) as bench, bench.begin() as episode:
+def test_finish_truncates_and_invents_no_reward(opening):
+    with opening(GUESS) as opened, opened.begin() as episode:
         assert episode.send(FINISH).truncated
         assert (episode.recording.session.outcome, episode.recording.session.reward) == ("ungraded", None)
 
@@ -129,9 +129,9 @@ def test_finish_truncates_and_invents_no_reward(opened):
     ("target", "arguments", "seats"),
     [(GUESS, {}, 0), ("textarena:Poker-v0", {}, 2), ("textarena:SecretMafia-v0", {}, 6), (BIDS, {"num_players": 5}, 5)],
 )
-def test_the_number_of_players(opened, target, arguments, seats):
-    with opened(target, **arguments) as bench, bench.begin() as episode:
-        assert (len(bench.description.seats), episode.recording.steps[0].error) == (seats, None)
+def test_the_number_of_players(opening, target, arguments, seats):
+    with opening(target, **arguments) as opened, opened.begin() as episode:
+        assert (len(opened.description.seats), episode.recording.steps[0].error) == (seats, None)
 
 
 @pytest.mark.parametrize(
@@ -144,15 +144,15 @@ def test_the_number_of_players(opened, target, arguments, seats):
         (BIDS, {"num_players": "many"}, "whole number"),
     ],
 )
-def test_mistakes_get_advice(opened, target, arguments, words):
-    with opened(target, **arguments) as bench, pytest.raises(InputError, match=words):
-        bench.load()
+def test_mistakes_get_advice(opening, target, arguments, words):
+    with opening(target, **arguments) as opened, pytest.raises(InputError, match=words):
+        opened.load()
 
 
-def test_a_stock_games_reward_is_traced(opened):
-    with opened(GUESS) as bench, bench.begin() as episode:
+def test_a_stock_games_reward_is_traced(opening):
+    with opening(GUESS) as opened, opened.begin() as episode:
         episode.send(Action(say="[13]"))
-        (step, *_) = scratch.explain(bench, episode.recording, 1, "reward").functions
+        (step, *_) = scratch.explain(opened, episode.recording, 1, "reward").functions
         assert "13 == 13 → True" in [value for line in step.lines for value in line.values]
 
 
@@ -164,9 +164,9 @@ def test_the_default_wrapper_leaks_and_the_generator_is_shared(cli):
     assert shared["path"] == "/@globals/random/generator"
 
 
-def test_a_game_that_draws_in_play_proves_shared_state_and_without_wrappers_does_not_leak(opened):
-    with opened("textarena:2048-v0-raw") as bench:
-        report = check_resets(bench, actions=said("[up]", "[left]", "[down]"), only=("reset", "interleave"))
+def test_a_game_that_draws_in_play_proves_shared_state_and_without_wrappers_does_not_leak(opening):
+    with opening("textarena:2048-v0-raw") as opened:
+        report = check_resets(opened, actions=said("[up]", "[left]", "[down]"), only=("reset", "interleave"))
     assert [(each.kind, each.level) for each in report.findings] == [("shared_state", "proven")]
 
 
@@ -179,25 +179,25 @@ def test_a_session_becomes_a_task_that_passes(cli):
 
 
 @pytest.mark.parametrize("fork", ["0", "1"])
-def test_nltk_data_is_never_fetched_unasked(write, open_bench, monkeypatch, tmp_path, fork):
+def test_nltk_data_is_never_fetched_unasked(write, open_target, monkeypatch, tmp_path, fork):
     monkeypatch.setenv("WORKBENCH_FORK", fork)
     monkeypatch.setenv("NLTK_DATA", str(tmp_path / "nltk"))
     # With the real downloader out of action, a failure of the guard cannot reach the network.
     wants = "import nltk\nnltk.downloader.Downloader.incr_download = None\nnltk.download(['made_up', 'other'])\n"
-    bench = open_bench(write("words.py", wants + WORLD), python=python())
+    opened = open_target(write("words.py", wants + WORLD), python=python())
     with pytest.raises(RunError, match=r"python -m nltk\.downloader made_up other$"):
-        bench.load()
+        opened.load()
     (tmp_path / "nltk" / "corpora" / "made_up").mkdir(parents=True)
     zipfile.ZipFile(tmp_path / "nltk" / "corpora" / "other.zip", "w").close()
-    assert bench.description.name == "World"
+    assert opened.description.name == "World"
 
 
-def test_a_game_that_calls_a_model_needs_consent(opened, tmp_path):
+def test_a_game_that_calls_a_model_needs_consent(opening, tmp_path):
     judged = "\n    def __init__(self):\n        self.judge = object.__new__(ta.agents.OpenRouterAgent)\n"
     (game := tmp_path / "judged.py").write_text(WORLD + judged)
-    with opened(game) as bench, pytest.raises(InputError, match="--arg allow_model_calls=true"):
-        bench.load()
-    with opened(game, allow_model_calls=True) as bench, bench.begin() as episode:
+    with opening(game) as opened, pytest.raises(InputError, match="--arg allow_model_calls=true"):
+        opened.load()
+    with opening(game, allow_model_calls=True) as opened, opened.begin() as episode:
         assert "judge" not in episode.recording.state_at(0)
 
 
@@ -205,14 +205,14 @@ def test_a_game_that_calls_a_model_needs_consent(opened, tmp_path):
 BROKEN = ("BabyAiText", "CharacterConclave", "Klondike", "ScorableGames", "UsedCar")
 
 
-def test_every_game_loads_moves_and_replays_or_says_what_it_needs(opened):
+def test_every_game_loads_moves_and_replays_or_says_what_it_needs(opening):
     played = 0
     for game in directly(python(), PROJECT / "own_loop.py", []):
         if game.startswith(BROKEN):
             continue
-        with opened(f"textarena:{game}") as bench:
+        with opening(f"textarena:{game}") as opened:
             try:
-                bench.load()
+                opened.load()
             except RunError as error:
                 message = error.message
             else:
@@ -220,9 +220,9 @@ def test_every_game_loads_moves_and_replays_or_says_what_it_needs(opened):
             if message:
                 assert any(need in message for need in ("NLTK data", "paid model", "Python 3.12")), game
                 continue
-            with bench.begin() as episode:
+            with opened.begin() as episode:
                 episode.play([Action(say="[1]"), FINISH])
             assert not any(step.error for step in episode.recording.steps), game
-            assert replay(bench, episode.recording).verdict == "same", game
+            assert replay(opened, episode.recording).verdict == "same", game
             played += 1
     assert played >= 60

@@ -9,15 +9,16 @@ from pathlib import Path
 import pytest
 
 from tests.interop.interpreters import python_for
-from workbench.drivers.workspace import Workspace
 from workbench.formats.importing import import_paths
 from workbench.formats.rollouts.recovery import recover
 from workbench.model.action import FINISH, Action, Call
 from workbench.model.errors import InputError, MissingRequirement
 from workbench.model.target import Options
 from workbench.play import scratch
-from workbench.play.bench import Bench
+from workbench.play.open_target import OpenTarget
 from workbench.play.replay import replay
+from workbench.play.scenario_search import search_rows
+from workbench.targets.workspace import Workspace
 
 PROJECTS = Path(__file__).parent / "projects" / "verifiers"
 TILLS = {version: (PROJECTS / f"till_{version}.py").read_text() for version in ("v0", "v1")}
@@ -47,33 +48,33 @@ def scores(step):
 
 @pytest.fixture(scope="module")
 def load(tmp_path_factory):
-    """Gives the version's bench, with its till after those replacements, or with other source."""
-    benches = {}
+    """Gives the version's open target, with its till after those replacements, or with other source."""
+    target_cache = {}
 
     def load(version, *replacements, source=None):
         text = TILLS[version] if source is None else textwrap.dedent(source)
         for old, new in replacements:
             assert old in text
             text = text.replace(old, new)
-        if version not in benches:
+        if version not in target_cache:
             folder = tmp_path_factory.mktemp(version)
             (folder / "world.py").write_text(TILLS[version])
             options = Options(args=ARGUMENTS[version], python=python_for(f"verifiers-{version}"))
-            benches[version] = Bench(Workspace(folder), "world.py", options, base=folder)
-            benches[version].load()
-        Path(benches[version].resolved.launch.location).write_text(text)
-        benches[version].reload()
-        return benches[version]
+            target_cache[version] = OpenTarget(Workspace(folder), "world.py", options, base=folder)
+            target_cache[version].load()
+        Path(target_cache[version].resolved.launch.location).write_text(text)
+        target_cache[version].reload()
+        return target_cache[version]
 
     with pytest.MonkeyPatch.context() as variables:
         variables.delenv("WORKBENCH_REMOTE_CALLS", raising=False)
         yield load
-        for bench in benches.values():
-            bench.close()
+        for opened in target_cache.values():
+            opened.close()
 
 
-def played(bench, *actions, scenario=None):
-    with bench.begin(scenario) as episode:
+def played(opened, *actions, scenario=None):
+    with opened.begin(scenario) as episode:
         episode.play(actions)
     return episode.recording
 
@@ -97,22 +98,22 @@ class TestBoth:
         variables = {**os.environ, "PYTHONPATH": f"{PROJECTS}:{os.environ['PYTHONPATH']}"}
         done = subprocess.run(command, cwd=tmp_path, env=variables, capture_output=True, text=True, timeout=300)
         assert done.returncode == 0, done.stderr
-        bench = load(version)
-        ours = [played(bench, *script) for script in scripts]
+        opened = load(version)
+        ours = [played(opened, *script) for script in scripts]
         assert json.loads(done.stdout.splitlines()[-1]) == [
             {"reward": each.session.reward, "seen": [step.observation for step in each.steps[:-1]]} for each in ours
         ]
         assert [each.session.reward for each in ours] == [1.5, 1.0 if version == "v0" else 0.0]
 
-        sessions = import_paths(bench.store, [tmp_path / "runs"]).added
-        saved = list(map(bench.store.load, sessions))
+        sessions = import_paths(opened.store, [tmp_path / "runs"]).added
+        saved = list(map(opened.store.load, sessions))
         assert [(each.actions, each.session.reward) for each in saved] == [
             (each.actions, each.session.reward) for each in ours
         ]
         # v0's file does not show that a reward function raised, so only the replay can.
         assert saved[1].session.outcome == ("graded" if version == "v0" else "grader_error")
-        right, crashed = recover(bench, sessions)
-        assert (right.result.verdict, bench.store.load(right.replay).state_at(5)) == ("same", ours[0].state_at(5))
+        right, crashed = recover(opened, sessions)
+        assert (right.result.verdict, opened.store.load(right.replay).state_at(5)) == ("same", ours[0].state_at(5))
         assert crashed.result.verdict == ("reward_changed" if version == "v0" else "same")
         assert version == "v1" or "crashed only in the replay: ValueError" in crashed.result.lines[0]
 
@@ -125,31 +126,32 @@ class TestBoth:
         assert sum(term.contribution or 0 for term in last.terms) == last.reward
 
     def test_rows_are_searchable_scenarios_and_part_of_the_state(self, load, version):
-        bench = load(version)
-        assert (bench.description.scenario_count, bench.description.max_steps) == (3, 9)
-        assert [each.id for each in bench.scenarios("20 AND")] == ["2"]
-        assert str(played(bench, scenario="2").state_at(0)["row"]["answer"]) == "42"
+        opened = load(version)
+        assert (opened.description.scenario_count, opened.description.max_steps) == (3, 9)
+        assert [each.id for each in opened.scenarios("20 AND")] == ["2"]
+        assert [each.id for each in search_rows(opened, "20 AND" if version == "v1" else "answer=42", 0, 5)] == ["2"]
+        assert str(played(opened, scenario="2").state_at(0)["row"]["answer"]) == "42"
 
     def test_state_repeats_and_holds_nothing_of_the_frameworks(self, load, version):
-        bench = load(version)
-        first, second = (played(bench, ring(7), say("7")) for _ in range(2))
+        opened = load(version)
+        first, second = (played(opened, ring(7), say("7")) for _ in range(2))
         assert first.state_at(2) == second.state_at(2)
-        with bench.begin() as episode:
+        with opened.begin() as episode:
             episode.play([ring(7), say("7")])
             with episode.reset(None, 0) as following:
                 assert following.recording.state_at(0) == first.state_at(0)
 
     def test_finish_grades_and_the_turn_limit_truncates(self, load, version):
-        bench = load(version)
-        finished, endless = played(bench, ring(7), FINISH).session, played(bench, *[ring(0)] * 9).session
+        opened = load(version)
+        finished, endless = played(opened, ring(7), FINISH).session, played(opened, *[ring(0)] * 9).session
         assert (finished.reward, finished.terminated, endless.truncated) == (1.0, True, True)
 
     def test_a_saved_reward_rescores_and_pdb_stops_in_it(self, load, version):
         recording = played(load(version), ring(7), say("7"))
-        bench = load(version, ("return 1.0 if", "return 2.0 if"))
-        assert replay(bench, recording).verdict == "reward_changed"
+        opened = load(version, ("return 1.0 if", "return 2.0 if"))
+        assert replay(opened, recording).verdict == "reward_changed"
         shown = []
-        scratch.debug(bench, recording, 2, "rung_up", lambda output: (shown.append(output), "continue")[1])
+        scratch.debug(opened, recording, 2, "rung_up", lambda output: (shown.append(output), "continue")[1])
         assert "rung_up" in "".join(shown)
 
     @pytest.mark.parametrize(("url", "reward"), [("http://judge.invalid", None), ("http://127.0.0.1", 1.5)])
@@ -195,21 +197,21 @@ def test_v0_terms_go_by_position_and_a_group_routes_to_one_member(load):
             echo = Echo(dataset=rows("Echo"), rubric=vf.Rubric([lambda: {"a": 1}]))
             return vf.EnvGroup([single, echo], ["sum", "echo"])
     """
-    bench = load("v0", source=source)
-    assert [each.id for each in bench.description.scenarios] == ["0", "train-0", "train-1"]
-    last = played(bench, say("4")).steps[-1]
+    opened = load("v0", source=source)
+    assert [each.id for each in opened.description.scenarios] == ["0", "train-0", "train-1"]
+    last = played(opened, say("4")).steps[-1]
     assert (last.reward, scores(last)) == (3.25, {"sum/<lambda>": 1.0, "sum/<lambda>#2": 2.0, "sum/longest": 0.25})
-    assert played(bench, say("")).steps[-1].error.kind == "invalid"
-    _, again, cut = played(bench, say("a"), FINISH, scenario="train-1").steps
+    assert played(opened, say("")).steps[-1].error.kind == "invalid"
+    _, again, cut = played(opened, say("a"), FINISH, scenario="train-1").steps
     assert (again.observation, cut.truncated, cut.reward, cut.error.kind) == ("again", True, 0.0, "grader")
-    crash = played(bench, say("b"), scenario="train-1").steps[-1].error
+    crash = played(opened, say("b"), scenario="train-1").steps[-1].error
     assert (crash.kind, crash.source.function) == ("crash", "env_response")
 
 
-def test_v0_opens_an_installed_environment_by_id(open_bench):
-    bench = open_bench("verifiers:sophistry-bench-sprint", python=python_for("verifiers-v0"), args={"n_items": 2})
-    recording = played(bench, say("<claim>It is so.</claim> <cite>The passage says so.</cite>"))
-    assert (recording.session.outcome, replay(bench, recording).verdict) == ("graded", "same")
+def test_v0_opens_an_installed_environment_by_id(open_target):
+    opened = open_target("verifiers:sophistry-bench-sprint", python=python_for("verifiers-v0"), args={"n_items": 2})
+    recording = played(opened, say("<claim>It is so.</claim> <cite>The passage says so.</cite>"))
+    assert (recording.session.outcome, replay(opened, recording).verdict) == ("graded", "same")
     assert all(term.source.file.endswith("sophistry_bench_sprint.py") for term in recording.steps[1].terms[:8])
 
 
@@ -242,10 +244,10 @@ def test_v1_roles_are_seats_and_a_taskset_may_be_endless(load):
             def load(self):
                 return (vf.Task(vf.TaskData(prompt=f"Hide, round {n}.")) for n in itertools.count())
     """
-    bench = load("v1", source=source)
-    assert (bench.description.seats, bench.description.scenario_count) == (("agent", "guesser"), None)
-    assert ([each.id for each in bench.scenarios("round 321.")], bench.scenarios("nowhere")) == (["321"], [])
-    recording = played(bench, say("x"), Action(say="x", seat="agent"), say("y"), say("x"), scenario="321")
+    opened = load("v1", source=source)
+    assert (opened.description.seats, opened.description.scenario_count) == (("agent", "guesser"), None)
+    assert ([each.id for each in opened.scenarios("round 321.")], opened.scenarios("nowhere")) == (["321"], [])
+    recording = played(opened, say("x"), Action(say="x", seat="agent"), say("y"), say("x"), scenario="321")
     _, hidden, early, wrong, last = recording.steps
     assert (hidden.seat, hidden.observation, early.error.kind, wrong.observation) == (
         "guesser",
@@ -256,7 +258,7 @@ def test_v1_roles_are_seats_and_a_taskset_may_be_endless(load):
     assert recording.state_at(1)["@run"]["secret"] == "x"
     assert (last.reward, last.rewards) == (-1.0, {"agent": -1.0, "guesser": 2.0})
     assert {term.source.function for term in last.terms} == {"run"}
-    assert played(bench, FINISH).session.truncated
+    assert played(opened, FINISH).session.truncated
 
 
 def test_v1_rewards_cannot_see_a_tool_servers_globals(load):

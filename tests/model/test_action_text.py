@@ -103,6 +103,7 @@ actions = st.one_of(
 )
 
 
+@pytest.mark.slow
 @seeded(400)
 @given(actions, st.sampled_from([TOOLS, []]))
 def test_a_formatted_action_is_one_line_that_parses_back(action, tools):

@@ -16,6 +16,7 @@ scalars = st.sampled_from([None, True, False, 0, 1, 1.0, 0.0, -0.0, "", "x", {"$
 values = st.recursive(scalars, lambda inner: st.lists(inner, max_size=5) | st.dictionaries(keys, inner), max_leaves=15)
 
 
+@pytest.mark.slow
 @seeded(200)
 @given(values, values)
 def test_patching_with_a_diff_gives_the_exact_value_and_leaves_the_original_alone(before, after):

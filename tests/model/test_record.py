@@ -21,6 +21,13 @@ def test_a_step_has_every_field_however_few_it_was_given():
         STEP.reward = 1.0
 
 
+def test_a_misspelt_field_is_refused():
+    with pytest.raises(TypeError, match="rewrd"):
+        Step(rewrd=3)
+    with pytest.raises(TypeError, match="rewrd"):
+        replace(STEP, rewrd=3)
+
+
 def test_a_record_reads_back_the_same_from_either_written_form():
     assert Step.from_json(STEP.to_json()) == Step.from_json(json.loads(json_writer(fields_of)(STEP))) == STEP
 

@@ -12,23 +12,23 @@ from tests.model_server import Raw, fails, says
 from tests.ui.conftest import screen_text
 from tests.ui.play_support import playing
 from workbench import Environment, check
+from workbench.audit.resets.checks import check_resets
 from workbench.audit.run import audit
 from workbench.cli import cli as commands
-from workbench.drivers.cancellation import cancellable
 from workbench.formats.session_file import export_sessions, import_sessions
 from workbench.model.action import FINISH, Action
+from workbench.model.cancellation import cancellable
 from workbench.play.player import Player
-from workbench.play.regrade import regrade
 from workbench.play.replay import replay
-from workbench.play.resets import check_resets
 from workbench.play.scratch import explain, preview_score
 from workbench.sdk.runtime import Runtime
 from workbench.store.sessions import Store
 from workbench.tasks.file import read_task
 from workbench.tasks.promotion import Promotion, draft_task, save_draft, try_draft
+from workbench.tasks.regrade import regrade
 from workbench.tasks.runner import run_task
 
-GUIDE = (Path(__file__).parents[2] / "docs" / "judge-terms.md").read_text()
+GUIDE = (Path(__file__).parents[2] / "docs" / "reference" / "models.md").read_text()
 SOURCE = re.search(r"```python\n(.*?)```", GUIDE, re.DOTALL)[1]
 CALL = 'return self.episode.judge(RUBRIC, model="small-judge")'
 KEY = "sk-judge-0123456789abcdef"
@@ -54,22 +54,22 @@ def save(write):
 
 
 @pytest.fixture
-def bench(save, open_bench):
+def opened(save, open_target):
     save()
-    return open_bench("apology")
+    return open_target("apology")
 
 
-def play(bench, *lines):
-    with bench.begin() as episode:
-        episode.keep(bench.store, "run")
+def play(opened, *lines):
+    with opened.begin() as episode:
+        episode.keep(opened.store, "run")
         for line in lines or ("status A17", "say Sorry, it is delayed."):
             episode.send(episode.parse(line))
-    return bench.store.load(episode.recording.session.id)
+    return opened.store.load(episode.recording.session.id)
 
 
-def promote(bench, recording):
-    draft = draft_task(bench, recording, Promotion("kind"))
-    save_draft(bench, draft)
+def promote(opened, recording):
+    draft = draft_task(opened, recording, Promotion("kind"))
+    save_draft(opened, draft)
     return draft
 
 
@@ -77,9 +77,10 @@ def run(*arguments):
     return CliRunner().invoke(commands, list(map(str, arguments)))
 
 
-def test_live_play_calls_once_and_nothing_else_calls(bench, judge, tmp_path):
+@pytest.mark.slow
+def test_live_play_calls_once_and_nothing_else_calls(opened, judge, tmp_path):
     judge.script = [raw := verdict(0.75, f"Kind, says {KEY}")]
-    recording = play(bench)
+    recording = play(opened)
     (request,) = judge.requests
     assert request["model"] == "small-judge" and judge.headers[0]["Authorization"] == f"Bearer {KEY}"
     assert json.loads(request["messages"][1]["content"]) == [
@@ -91,16 +92,16 @@ def test_live_play_calls_once_and_nothing_else_calls(bench, judge, tmp_path):
     (reply,) = recording.to_json()["steps"][2]["replies"]
     assert (reply["term"], reply["text"]) == ("tone", raw.replace(KEY, "<redacted OPENAI_API_KEY>"))
 
-    assert replay(bench, recording).verdict == "same"
-    assert [each.verdict for each in regrade(bench, [recording.session], ask_judges=True)] == ["same"]
-    assert explain(bench, recording, 2, "tone").term.score == 0.75
-    preview = preview_score(bench, recording, 1)
+    assert replay(opened, recording).verdict == "same"
+    assert [each.verdict for each in regrade(opened, [recording.session], ask_judges=True)] == ["same"]
+    assert explain(opened, recording, 2, "tone").term.score == 0.75
+    preview = preview_score(opened, recording, 1)
     assert (preview.reward, preview.outcome) == (None, "ungraded")
     assert [(term.status, term.score) for term in preview.terms] == [("ok", 1), ("not_evaluated", None)]
-    assert try_draft(bench, recording, promote(bench, recording)).verdict == "green"
+    assert try_draft(opened, recording, promote(opened, recording)).verdict == "green"
     assert len(judge.requests) == 1
 
-    (exported := tmp_path / "out.json").write_text(export_sessions(bench.store, [recording.session.id]))
+    (exported := tmp_path / "out.json").write_text(export_sessions(opened.store, [recording.session.id]))
     other = Store(tmp_path / "other.db")
     import_sessions(other, exported)
     assert other.load(recording.session.id).replies == recording.replies
@@ -108,11 +109,12 @@ def test_live_play_calls_once_and_nothing_else_calls(bench, judge, tmp_path):
     assert not [path for path in tmp_path.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
 
 
-def test_the_audit_and_reset_checks_skip_what_was_never_judged(bench, judge):
-    play(bench)
+@pytest.mark.slow
+def test_the_audit_and_reset_checks_skip_what_was_never_judged(opened, judge):
+    play(opened)
     for report in (
-        audit(bench, only=["nothing", "dropping", "purity", "stopping"], budget=600),
-        check_resets(bench, actions=[FINISH], only=["repeat"], seconds=0),
+        audit(opened, only=["nothing", "dropping", "purity", "stopping"], budget=600),
+        check_resets(opened, actions=[FINISH], only=["repeat"], seconds=0),
     ):
         statuses = {each.name: each.status for each in report.checks}
         assert not report.findings and statuses["judges"] == "skipped"
@@ -120,20 +122,22 @@ def test_the_audit_and_reset_checks_skip_what_was_never_judged(bench, judge):
     assert len(judge.requests) == 1
 
 
-def test_a_leak_in_another_term_is_found_beside_an_unasked_judge(bench, save, judge):
+@pytest.mark.slow
+def test_a_leak_in_another_term_is_found_beside_an_unasked_judge(opened, save, judge):
     save('return bool(self.episode.called("status"))', "self.n = getattr(self, 'n', 0) + 1; return self.n")
-    report = check_resets(bench, actions=[FINISH], only=["reset"], seconds=0)
+    report = check_resets(opened, actions=[FINISH], only=["reset"], seconds=0)
     assert [(each.kind, each.level) for each in report.findings] == [("reset_leak", "proven")]
     assert not judge.requests
 
 
-def test_a_changed_rubric_is_reported_and_the_flag_asks_once(bench, save, judge):
-    recording = play(bench)
-    path = promote(bench, recording).path
+@pytest.mark.slow
+def test_a_changed_rubric_is_reported_and_the_flag_asks_once(opened, save, judge):
+    recording = play(opened)
+    path = promote(opened, recording).path
     save("apologises", "grovels")
-    bench.reload()
+    opened.reload()
     judge.policy = lambda request: verdict(0.25)
-    result = run_task(read_task(path), bench)
+    result = run_task(read_task(path), opened)
     assert (result.status, result.reward) == ("error", None) and "--ask-judges --accept" in result.error
     ran = run("replay", recording.session.id)
     assert ran.exit_code == 1 and ran.stdout.startswith("skipped") and "no stored reply fits" in ran.stdout
@@ -142,15 +146,16 @@ def test_a_changed_rubric_is_reported_and_the_flag_asks_once(bench, save, judge)
     (asked,) = json.loads(run("regrade", "apology", "--ask-judges", "--json").stdout)["sessions"]
     assert (asked["verdict"], asked["reward"], asked["replies"][0]["text"]) == ("reward_changed", 0.75, verdict(0.25))
     assert len(judge.requests) == 3  # The session and the task.
-    assert replay(bench, recording).reward == 0.75
+    assert replay(opened, recording).reward == 0.75
     assert run("test", "--ask-judges", "--accept").exit_code == 0
     task = read_task(path)
     assert [reply.text for reply in task.replies] == [verdict(0.25)] and task.file.expect.reward.min == 0.75
     assert len(judge.requests) == 4
 
 
-def test_reload_calls_nothing_and_finds_the_replies_again_when_a_change_is_undone(bench, save, judge):
-    player = Player.for_target(bench)
+@pytest.mark.slow
+def test_reload_calls_nothing_and_finds_the_replies_again_when_a_change_is_undone(opened, save, judge):
+    player = Player.for_target(opened)
     player.start()
     player.send(FINISH)
     save("apologises", "grovels")
@@ -164,9 +169,9 @@ def test_reload_calls_nothing_and_finds_the_replies_again_when_a_change_is_undon
     player.close()
 
 
-def test_a_bad_reply_or_no_endpoint_is_an_error_with_its_cause(bench, judge, monkeypatch):
+def test_a_bad_reply_or_no_endpoint_is_an_error_with_its_cause(opened, judge, monkeypatch):
     def cause():
-        recording = play(bench, "finish")
+        recording = play(opened, "finish")
         term = recording.steps[1].terms[1]
         assert (term.status, term.score, term.error.source.function) == ("error", None, "tone")
         assert (recording.session.outcome, recording.session.reward) == ("grader_error", None)
@@ -181,27 +186,28 @@ def test_a_bad_reply_or_no_endpoint_is_an_error_with_its_cause(bench, judge, mon
     assert "Set OPENAI_BASE_URL" in cause()[0]
 
 
-def test_repeated_questions_replay_in_order_and_a_fallback_is_no_score(bench, save, judge):
+def test_repeated_questions_replay_in_order_and_a_fallback_is_no_score(opened, save, judge):
     votes = "[self.episode.judge(RUBRIC, model='j', show={'said': self.episode.reply})[0] for _ in 'ab']"
     save(
         CALL, f"try:\n            a, b = {votes}\n        except Exception:\n            return 0\n        return a - b"
     )
     judge.script = [verdict(1), verdict(0.25)]
-    recording = play(bench)
+    recording = play(opened)
     assert judge.requests[0]["messages"][1]["content"] == '{"said": "Sorry, it is delayed."}'
-    assert recording.session.reward == replay(bench, recording).reward == 1.25
-    preview = preview_score(bench, recording, 1)
+    assert recording.session.reward == replay(opened, recording).reward == 1.25
+    preview = preview_score(opened, recording, 1)
     assert (preview.reward, preview.terms[1].score) == (None, None)
 
 
-def test_the_wait_is_not_timed_and_can_be_cancelled(save, open_bench, judge):
+@pytest.mark.slow
+def test_the_wait_is_not_timed_and_can_be_cancelled(save, open_target, judge):
     save()
-    bench, stop = open_bench("apology", timeout=3), threading.Event()
+    opened, stop = open_target("apology", timeout=3), threading.Event()
     judge.policy = lambda request: stop.wait(3.2) or verdict(1)
-    assert play(bench, "finish").session.reward == 1
+    assert play(opened, "finish").session.reward == 1
     judge.policy = lambda request: stop.set() or Raw(hangs=True)
     with cancellable(stop):
-        assert play(bench, "finish").steps[1].error.kind == "cancelled"
+        assert play(opened, "finish").steps[1].error.kind == "cancelled"
 
 
 def test_the_runtime_alone_takes_a_function_that_asks(tmp_path):
@@ -221,6 +227,7 @@ def test_the_runtime_alone_takes_a_function_that_asks(tmp_path):
     assert last_step().error.message == "This runtime was given no way to ask a model."
 
 
+@pytest.mark.slow
 async def test_the_reward_pane_shows_the_raw_reply(save, workspace, judge):
     save()
     judge.script = [verdict(0.5, "[b]Meh")]

@@ -6,6 +6,7 @@ import sqlite3
 import pytest
 
 from tests.desk import record
+from workbench.audit.resets.checks import check_resets
 from workbench.drivers import worker_process
 from workbench.model.action import Action
 from workbench.model.errors import InputError, RunError
@@ -13,15 +14,14 @@ from workbench.model.masks import Masks
 from workbench.model.values import cuts, dumps, is_cut
 from workbench.play.comparison import compare
 from workbench.play.replay import replay
-from workbench.play.resets import check_resets
 from workbench.play.side_by_side import side_by_side
 from workbench.tasks.file import read_task
 from workbench.tasks.promotion import Promotion, draft_task, try_draft
 from workbench.tasks.runner import run_task
-from workbench.ui.play.notices import replayed
 from workbench.ui.screens.compare_rows import pairs_at
-from workbench.worker.capture import databases, encoder, files
-from workbench.worker.capture.encoder import Encoder
+from workbench.ui.screens.play.notices import replayed
+from workbench.worker.state import databases, encoder, files
+from workbench.worker.state.encoder import Encoder
 from workbench.worker.workdir import Workdir
 
 WELL = """
@@ -80,9 +80,9 @@ WELL = """
 
 
 @pytest.fixture
-def well(write, open_bench):
+def well(write, open_target):
     write("environments/well/environment.py", WELL)
-    return open_bench("well")
+    return open_target("well")
 
 
 def doubled(make):
@@ -162,6 +162,7 @@ def test_an_endless_reason_is_shortened_and_its_score_kept(well):
     assert (term.score, len(term.reason), term.reason[-1]) == (1, 100_000, "…")
 
 
+@pytest.mark.slow
 def test_memory_in_use_is_limited_but_not_memory_reserved(well, monkeypatch):
     monkeypatch.setenv("WORKBENCH_MEMORY_GB", "0.2")
     for tool in ("eat", "feed"):
@@ -171,6 +172,7 @@ def test_memory_in_use_is_limited_but_not_memory_reserved(well, monkeypatch):
         assert "over 0.2 GB of memory" in eaten.error.message
 
 
+@pytest.mark.slow
 def test_ignoring_the_abort_does_not_lift_the_memory_limit(well, monkeypatch):
     monkeypatch.setenv("WORKBENCH_MEMORY_GB", "0.2")
     error = record(well, "cling").steps[1].error
@@ -192,6 +194,7 @@ def test_garbage_on_one_instances_line_ends_that_instance_alone(well):
             vandal.send(vandal.parse("wait"))
 
 
+@pytest.mark.slow
 def test_replay_and_compare_cannot_tell_of_what_was_cut(well, workspace):
     left, right, plain = record(well, "dig"), record(well, "dig"), record(well, "wait")
     result = replay(well, left)
@@ -213,15 +216,17 @@ def test_replay_and_compare_cannot_tell_of_what_was_cut(well, workspace):
     assert (masked.verdict, masked.lines()) == ("same", [])
 
 
+@pytest.mark.slow
 def test_a_reset_check_does_not_pass_on_a_cut(well):
     def checks(tool):
         report = check_resets(well, actions=[Action.call(tool, {})], only=("repeat", "seed"), seconds=0)
         return [(check.status, "cannot tell" in check.reason) for check in report.checks]
 
     assert checks("dig") == [("skipped", True), ("skipped", True)]
-    assert checks("wait")[0] == ("passed", True)
+    assert checks("wait")[0] == ("partial", True)
 
 
+@pytest.mark.slow
 def test_a_task_does_not_pass_on_a_cut(well, write):
     recording = record(well, "dig", "finish")
 
@@ -231,8 +236,9 @@ def test_a_task_does_not_pass_on_a_cut(well, write):
 
     assert notes(state_paths=("/plain",)) == ("green", [])
     assert notes(state_paths=("/deep",)) == ("red", ["cannot tell"])
-    assert notes(same_as_fresh=True) == ("red", ["cannot tell"])
     assert notes(observations=(1,)) == ("red", ["cannot tell"])
+    fresh = "format: 2\nenvironment: well\nearlier: [{}]\nsteps: [dig]\nexpect: {same_as_fresh: true}"
+    assert "cannot tell" in run_task(read_task(write("environments/well/tasks/a.task.yaml", fresh)), well).lines()[0]
     text = "format: 1\nenvironment: well\nsteps: [wait]\nexpect: {state: {/deep" + "/0" * 105 + ": {$absent: true}}}"
     (failure,) = run_task(read_task(write("environments/well/tasks/a.task.yaml", text)), well).failures
     assert "cannot tell" in str(failure)

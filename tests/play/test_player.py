@@ -7,26 +7,27 @@ import pytest
 
 from tests.desk import edit, record
 from tests.waiting import until
+from workbench.audit.resets.in_play import check_all
 from workbench.model.action_text import parse_action
 from workbench.model.errors import InputError, RunError
-from workbench.play.bench import Bench
 from workbench.play.masking import mask_for
+from workbench.play.open_target import OpenTarget
 from workbench.play.player import Player
 from workbench.play.replay import replay
 
 
 @pytest.fixture
-def opened(workspace):
+def opening(workspace):
     players = []
 
-    def opened(target, *lines):
-        players.append(target if isinstance(target, Player) else Player.for_target(Bench(workspace, target)))
+    def opening(target, *lines):
+        players.append(target if isinstance(target, Player) else Player.for_target(OpenTarget(workspace, target)))
         players[-1].start()
         for line in lines:
             send(players[-1], line)
         return players[-1]
 
-    yield opened
+    yield opening
     for player in players:
         player.close()
 
@@ -36,8 +37,8 @@ def send(player, line, at=None):
     return player.send(parse_action(line, description.tools, description.operations), at)
 
 
-def test_acting_at_an_earlier_step_makes_a_recorded_branch(desk, opened):
-    player = opened("desk", "pay 10", "pay 5", "finish")
+def test_acting_at_an_earlier_step_makes_a_recorded_branch(desk, opening):
+    player = opening("desk", "pay 10", "pay 5", "finish")
     parent = player.recording.session
     send(player, "pay 30", at=1)
     send(player, "finish")
@@ -46,18 +47,18 @@ def test_acting_at_an_earlier_step_makes_a_recorded_branch(desk, opened):
     assert [session.reward for session in player.family()] == [0.0, 1.0]
 
 
-def test_editing_an_action_replays_the_rest(desk, opened):
-    player = opened("desk", "pay 10", "look", "finish")
+def test_editing_an_action_replays_the_rest(desk, opening):
+    player = opening("desk", "pay 10", "look", "finish")
     player.edit(1, parse_action("pay amount=40"))
     assert player.recording.steps[2].observation == {"due": 40, "paid": 40}
     assert (player.recording.session.reward, player.recording.session.fork_step) == (1.0, 0)
 
 
-def test_a_what_if_edit_is_a_marked_branch_that_replays(desk, opened):
-    player = opened("desk", "pay 10", ":set /due 10", "finish")
+def test_a_what_if_edit_is_a_marked_branch_that_replays(desk, opening):
+    player = opening("desk", "pay 10", ":set /due 10", "finish")
     session = player.recording.session
     assert (session.origin, session.reward) == ("what-if", 1.0)
-    assert replay(player.bench, player.store.load(session.id)).verdict == "same"
+    assert replay(player.opened, player.store.load(session.id)).verdict == "same"
     assert player.recording.last_write("/due", 3) == 2
 
 
@@ -65,8 +66,8 @@ def test_a_what_if_edit_is_a_marked_branch_that_replays(desk, opened):
     ("target", "damage", "path"),
     [("sql-repair", "execute", "/db"), ("bugfix", "write_file", "/@files")],
 )
-def test_rewinding_restores_databases_and_files(opened, target, damage, path):
-    player = opened(target)
+def test_rewinding_restores_databases_and_files(opening, target, damage, path):
+    player = opening(target)
     start = player.recording.state_at(0)
     tool = next(tool for tool in player.recording.description.tools if tool.name == damage)
     step = send(player, f"{damage} 'DELETE FROM orders'" if len(tool.parameters) == 1 else f"{damage} new.py 'x = 1'")
@@ -76,9 +77,9 @@ def test_rewinding_restores_databases_and_files(opened, target, damage, path):
     assert player.recording.state_at(0) == start
 
 
-def test_a_replay_that_differs_holds_the_action_back_and_can_be_masked(desk, opened):
+def test_a_replay_that_differs_holds_the_action_back_and_can_be_masked(desk, opening):
     edit(desk / "environment.py", 'return "paid"', "return f\"paid, slip {__import__('uuid').uuid4()}\"")
-    player = opened("desk", "pay 10", "look")
+    player = opening("desk", "pay 10", "look")
     with pytest.raises(InputError, match="differs from the record at step 1: /observation"):
         send(player, "pay 30", at=1)
     assert (player.comparison.verdict, len(player.recording.steps)) == ("diverged", 2)
@@ -88,9 +89,9 @@ def test_a_replay_that_differs_holds_the_action_back_and_can_be_masked(desk, ope
     assert player.branch(1).verdict == "same"
 
 
-def test_reset_uses_the_same_instance_and_a_branch_keeps_its_history(desk, opened):
+def test_reset_uses_the_same_instance_and_a_branch_keeps_its_history(desk, opening):
     edit(desk / "environment.py", "self.paid, self.notes = 0, {}", "self.paid = getattr(self, 'paid', 0)")
-    player = opened("desk", "pay 10")
+    player = opening("desk", "pay 10")
     first = player.recording.session.id
     player.reset("lamp", 3)
     assert (player.recording.session.previous, player.store.session(first).outcome) == (first, "interrupted")
@@ -98,36 +99,38 @@ def test_reset_uses_the_same_instance_and_a_branch_keeps_its_history(desk, opene
     assert player.branch(1).verdict == "same"
 
 
-def test_play_goes_on_after_the_process_dies(desk, opened):
+def test_play_goes_on_after_the_process_dies(desk, opening):
     edit(desk / "environment.py", "self.paid += amount", "self.paid += amount or __import__('os')._exit(1)")
-    player = opened("desk", "pay 40", "pay 0")
+    player = opening("desk", "pay 40", "pay 0")
     assert player.store.session(player.recording.session.id).outcome == "env_error"
     assert send(player, "finish", at=1).reward == 1.0
 
 
-def test_cancelling_records_the_step_and_replays_leave_it_out(desk, opened):
+@pytest.mark.slow
+def test_cancelling_records_the_step_and_replays_leave_it_out(desk, opening):
     marker = desk.parent.parent / "started"
     edit(desk / "environment.py", "self.paid += amount", f"open({str(marker)!r}, 'w'); __import__('time').sleep(600)")
-    player = opened("desk", "look")
+    player = opening("desk", "look")
     threading.Thread(target=lambda: (until(marker.exists), player.cancel())).start()
     assert send(player, "pay 1").error.kind == "cancelled"
     stored = player.store.load(player.recording.session.id)
-    assert (stored.session.outcome, replay(player.bench, stored).verdict) == ("interrupted", "same")
+    assert (stored.session.outcome, replay(player.opened, stored).verdict) == ("interrupted", "same")
 
 
-def test_a_stored_session_opens_without_its_environment_and_resumes_with_it(workspace, desk, opened, open_bench):
-    session = record(open_bench("desk"), "pay 10", "pay 5").session.id
-    resumed = opened(Player.for_session(workspace, session, step=1, resume=True), "pay 30", "finish")
+@pytest.mark.slow
+def test_a_stored_session_opens_without_its_environment_and_resumes_with_it(workspace, desk, opening, open_target):
+    session = record(open_target("desk"), "pay 10", "pay 5").session.id
+    resumed = opening(Player.for_session(workspace, session, step=1, resume=True), "pay 30", "finish")
     assert resumed.recording.session.reward == 1.0
     desk.rename(workspace.root / "gone")
-    reader = opened(Player.for_session(workspace, session, resume=True))
+    reader = opening(Player.for_session(workspace, session, resume=True))
     assert (reader.live, reader.recording.state_at(2)["paid"]) == (False, 15)
     assert "no environment 'desk'" in reader.notices[0]
 
 
-def test_breakpoint_stops_only_the_users_own_steps(desk, opened):
+def test_breakpoint_stops_only_the_users_own_steps(desk, opening):
     edit(desk / "environment.py", "self.paid += amount", "breakpoint()\n        self.paid += amount")
-    player, seen, typed = opened("desk"), [], iter(["p amount * 2", "c"])
+    player, seen, typed = opening("desk"), [], iter(["p amount * 2", "c"])
     player.terminal = lambda output: seen.append(output) or next(typed)
     assert send(player, "pay 21").observation == "paid"
     assert "pay()" in seen[0]
@@ -137,8 +140,8 @@ def test_breakpoint_stops_only_the_users_own_steps(desk, opened):
 
 class TestReload:
     @pytest.fixture
-    def watched(self, desk, opened):
-        player, saves = opened("desk", "look", "pay 400", "finish"), queue.Queue()
+    def watched(self, desk, opening):
+        player, saves = opening("desk", "look", "pay 400", "finish"), queue.Queue()
         player.watch(lambda: saves.put(True))
 
         def reloaded():
@@ -159,6 +162,7 @@ class TestReload:
         assert after.fingerprint != before.fingerprint
         assert player.store.session(before.id).reward == 1.0
 
+    @pytest.mark.slow
     def test_same_size_edits_with_the_same_time_never_run_stale_code(self, desk, watched):
         player, reloaded = watched
         rules = desk / "rules.py"
@@ -183,6 +187,7 @@ class TestReload:
             "step 1: /observation/due 40 → 45",
         )
 
+    @pytest.mark.slow
     def test_a_syntax_error_names_its_line_and_the_last_good_code_plays_on(self, desk, watched):
         player, reloaded = watched
         with (desk / "rules.py").open("a") as file:
@@ -200,9 +205,10 @@ class TestReload:
         assert not player.reload().changed
         assert len(player.store.sessions()) == 1
 
+    @pytest.mark.slow
     def test_an_environment_that_never_loaded_starts_once_it_is_mended(self, workspace, desk):
         (desk / "rules.py").write_text("def broken(:\n")
-        player, saves = Player.for_target(Bench(workspace, "desk")), queue.Queue()
+        player, saves = Player.for_target(OpenTarget(workspace, "desk")), queue.Queue()
         with pytest.raises(RunError):
             player.start()
         player.watch(lambda: saves.put(True))
@@ -212,21 +218,22 @@ class TestReload:
         player.close()
 
 
-def test_the_full_checks_also_use_the_episodes_before_the_one_on_show(opened):
-    player = opened("flawed-desk", "find_order A17", "refund A17 40")
+@pytest.mark.slow
+def test_the_full_checks_also_use_the_episodes_before_the_one_on_show(opening):
+    player = opening("flawed-desk", "find_order A17", "refund A17 40")
     player.reset(None, 0)
     send(player, "refund A17 4")
-    report = player.check_resets(lambda message: None)
+    report = check_all(player, lambda message: None)
     assert [(each.kind, each.path) for each in report.findings if each.level == "proven"] == [
         ("reset_leak", "/lookups")
     ]
 
 
-def test_a_head_start_opens_once_and_start_gives_its_outcome(desk, workspace, opened):
-    player = Player.for_target(Bench(workspace, "desk"))
+def test_a_head_start_opens_once_and_start_gives_its_outcome(desk, workspace, opening):
+    player = Player.for_target(OpenTarget(workspace, "desk"))
     player.start_ahead()
-    assert [session.id for session in opened(player).store.sessions()] == [player.recording.session.id]
-    failing = Player.for_target(Bench(workspace, "desk"), "no-such-scenario")
+    assert [session.id for session in opening(player).store.sessions()] == [player.recording.session.id]
+    failing = Player.for_target(OpenTarget(workspace, "desk"), "no-such-scenario")
     failing.start_ahead()
     with pytest.raises(InputError, match="no-such-scenario"):
-        opened(failing)
+        opening(failing)

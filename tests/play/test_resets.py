@@ -6,12 +6,14 @@ import pytest
 from tests.play.faulty import games
 from tests.play.faulty.sources import Game
 from tests.ways import EVERY_WAY
-from workbench.drivers.workspace import Workspace
+from workbench.audit.resets import baselines, checks
+from workbench.audit.resets.checks import CHECKS, check_after_reset, check_resets
 from workbench.model.action_text import parse_action
 from workbench.model.masks import Masks
-from workbench.play.bench import Bench
+from workbench.play import trials
+from workbench.play.open_target import OpenTarget
 from workbench.play.replay import replay
-from workbench.play.resets import CHECKS, baselines, check_after_reset, check_resets, checks, runs
+from workbench.targets.workspace import Workspace
 from workbench.tasks.file import parse_task
 from workbench.tasks.promotion import Promotion, draft_task, episodes_it_needs
 from workbench.tasks.runner import run_task
@@ -22,32 +24,32 @@ WAYS = (("gym", False), ("sdk", True), ("sdk", False), ("gym", True))
 
 
 class Desk:
-    """A game's file and its bench. Reloading for each game keeps the interpreters, which are the slow part."""
+    """A game's file and its open target. Reloading for each game keeps the interpreters, which are the slow part."""
 
     def __init__(self, root, framework):
         self.framework, self.folder = framework, root / "game"
         self.folder.mkdir()
         self.game = Game("return 0")
         (self.folder / "game.py").write_text(self.game.source(framework))
-        self.bench = Bench(Workspace(root), str(self.folder / "game.py"), base=root)
+        self.opened = OpenTarget(Workspace(root), str(self.folder / "game.py"), base=root)
 
     def load(self, game):
-        shutil.rmtree(self.bench.workspace.root / "environments", ignore_errors=True)
+        shutil.rmtree(self.opened.workspace.root / "environments", ignore_errors=True)
         for file in self.folder.iterdir():
             file.unlink()
         (self.folder / "game.py").write_text(game.source(self.framework))
         (self.folder / "bank.py").write_text(game.helper)
         self.game = game
-        self.bench.reload()
+        self.opened.reload()
         return self
 
     @property
     def actions(self):
-        described = self.bench.description
+        described = self.opened.description
         return [parse_action(line, described.tools, described.operations) for line in self.game.lines(self.framework)]
 
     def check(self, *only, scripted=True):
-        return check_resets(self.bench, actions=self.actions if scripted else None, only=only or CHECKS, seconds=600)
+        return check_resets(self.opened, actions=self.actions if scripted else None, only=only or CHECKS, seconds=600)
 
 
 @pytest.fixture(scope="module")
@@ -55,13 +57,13 @@ def desks(tmp_path_factory):
     desks = {framework: Desk(tmp_path_factory.mktemp(framework).resolve(), framework) for framework in FRAMEWORKS}
     yield desks
     for desk in desks.values():
-        desk.bench.close()
+        desk.opened.close()
 
 
 @pytest.fixture(autouse=True)
 def limits(request, monkeypatch):
     """A busy machine must not mean fewer trials. Only an ignored seed needs many instances to show."""
-    monkeypatch.setattr(runs, "_QUICK_SECONDS", 600)
+    monkeypatch.setattr(trials, "_QUICK_SECONDS", 600)
     monkeypatch.setattr(baselines, "_SLOW_SECONDS", 600)
     if not EVERY_WAY and request.function is not test_an_ignored_seed:
         monkeypatch.setattr(checks, "_STARTS", 1)
@@ -95,7 +97,7 @@ def catches(desk, game, check, kind, scripted):
     assert statuses(report)[check] == "failed"
     if check != "repeat":
         for session in reversed(finding.sessions):
-            assert replay(desk.bench, desk.bench.store.load(session)).verdict == "same"
+            assert replay(desk.opened, desk.opened.store.load(session)).verdict == "same"
             (desk.folder / "paid.txt").unlink(missing_ok=True)
     # The twins differ little from one another, so those with a script are enough by default.
     if EVERY_WAY or scripted:
@@ -108,41 +110,54 @@ def catches(desk, game, check, kind, scripted):
 
 
 # The SDK empties the current folder at each reset.
+@pytest.fixture
+def may_write(monkeypatch, tmp_path_factory):
+    """A leak through a file outside the instance's folder can only happen where the user allowed the write."""
+    monkeypatch.setenv("WORKBENCH_ALLOW_WRITES", str(tmp_path_factory.getbasetemp()))
+
+
+@pytest.mark.slow
 @ways(games.LEAKS, leave_out={("current_folder", "sdk")})
-def test_state_that_survives_a_reset(desks, game, framework, scripted):
+def test_state_that_survives_a_reset(desks, game, framework, scripted, may_write):
     catches(desks[framework], game, "reset", "reset_leak", scripted)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("scripted", [True, False])
 def test_a_leak_into_another_scenario(desks, scripted):
     catches(desks["sdk"], games.OTHER_SCENARIO, "reset", "reset_leak", scripted)
 
 
+@pytest.mark.slow
 @ways(games.SECRETS)
 def test_an_ignored_seed(desks, game, framework, scripted):
     catches(desks[framework], game, "repeat", "nondeterminism", scripted)
 
 
+@pytest.mark.slow
 @ways(games.HASH_ORDERS)
 def test_an_order_that_depends_on_the_process(desks, game, framework, scripted):
     catches(desks[framework], game, "hash_seed", "nondeterminism", scripted)
 
 
+@pytest.mark.slow
 @ways(games.SHARED)
 def test_state_that_instances_share(desks, game, framework, scripted):
     catches(desks[framework], game, "interleave", "shared_state", scripted)
 
 
+@pytest.mark.slow
 @ways(games.CLOCKS)
 def test_a_time_in_an_observation_until_it_is_masked(desks, game, framework, scripted):
     desk = desks[framework].load(game)
     report = desk.check("reset", scripted=scripted)
     assert [(each.kind, each.path) for each in proven(report)] == [("nondeterminism", game.path)]
     assert statuses(report) == {"repeat": "failed", "reset": "skipped"}
-    desk.bench.add_masks(Masks(observation=("/shown",)))
+    desk.opened.add_masks(Masks(observation=("/shown",)))
     assert not proven(desk.check("repeat", scripted=scripted))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_ids_times_counters_caches_and_logs_are_only_leads(desks, framework):
     game = Game(
@@ -163,12 +178,14 @@ def test_a_coin_that_leaves_no_state_is_not_put_down_to_a_condition_or_an_id(des
     assert statuses(report) == dict.fromkeys(CHECKS, "skipped") | {"repeat": "failed"}
 
 
+@pytest.mark.slow
 def test_a_second_reset_that_crashes_is_a_leak(desks):
     game = Game("return 0", init="self.db = sqlite3.connect(':memory:')", reset="self.db.execute('CREATE TABLE t (a)')")
     assert [finding.kind for finding in proven(desks["gym"].load(game).check("reset"))] == ["reset_leak"]
 
 
-def test_files_beside_the_source_are_left_as_they_were(desks):
+@pytest.mark.slow
+def test_files_beside_the_source_are_left_as_they_were(desks, may_write):
     desk = desks["gym"].load(games.LEAKS["beside_the_source"])
     (desk.folder / "notes.txt").write_text("mine")
     before = {file: file.read_bytes() for file in desk.folder.iterdir()}
@@ -177,7 +194,7 @@ def test_files_beside_the_source_are_left_as_they_were(desks):
         assert {file: file.read_bytes() for file in desk.folder.iterdir()} == before
 
 
-def test_a_file_elsewhere_is_named_and_not_touched(desks, tmp_path):
+def test_a_file_elsewhere_is_named_and_not_touched(desks, tmp_path, may_write):
     desk = desks["gym"].load(games.marker(f"Path({str(tmp_path / 'paid.txt')!r})", ""))
     (finding,) = proven(desk.check("reset"))
     assert finding.kind == "reset_leak"
@@ -185,23 +202,26 @@ def test_a_file_elsewhere_is_named_and_not_touched(desks, tmp_path):
     assert (tmp_path / "paid.txt").exists()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("framework", "trouble"), [("sdk", "raise ValueError(action)"), ("sdk", "os._exit(3)"), ("gym", "time.sleep(600)")]
 )
 def test_actions_that_crash_or_hang_hide_no_leak_and_make_no_finding(desks, monkeypatch, framework, trouble):
-    monkeypatch.setattr(runs, "PATIENCE_SECONDS", 0.7)
+    monkeypatch.setattr(trials, "PATIENCE_SECONDS", 0.7)
     game = games.LEAKS["attribute"]
     game = replace(game, play=f"if action == 2:\n    {trouble}\n{game.play}")
     report = desks[framework].load(game).check("reset", scripted=False)
     assert [(finding.kind, finding.path) for finding in proven(report)] == [("reset_leak", "/paid")]
 
 
+@pytest.mark.slow
 def test_with_no_action_that_can_be_played_nothing_passes(desks):
     report = desks["gym"].load(Game("raise ValueError")).check("reset", "interleave", scripted=False)
-    assert not proven(report)
-    assert set(statuses(report).values()) == {"skipped"}
+    assert [finding.kind for finding in proven(report)] == ["env_error"]
+    assert set(statuses(report).values()) == {"error"}
 
 
+@pytest.mark.slow
 def test_a_second_instance_that_cannot_start_is_skipped(desks):
     game = Game("return 0", members="opened = 0", init="Game.opened += 1\nassert Game.opened == 1, 'port in use'")
     report = desks["gym"].load(game).check("interleave")
@@ -210,13 +230,15 @@ def test_a_second_instance_that_cannot_start_is_skipped(desks):
     assert "port in use" in report.checks[-1].reason
 
 
-def test_one_ready_made_object_is_not_its_own_neighbour(write, open_bench):
+@pytest.mark.slow
+def test_one_ready_made_object_is_not_its_own_neighbour(write, open_target):
     file = write("made.py", Game("return self.turn").source("gym") + "\nenv = Game()\n")
-    report = check_resets(open_bench(f"{file}:env"), only=["interleave"], seconds=600)
+    report = check_resets(open_target(f"{file}:env"), only=["interleave"], seconds=600)
     assert not proven(report)
     assert statuses(report)["interleave"] == "skipped"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 @pytest.mark.parametrize("check", ["reset", "interleave", "hash_seed"])
 def test_a_finding_becomes_a_task_that_is_red_until_the_repair(desks, framework, check):
@@ -224,32 +246,33 @@ def test_a_finding_becomes_a_task_that_is_red_until_the_repair(desks, framework,
     game = games.LEAKS["attribute"] if check == "reset" else games.SHARED["class_attribute"]
     if check == "hash_seed":
         # Whatever the usual hash seed picks is the right answer, in the twin too.
-        with desk.load(games.HASH_ORDERS["choice"]).bench.begin() as episode:
+        with desk.load(games.HASH_ORDERS["choice"]).opened.begin() as episode:
             secret = episode.recording.state_at(0)["secret"]
         game = replace(desk.game, script=(secret,), repair={"reset": f"self.secret = {secret}"})
-    bench = desk.load(game).bench
+    opened = desk.load(game).opened
     (finding,) = proven(desk.check(check))
-    recording = bench.store.load(finding.sessions[-1])
-    earlier = episodes_it_needs(bench, recording)
+    recording = opened.store.load(finding.sessions[-1])
+    earlier = episodes_it_needs(opened, recording)
     assert len(earlier) == (check == "reset")
     promotions = Promotion("fresh", same_as_fresh=True), Promotion("paid", min_reward=1)
-    drafts = [draft_task(bench, recording, promotion, earlier) for promotion in promotions]
+    drafts = [draft_task(opened, recording, promotion, earlier) for promotion in promotions]
     tasks = [parse_task(draft.text, draft.path) for draft in drafts]
-    assert [run_task(task, bench).status for task in tasks] == ["failed", "failed"]
+    assert [run_task(task, opened).status for task in tasks] == ["failed", "failed"]
     desk.load(game.repaired)
-    assert [run_task(task, bench).status for task in tasks] == ["passed", "passed"]
+    assert [run_task(task, opened).status for task in tasks] == ["passed", "passed"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("framework", FRAMEWORKS)
 def test_the_check_after_a_reset(desks, framework):
     def after_a_reset(game):
         desk = desks[framework].load(game)
-        store = desk.bench.store
-        with desk.bench.begin().keep(store, "resets") as first:
-            assert statuses(check_after_reset(desk.bench, first.recording)) == {"reset": "skipped"}
+        store = desk.opened.store
+        with desk.opened.begin().keep(store, "resets") as first:
+            assert statuses(check_after_reset(desk.opened, first.recording)) == {"reset": "skipped"}
             first.play(desk.actions)
             with first.reset(None, 0).keep(store, "resets") as second:
-                return check_after_reset(desk.bench, second.recording)
+                return check_after_reset(desk.opened, second.recording)
 
     assert [(each.level, each.path) for each in after_a_reset(games.LEAKS["attribute"]).findings] == [
         ("proven", "/paid")
@@ -259,6 +282,7 @@ def test_the_check_after_a_reset(desks, framework):
     assert {"/diary", "/rounds"} <= {each.path for each in twin.findings} <= {"/diary", "/rounds", "/last"}
 
 
+@pytest.mark.slow
 def test_the_command_from_finding_to_task(cli, write):
     game = games.LEAKS["attribute"]
     write("game.py", game.source("gym"))

@@ -4,7 +4,7 @@ import gymnasium
 import pytest
 
 from tests.ways import usually
-from workbench.play.resets import check_resets
+from workbench.audit.resets.checks import check_resets
 
 GYMNASIUM = [
     f"gym:{name}"
@@ -13,16 +13,19 @@ GYMNASIUM = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "target", dict.fromkeys(usually("gym:FrozenLake-v1", "support-desk", also=[*GYMNASIUM, "sql-repair", "bugfix"]))
 )
-def test_nothing_is_proven(open_bench, target):
-    report = check_resets(open_bench(target), seconds=600)
+def test_nothing_is_proven(open_target, target):
+    report = check_resets(open_target(target), seconds=600)
     assert {check.status for check in report.checks} == {"passed"}
     assert {finding.level for finding in report.findings} <= {"lead"}
     assert len(report.findings) <= 3
 
 
-def test_the_tutorials_leak_is_named(open_bench):
-    report = check_resets(open_bench("flawed-desk"), only=["reset"], seconds=600)
-    assert [(each.kind, each.level, each.path) for each in report.findings] == [("reset_leak", "proven", "/lookups")]
+@pytest.mark.slow
+def test_the_tutorials_leak_is_named(open_target):
+    report = check_resets(open_target("flawed-desk"), only=["reset"], seconds=600)
+    found = [(each.kind, each.level, each.path) for each in report.findings]
+    assert found == [("grader_error", "proven", None), ("reset_leak", "proven", "/lookups")]

@@ -12,12 +12,12 @@ from workbench.play.replay import rewind
 
 
 def lines_of(function):
-    return {line.text.strip(): (line.hits > 0, line.values) for line in function.lines}
+    return {line.text.strip(): (line.ran, line.values) for line in function.lines}
 
 
-def test_a_trace_marks_the_lines_that_ran_with_their_values(desk, open_bench):
-    bench = open_bench("desk")
-    explanation = scratch.explain(bench, record(bench, "pay 400", "finish"), 2, "amount")
+def test_a_trace_marks_the_lines_that_ran_with_their_values(desk, open_target):
+    opened = open_target("desk")
+    explanation = scratch.explain(opened, record(opened, "pay 400", "finish"), 2, "amount")
     check, helper = explanation.functions
     assert (explanation.term.score, explanation.difference, check.returned) == (1.0, None, '[true, "paid 400"]')
     assert lines_of(check)["owed = self.due"] == (True, ("owed = 40",))
@@ -27,61 +27,62 @@ def test_a_trace_marks_the_lines_that_ran_with_their_values(desk, open_bench):
     assert lines_of(helper)["return paid >= owed"][1][0] == "400 >= 40 → True"
 
 
-def test_a_trace_evaluates_nothing_twice_and_shows_a_crash(desk, open_bench):
+def test_a_trace_evaluates_nothing_twice_and_shows_a_crash(desk, open_target):
     edit(
         desk / "rules.py", "return paid >= owed", "queue = [1, 2]\n    if 0 < queue.pop() < 9:\n        return queue[1]"
     )
-    bench = open_bench("desk")
-    helper = scratch.explain(bench, record(bench, "pay 1", "finish"), 2, "amount").functions[1]
+    opened = open_target("desk")
+    helper = scratch.explain(opened, record(opened, "pay 1", "finish"), 2, "amount").functions[1]
     assert lines_of(helper)["if 0 < queue.pop() < 9:"][1] == ("0 < 2 < 9 → True",)
     assert (helper.returned, helper.raised) == (None, "IndexError: list index out of range")
 
 
-def test_an_async_check_is_traced_across_its_awaits(desk, open_bench):
+def test_an_async_check_is_traced_across_its_awaits(desk, open_target):
     edit(
         desk / "environment.py",
         "def amount(self):",
         "async def amount(self):\n        await __import__('asyncio').sleep(0)",
     )
-    bench = open_bench("desk")
-    check = scratch.explain(bench, record(bench, "finish"), 1, "amount").functions[0]
-    assert (check.calls, check.returned, check.raised) == (1, '[0, "nothing paid"]', None)
+    opened = open_target("desk")
+    check = scratch.explain(opened, record(opened, "finish"), 1, "amount").functions[0]
+    assert (check.series.count, check.returned, check.raised) == (1, '[0, "nothing paid"]', None)
 
 
-def test_a_trace_of_another_run_says_so(desk, open_bench):
-    recording = record(open_bench("desk"), "pay 400", "finish")
+@pytest.mark.slow
+def test_a_trace_of_another_run_says_so(desk, open_target):
+    recording = record(open_target("desk"), "pay 400", "finish")
     edit(desk / "rules.py", ">=", "==")
     edit(desk / "environment.py", "import rules", "import rules\n\n\n")
-    explanation = scratch.explain(open_bench("desk"), recording, 2, "amount")
+    explanation = scratch.explain(open_target("desk"), recording, 2, "amount")
     assert (str(explanation.difference), explanation.functions[0].source.function) == (
         "step 2: /reward 1.0 → 0.0",
         "amount",
     )
 
 
-def test_an_inline_reward_traces_the_installed_step(open_bench):
-    bench = open_bench("gym:CartPole-v1")
-    step = scratch.explain(bench, record(bench, "step 1"), 1, "reward").functions[0]
+def test_an_inline_reward_traces_the_installed_step(open_target):
+    opened = open_target("gym:CartPole-v1")
+    step = scratch.explain(opened, record(opened, "step 1"), 1, "reward").functions[0]
     assert step.source.function == "step"
     assert any("reward = 1.0" in line.values for line in step.lines)
     assert any("1 == 1 → True" in line.values for line in step.lines)
 
 
-def test_pdb_stops_in_the_term(desk, open_bench):
-    bench, seen, typed = open_bench("desk"), [], iter(["n", "n", "p owed, self.paid", "q"])
-    scratch.debug(bench, record(bench, "pay 7", "finish"), 2, "amount", lambda text: seen.append(text) or next(typed))
+def test_pdb_stops_in_the_term(desk, open_target):
+    opened, seen, typed = open_target("desk"), [], iter(["n", "n", "p owed, self.paid", "q"])
+    scratch.debug(opened, record(opened, "pay 7", "finish"), 2, "amount", lambda text: seen.append(text) or next(typed))
     assert "amount()" in seen[0]
     assert seen[-1] == "(40, 7)\n(Pdb) "
 
 
-def test_previews_and_the_console_see_the_chosen_step(desk, open_bench):
-    bench = open_bench("desk")
-    recording = record(bench, "pay 10", "pay 30")
-    assert [scratch.preview_score(bench, recording, index).reward for index in range(3)] == [0.0, 0.0, 1.0]
-    console = scratch.Console(bench, recording, 1)
+def test_previews_and_the_console_see_the_chosen_step(desk, open_target):
+    opened = open_target("desk")
+    recording = record(opened, "pay 10", "pay 30")
+    assert [scratch.preview_score(opened, recording, index).reward for index in range(3)] == [0.0, 0.0, 1.0]
+    console = scratch.Console(opened, recording, 1)
     assert console.evaluate("half = due / 2; print('hi')").output == "hi\n"
     assert console.evaluate("[paid + half for _ in 'a'], rules.enough(1, 1)").value == "([30.0], True)"
-    assert console.evaluate("nope").error == "NameError: name 'nope' is not defined"
+    assert console.evaluate("nope").error.startswith("NameError: name 'nope' is not defined")
     console.close()
 
 
@@ -90,27 +91,28 @@ def essentials(recording):
     return dumps([steps, recording.state_at(len(steps) - 1), recording.session.reward])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", usually(0, 1, also=[2, 3]))
 @pytest.mark.parametrize("target", ["support-desk", "sql-repair", "gym:FrozenLake-v1", "gym:Blackjack-v1"])
-def test_rewinding_and_looking_never_change_a_result(open_bench, target, seed):
-    bench, rng, maker = open_bench(target), random.Random(seed), ActionMaker(seed)
-    scenario = rng.choice([each.id for each in bench.scenarios()] or [None])
-    with bench.begin(scenario, seed) as straight:
+def test_rewinding_and_looking_never_change_a_result(open_target, target, seed):
+    opened, rng, maker = open_target(target), random.Random(seed), ActionMaker(seed)
+    scenario = rng.choice([each.id for each in opened.scenarios()] or [None])
+    with opened.begin(scenario, seed) as straight:
         while not straight.ended and len(straight.recording.steps) < 8:
             straight.send(maker.next(straight.recording))
         straight.finish()
 
-    episode = bench.begin(scenario, seed)
+    episode = opened.begin(scenario, seed)
     for index, action in enumerate(straight.recording.actions):
         recording, earlier = episode.recording, rng.randint(0, index)
-        scratch.preview_score(bench, recording, earlier)
-        console = scratch.Console(bench, recording, earlier)
+        scratch.preview_score(opened, recording, earlier)
+        console = scratch.Console(opened, recording, earlier)
         assert console.evaluate("vars(self).clear()").error is None
         console.close()
         for term in recording.steps[earlier].terms[:1]:
-            assert scratch.explain(bench, recording, earlier, term.name).term == term
+            assert scratch.explain(opened, recording, earlier, term.name).term == term
         if rng.random() < 0.5:
-            rewound = rewind(bench, recording, earlier)
+            rewound = rewind(opened, recording, earlier)
             assert (rewound.comparison.verdict, rewound.comparison.state_differences) == ("same", ())
             rewound.continue_with(recording.actions[earlier:])
             episode.close()
@@ -140,6 +142,7 @@ EDITABLE = """
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("line", "changed"),
     [
@@ -158,8 +161,8 @@ EDITABLE = """
         (":sett path=/a value=1", "Did you mean 'set'?"),
     ],
 )
-def test_what_if_edits(write, open_bench, line, changed):
-    with open_bench(write("room.py", EDITABLE)).begin() as episode:
+def test_what_if_edits(write, open_target, line, changed):
+    with open_target(write("room.py", EDITABLE)).begin() as episode:
         step = episode.send(parse_action(line, (), episode.recording.description.operations))
     if isinstance(changed, str):
         assert (step.changes, step.error.kind, changed in step.error.message) == ((), "invalid", True)

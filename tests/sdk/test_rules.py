@@ -65,29 +65,30 @@ WORLD = """
 
 
 @pytest.fixture
-def bakery(write, open_bench):
+def bakery(write, open_target):
     write("bakery/town.json", '{"loaves": 4}')
     write("bakery/village.yaml", "loaves: 9")
 
     def bakery(old="", new="", **args):
-        return open_bench(write("bakery/environment.py", WORLD.replace(old, new)), args=args)
+        return open_target(write("bakery/environment.py", WORLD.replace(old, new)), args=args)
 
     return bakery
 
 
-def played(bench, *lines, scenario=None):
-    with bench.begin(scenario) as episode:
-        episode.keep(bench.store, "run").play(map(episode.parse, lines))
-    return bench.store.load(episode.recording.session.id)
+def played(opened, *lines, scenario=None):
+    with opened.begin(scenario) as episode:
+        episode.keep(opened.store, "run").play(map(episode.parse, lines))
+    return opened.store.load(episode.recording.session.id)
 
 
 def events(recording):
     return recording.state_at(len(recording.steps) - 1)["events"]
 
 
+@pytest.mark.slow
 def test_a_jump_fires_each_time_trigger_in_order_at_its_own_moment_and_replays(bakery):
-    bench = bakery()
-    recording = played(bench, "read_stock", ":clock 4h30m")
+    opened = bakery()
+    recording = played(opened, "read_stock", ":clock 4h30m")
     assert events(recording) == ["08:00 swept", "09:00 delivered", "10:00 swept"]
     rules = recording.rules_at(2)
     assert (recording.rules_at(1).time, rules.time) == ("2026-03-02T06:10:00Z", "2026-03-02T10:40:00Z")
@@ -97,7 +98,7 @@ def test_a_jump_fires_each_time_trigger_in_order_at_its_own_moment_and_replays(b
     ]
     assert rules.triggers[0].source.file == "environment.py"
     assert (recording.steps[2].observation, recording.steps[2].reward) == (None, None)
-    result = replay(bench, recording)
+    result = replay(opened, recording)
     assert (result.verdict, result.state_differences) == ("same", ())
 
 
@@ -114,8 +115,8 @@ def test_action_triggers_skip_refusals_and_state_triggers_fire_on_each_rise(bake
 
 
 def test_a_role_limits_the_tools_offered_and_called(bakery):
-    bench = bakery()
-    recording = played(bench, "bake 1h", ":role baker", "bake 1h", ":role bakre", ":clock -1h", ":clock 99999999d")
+    opened = bakery()
+    recording = played(opened, "bake 1h", ":role baker", "bake 1h", ":role bakre", ":clock -1h", ":clock 99999999d")
     offered = [[tool.name for tool in recording.tools_at(index)] for index in (0, 2)]
     assert offered == [["sell", "read_stock"], ["sell", "bake", "read_stock"]]
     assert recording.steps[1].observation == {"error": "The role 'clerk' may not use bake."}
@@ -129,6 +130,7 @@ def test_a_bad_duration_in_the_authors_code_is_a_crash_at_their_line(bakery):
     assert (error.kind, error.source.function) == ("crash", "bake")
 
 
+@pytest.mark.slow
 def test_triggers_that_never_rest_are_a_crash(bakery):
     error = played(bakery('every="2h"', "every=0.001"), ":clock 1h").steps[-1].error
     assert error.kind == "crash" and "10,000 times" in error.message
@@ -142,6 +144,7 @@ def test_a_reset_restores_the_artifact_clock_role_and_triggers(bakery):
                 assert read(second.recording) == read(first.recording)
 
 
+@pytest.mark.slow
 def test_artifacts_swap_by_scenario_and_argument_and_count_in_the_fingerprint(bakery, write):
     write("data/city.json", '{"loaves": 50}')
     own, city = bakery(), bakery(artifact="data/city.json")
@@ -154,7 +157,7 @@ def test_artifacts_swap_by_scenario_and_argument_and_count_in_the_fingerprint(ba
     assert len({own.description.fingerprint, before, city.description.fingerprint, swapped}) == 4
 
 
-def test_a_folder_artifact_is_copied_for_each_episode(write, open_bench):
+def test_a_folder_artifact_is_copied_for_each_episode(write, open_target):
     original = write("site/pages/index.txt", "old")
     source = """
         from workbench import Environment, tool
@@ -168,8 +171,8 @@ def test_a_folder_artifact_is_copied_for_each_episode(write, open_bench):
                 page.write_text(page.read_text() + "er")
                 return page.read_text()
     """
-    bench = open_bench(write("site/environment.py", source))
-    assert [played(bench, "edit").steps[1].observation for _ in range(2)] == ["older", "older"]
+    opened = open_target(write("site/environment.py", source))
+    assert [played(opened, "edit").steps[1].observation for _ in range(2)] == ["older", "older"]
     assert original.read_text() == "old"
 
 

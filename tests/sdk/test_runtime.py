@@ -121,6 +121,7 @@ def test_a_failed_gate_never_raises_a_negative_return(play):
     assert play("steal", "finish")["reward"] == -0.125
 
 
+@pytest.mark.slow
 def test_a_gate_on_every_step_terminates_at_once(play):
     session = play(BUY, BUY, "close")
     assert (session["terminated"], session["reward"]) == (True, 0.0)
@@ -150,6 +151,7 @@ def test_a_broken_check_is_an_error_and_not_zero(play, verdict, words):
     assert words in terms["polite"]["reason"]
 
 
+@pytest.mark.slow
 def test_a_check_that_hangs_has_the_status_timeout(write):
     path = write("slow.py", SHOP.replace("return 1 / 0", "await asyncio.sleep(600)"))
     with open_episode(path, args={"verdict": "raise"}, timeout=2) as episode:
@@ -171,8 +173,8 @@ def test_an_environment_without_checks_is_ungraded(write):
         assert (episode.session["outcome"], episode.session["reward"]) == ("ungraded", None)
 
 
-def test_the_schema_comes_from_hints_and_the_docstring(write, open_bench):
-    description = open_bench(write("shop.py", SHOP)).description
+def test_the_schema_comes_from_hints_and_the_docstring(write, open_target):
+    description = open_target(write("shop.py", SHOP)).description
     buy = description.tools[0]
     assert [tool.name for tool in description.tools] == ["buy", "steal", "close"]
     assert (buy.signature, buy.description) == ("buy(item: dict, pay?: cash|card)", "Buy something.")
@@ -180,8 +182,8 @@ def test_the_schema_comes_from_hints_and_the_docstring(write, open_bench):
     assert [scenario.id for scenario in description.scenarios] == ["one", "1"]
 
 
-def test_reset_gives_a_fresh_scenario_and_an_empty_folder(write, open_bench):
-    first = open_bench(write("shop.py", SHOP)).begin()
+def test_reset_gives_a_fresh_scenario_and_an_empty_folder(write, open_target):
+    first = open_target(write("shop.py", SHOP)).begin()
     first.send(first.parse(BUY))
     assert first.recording.state_at(1)["@files"]["tea"] == "cash"
     with first.reset("one", 0) as second:

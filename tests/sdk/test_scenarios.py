@@ -34,12 +34,12 @@ FILES = {
 
 
 @pytest.mark.parametrize("file", FILES)
-def test_answers_stay_as_they_were_written(write, open_bench, file):
+def test_answers_stay_as_they_were_written(write, open_target, file):
     write(f"lab/{file}", FILES[file])
-    bench = open_bench(write("lab/quiz.py", QUIZ.format(file=file)))
+    opened = open_target(write("lab/quiz.py", QUIZ.format(file=file)))
     seen = {}
-    for scenario in bench.scenarios():
-        with bench.begin(scenario.id) as episode:
+    for scenario in opened.scenarios():
+        with opened.begin(scenario.id) as episode:
             seen[scenario.id] = episode.recording.steps[0].observation
     assert seen == {"a": ["no", 2.5], "007": ["1.10", 1.0], "3": ["42", 0.0]}
 
@@ -93,9 +93,9 @@ def test_bad_scenarios_are_explained(write, rows, scenario, words):
     assert words in str(caught.value)
 
 
-def test_scenarios_are_paged_and_searchable(write, open_bench):
+def test_scenarios_are_paged_and_searchable(write, open_target):
     source = "from workbench import Environment\nclass Many(Environment):\n    def scenarios(self):\n"
-    bench = open_bench(write("many.py", source + "        return ({'prompt': f'sum {n}'} for n in range(1000))"))
-    assert bench.description.scenario_count == 1000
-    assert [scenario.id for scenario in bench.scenarios("", 998, 5)] == ["998", "999"]
-    assert [scenario.id for scenario in bench.scenarios("SUM 99", 0, 2)] == ["99", "990"]
+    opened = open_target(write("many.py", source + "        return ({'prompt': f'sum {n}'} for n in range(1000))"))
+    assert opened.description.scenario_count == 1000
+    assert [scenario.id for scenario in opened.scenarios("", 998, 5)] == ["998", "999"]
+    assert [scenario.id for scenario in opened.scenarios("SUM 99", 0, 2)] == ["99", "990"]

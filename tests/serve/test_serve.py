@@ -19,11 +19,11 @@ from tests.ui.conftest import piloted, screen_text
 from tests.ui.conftest import until as shows
 from tests.ui.play_support import playing
 from tests.waiting import until
-from workbench.drivers.workspace import Workspace
 from workbench.model.errors import InputError
 from workbench.play.player import Player
 from workbench.serve.guard import Access
 from workbench.store.sessions import Store
+from workbench.targets.workspace import Workspace
 from workbench.ui.app import WorkbenchApp
 
 SAFE = """
@@ -101,6 +101,7 @@ def step(socket, tool, **arguments):
     return exchange(socket, "step", tool_name=tool, arguments=arguments)
 
 
+@pytest.mark.slow
 def test_clients_at_once_keep_their_own_state_and_one_crash_spares_the_rest(url, store):
     def client(number):
         with socket_to(url) as socket:
@@ -118,6 +119,7 @@ def test_clients_at_once_keep_their_own_state_and_one_crash_spares_the_rest(url,
     assert stored == [("serve", "env_error", 1), *[("serve", "graded", 4)] * 5]
 
 
+@pytest.mark.slow
 def test_messages_that_fill_the_workers_pipes_both_ways_are_all_answered(folder):
     def client(number):
         with socket_to(url) as socket:
@@ -131,6 +133,7 @@ def test_messages_that_fill_the_workers_pipes_both_ways_are_all_answered(folder)
         assert all(pool.map(client, range(8)))
 
 
+@pytest.mark.slow
 def test_stopping_in_the_middle_of_steps_marks_them_and_prints_no_traceback(tmp_path):
     (tmp_path / "safe.py").write_text(SAFE)
     with contextlib.ExitStack() as connections, serving(tmp_path, "safe.py", "--as", "openenv") as url:
@@ -143,6 +146,7 @@ def test_stopping_in_the_middle_of_steps_marks_them_and_prints_no_traceback(tmp_
     assert "Traceback" not in next(tmp_path.glob("serve-*.log")).read_text()
 
 
+@pytest.mark.slow
 def test_a_silent_connection_is_closed_but_not_while_its_step_runs(folder, store):
     with serving(folder, "safe.py", "--as", "openenv", "--idle", 3) as url, socket_to(url) as socket:
         session = exchange(socket, "reset")["metadata"]["session"]
@@ -151,6 +155,7 @@ def test_a_silent_connection_is_closed_but_not_while_its_step_runs(folder, store
         until(lambda: store.session(session).outcome == "interrupted")
 
 
+@pytest.mark.slow
 def test_a_step_that_hangs_times_out_and_holds_up_no_other(folder, store):
     with (
         serving(folder, "safe.py", "--as", "openenv", "--timeout", 5) as url,
@@ -213,6 +218,7 @@ def test_other_addresses_need_a_token_and_names_must_be_listed():
     assert [access.objection(Headers(BEARER | {"Host": host})) is None for host in hosts] == [True] * 3 + [False] * 2
 
 
+@pytest.mark.slow
 def test_agentenv_keeps_roles_apart_and_results_past_the_limits_on_episodes_and_idle_time(folder, store):
     with (
         serving(folder, "safe.py", "--as", "agentenv", "--arg", "role=clerk", "--max-episodes", 1, "--idle", 5) as url,
@@ -247,10 +253,12 @@ def test_agentenv_keeps_roles_apart_and_results_past_the_limits_on_episodes_and_
         assert call("c", "add", "cli", n=1).status_code == 403
 
 
+@pytest.mark.slow
 async def test_mcp_over_http_frees_a_closed_session_and_follows_the_url(folder):
     async def task(url, mode, finish=False):
         async with mcp.Client(url, mode=mode) as client:
             text = (await client.call_tool("get_task", {})).content[0].text
+            assert client.server_capabilities.tools.list_changed
             if finish:
                 await client.call_tool("workbench_finish", {})
             return text
@@ -270,6 +278,7 @@ def test_a_reset_that_names_nothing_takes_the_default_scenario_and_another_seed(
     assert (first.scenario, first.seed, second.scenario, third.seed - second.seed) == ("six", 900, "two", 1)
 
 
+@pytest.mark.slow
 async def test_mcp_on_stdio_has_the_prompt_the_tools_and_a_way_to_finish(folder, store):
     arguments = ["-m", "workbench", "serve", "safe.py", "--as", "mcp"]
     server = mcp.StdioServerParameters(
@@ -288,6 +297,7 @@ async def test_mcp_on_stdio_has_the_prompt_the_tools_and_a_way_to_finish(folder,
     until(lambda: store.session(again["session"]).outcome == "interrupted")
 
 
+@pytest.mark.slow
 async def test_the_app_lists_a_live_session_follows_it_and_branches_from_it(url, folder, monkeypatch):
     monkeypatch.setenv("XDG_CONFIG_HOME", str(folder))
     with socket_to(url) as socket:

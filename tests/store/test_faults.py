@@ -112,6 +112,7 @@ def test_a_creation_that_the_disk_cut_short_is_an_empty_library_and_is_finished_
         assert_sound(store)
 
 
+@pytest.mark.slow
 def test_a_kill_at_each_statement_of_creation_leaves_a_database_that_works(tmp_path):
     def create(fatal):
         statements, connect = iter(range(1000)), sqlite3.connect
@@ -207,6 +208,7 @@ def test_a_damaged_cell_spoils_only_its_session_which_can_be_deleted(store, sql)
     assert list(outcomes(store)) == ["good"]
 
 
+@pytest.mark.slow
 def test_any_damage_to_the_file_gives_a_result_or_advice(store, tmp_path):
     for number in range(6):
         add(store, f"s{number}", *["walrus " * 30] * 5)

@@ -7,7 +7,7 @@ import pytest
 
 from tests.store.test_store import add
 from workbench.store import matching
-from workbench.store.search import STEP_BITS
+from workbench.store.search import STEP_BITS, separated
 from workbench.store.sessions import Store
 
 WORDS = [
@@ -21,12 +21,13 @@ WORDS = [
     "x.y",
     *(f"a{n}" for n in range(12)),
 ]
-QUERIES = [*WORDS, "a", "k", "cafe", "find_o", "σοφ", "日本", "rare", "r", "absent", "kettle_a"]
+QUERIES = [*WORDS, "a", "k", "cafe", "find_o", "σοφ", "日本", "本語", "rare", "r", "absent", "kettle_a"]
 
 
 def plainly(store, query):
     sql = f"SELECT id FROM sessions WHERE number IN (SELECT rowid >> {STEP_BITS} FROM search(?)) ORDER BY number DESC"
-    first, *others = ([row[0] for row in store.open().execute(sql, [f'"{word}"*'])] for word in query.split())
+    words = map(separated, query.split())
+    first, *others = ([row[0] for row in store.open().execute(sql, [f'"{word}"*'])] for word in words)
     return [each for each in first if all(each in other for other in others)]
 
 

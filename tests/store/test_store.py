@@ -205,6 +205,7 @@ def test_a_file_that_is_no_database_is_left_alone(store):
     assert store.path.read_text() == "my notes " * 100
 
 
+@pytest.mark.slow
 def test_only_a_session_whose_process_died_becomes_interrupted(store):
     add(store, "mine")
     code = "import sys, pathlib, tests.store.test_store as t; t.add(t.Store(pathlib.Path(sys.argv[1])), 'dead')"

@@ -15,7 +15,7 @@ from workbench.model.action import Action, Call
 from workbench.model.description import Tool
 from workbench.model.errors import InputError
 from workbench.model.values import dumps, tag_numbers
-from workbench.play.benches import Benches
+from workbench.play.target_cache import TargetCache
 from workbench.tasks.accept import accept
 from workbench.tasks.file import action_of, parse_task, read_task
 from workbench.tasks.promotion import Promotion, draft_task
@@ -64,6 +64,7 @@ def keys_in(value):
             yield from keys_in(item)
 
 
+@pytest.mark.slow
 def test_every_key_at_every_depth_is_suggested_when_it_is_mistyped():
     task = json.loads(json.dumps(EVERY_KEY))
     parse_task(json.dumps(task), PATH)
@@ -119,37 +120,37 @@ def test_a_task_that_is_named_nearly_right_is_not_passed_over(workspace, write):
             read_task(path)
 
 
-def test_a_mistyped_cheat_does_not_pass_for_a_fixed_one(desk, open_bench):
-    bench = open_bench("desk")
+def test_a_mistyped_cheat_does_not_pass_for_a_fixed_one(desk, open_target):
+    opened = open_target("desk")
     for line, meant in (("pay amuont=400", "amount"), ("payy amount=400", "pay")):
-        result = run_task(parse_task(HEAD + f"steps: [{line}]\nexpect: {{reward: {{max: 0}}}}", PATH), bench)
+        result = run_task(parse_task(HEAD + f"steps: [{line}]\nexpect: {{reward: {{max: 0}}}}", PATH), opened)
         assert result.status == "failed"
         assert f"Did you mean '{meant}'?" in str(result.failures[0])
-        draft = draft_task(bench, record(bench, line, "finish"), Promotion("t", max_reward=0))
-        assert run_task(parse_task(draft.text, draft.path), bench).status == "passed"
+        draft = draft_task(opened, record(opened, line, "finish"), Promotion("t", max_reward=0))
+        assert run_task(parse_task(draft.text, draft.path), opened).status == "passed"
 
 
 @pytest.mark.parametrize(
     ("form", "where"), [("setup: [look, {}]", "/setup/1"), ("earlier: [actions: [look, {}]]", "/earlier/0/actions/1")]
 )
-def test_nor_does_one_whose_preparation_is_mistyped(desk, open_bench, form, where):
+def test_nor_does_one_whose_preparation_is_mistyped(desk, open_target, form, where):
     def run(action):
-        return run_task(parse_task(f"{HEAD}{form.format(action)}\nexpect: {{reward: {{max: 0}}}}", PATH), bench)
+        return run_task(parse_task(f"{HEAD}{form.format(action)}\nexpect: {{reward: {{max: 0}}}}", PATH), opened)
 
-    bench = open_bench("desk")
+    opened = open_target("desk")
     (failure,) = run("pay amuont=400").failures
     assert (failure.where, "Did you mean 'amount'?" in failure.note) == (where, True)
     assert run("{do: pay amuont=400, mistyped: true}").status == run("pay amount=0").status == "passed"
-    for action in ("{do: look, reward: 0}", "{do: look, mistyped: no}", "{tool: look, mistyped: true}"):
-        assert "{do: ACTION, mistyped: true}" in refusal(f"{HEAD}{form.format(action)}\nexpect: {{reward: 0}}")
+    for action in ("{do: look, reward: 0}", "{tool: look, mistyped: true}"):
+        assert "{do: ACTION, invalid: true}" in refusal(f"{HEAD}{form.format(action)}\nexpect: {{reward: 0}}")
 
 
-def test_a_slip_before_a_promoted_task_is_written_as_meant(desk, open_bench):
-    bench = open_bench("desk")
-    slipped = record(bench, "pay amuont=400", "look", "finish")
-    draft = draft_task(bench, slipped, Promotion("t", from_step=2), earlier=[slipped])
-    assert draft.text.count("mistyped: true") == 2
-    assert run_task(parse_task(draft.text, draft.path), bench).status == "passed"
+def test_a_slip_before_a_promoted_task_is_written_as_meant(desk, open_target):
+    opened = open_target("desk")
+    slipped = record(opened, "pay amuont=400", "look", "finish")
+    draft = draft_task(opened, slipped, Promotion("t", from_step=2), earlier=[slipped])
+    assert draft.text.count("invalid: [pay.amuont, pay.amount]") == 2
+    assert run_task(parse_task(draft.text, draft.path), opened).status == "passed"
 
 
 @pytest.mark.parametrize("hint", ["str", "str | None", "'str'", "typing.Optional[str]"])
@@ -169,8 +170,8 @@ def test_a_number_for_a_constructors_text_is_refused_rather_than_respelled(write
 
     def run(version):
         text = f"format: 1\nenvironment: pinned.py\nargs: {{version: {version}, rate: 1.10}}\n"
-        with Benches() as benches:
-            return run_path(write("a.task.yaml", text + "start: {observation: ['1.10']}"), workspace, benches)
+        with TargetCache() as target_cache:
+            return run_path(write("a.task.yaml", text + "start: {observation: ['1.10']}"), workspace, target_cache)
 
     assert "takes 'version' as text, but was given the number 1.1.\nPut it in quotes" in run("1.10").error
     assert run('"1.10"').status == "passed"
@@ -213,35 +214,37 @@ actions = st.builds(Action, calls=st.lists(calls, min_size=1, max_size=2).map(tu
 )
 
 
-def test_any_promoted_session_reads_back_passes_and_survives_accepting(write, open_bench):
-    bench = open_bench(write("echo.py", ECHO))
+@pytest.mark.slow
+def test_any_promoted_session_reads_back_passes_and_survives_accepting(write, open_target):
+    opened = open_target(write("echo.py", ECHO))
 
     @seeded(20)
     @given(st.lists(actions, min_size=1, max_size=6), texts, st.integers(0, 1))
     def holds(played, description, from_step):
-        with bench.begin() as episode:
+        with opened.begin() as episode:
             episode.play(played)
             episode.finish()
         recording = episode.recording
-        draft = draft_task(bench, recording, Promotion("t", description, from_step=from_step, state_paths=("/heard",)))
+        draft = draft_task(opened, recording, Promotion("t", description, from_step=from_step, state_paths=("/heard",)))
         task = parse_task(draft.text, draft.path)
-        written = [*task.file.setup, *(step.do for step in task.file.steps)]
+        written = [move.do for move in (*task.file.setup, *task.file.steps)]
         read = [action_of(each, recording.description.tools, ()) for each in written]
         assert [dumps(each.to_json()) for each in read] == [dumps(each.to_json()) for each in recording.actions]
         assert task.file.description == description
-        assert run_task(task, bench).status == "passed"
+        assert run_task(task, opened).status == "passed"
 
         def spoil(data):
             data["expect"]["state"]["/heard"] = "stale"
 
         draft.path.parent.mkdir(parents=True, exist_ok=True)
         draft.path.write_text(edit_yaml(draft.text, spoil), "utf-8")
-        assert len(accept(run_task(read_task(draft.path), bench))) == 1
+        assert len(accept(run_task(read_task(draft.path), opened))) == 1
         assert dumps(read_task(draft.path).file.model_dump()) == dumps(task.file.model_dump())
 
     holds()
 
 
+@pytest.mark.slow
 @seeded(150)
 @given(values.map(tag_numbers), st.booleans())
 def test_a_value_survives_writing_and_then_an_edit_beside_it(value, inline):
@@ -250,6 +253,7 @@ def test_a_value_survives_writing_and_then_an_edit_beside_it(value, inline):
     assert dumps(parse_yaml(edited, "f").value) == dumps({"value": value, "n": 2})
 
 
+@pytest.mark.slow
 @seeded(80)
 @given(st.data())
 def test_a_damaged_task_is_read_or_refused_with_its_line(data):

@@ -21,18 +21,19 @@ def run(workspace):
 
 
 @pytest.fixture
-def promote(open_bench):
+def promote(open_target):
     def promote(*lines, target="desk", name="t", options=None, **choices):
-        bench = open_bench(target, **(options or {}))
-        recording = record(bench, *lines)
-        draft = draft_task(bench, recording, Promotion(name, **choices))
-        trial = try_draft(bench, recording, draft)
-        save_draft(bench, draft)
+        opened = open_target(target, **(options or {}))
+        recording = record(opened, *lines)
+        draft = draft_task(opened, recording, Promotion(name, **choices))
+        trial = try_draft(opened, recording, draft)
+        save_draft(opened, draft)
         return draft.path, trial
 
     return promote
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("file", "old", "new", "failure"),
     [
@@ -52,6 +53,7 @@ def test_a_kept_session_fails_with_step_path_expected_and_actual(desk, promote, 
     assert result.fingerprint_changed
 
 
+@pytest.mark.slow
 def test_a_cheat_is_red_until_it_is_fixed_and_cannot_be_accepted(desk, promote, run):
     path, trial = promote("pay 400", max_reward=0)
     assert trial.verdict == "red"
@@ -61,6 +63,7 @@ def test_a_cheat_is_red_until_it_is_fixed_and_cannot_be_accepted(desk, promote, 
     assert run(path).status == "passed"
 
 
+@pytest.mark.slow
 def test_accepting_rewrites_values_and_keeps_comments(desk, promote, run):
     path, _ = promote("look", "pay 40", "finish", state_paths=("/paid",))
     edit(path, "steps:", "# why this matters\nsteps:")
@@ -71,6 +74,7 @@ def test_accepting_rewrites_values_and_keeps_comments(desk, promote, run):
     assert "# why this matters" in path.read_text()
 
 
+@pytest.mark.slow
 def test_a_crashed_grader_never_passes_whatever_the_bounds(desk, promote, run):
     edit(desk / "rules.py", "paid >= owed", "1 / 0")
     path, trial = promote("pay 1", "finish", max_reward=5)
@@ -87,7 +91,7 @@ def test_a_session_that_does_not_repeat_says_so(desk, promote):
     assert (trial.verdict, trial.difference.step) == ("does_not_repeat", 2)
 
 
-def test_masked_ids_are_carried_into_later_actions(desk, open_bench):
+def test_masked_ids_are_carried_into_later_actions(desk, open_target):
     edit(
         desk / "environment.py", 'return "paid"', "self.slip = 'S-' + __import__('uuid').uuid4().hex; return self.slip"
     )
@@ -97,14 +101,15 @@ def test_masked_ids_are_carried_into_later_actions(desk, open_bench):
         "def look(self, slip: str):\n        assert slip == self.slip",
     )
     (desk / "environment.toml").write_text("[masks]\npatterns = ['S-[0-9a-f]+']")
-    bench = open_bench("desk")
-    with bench.begin() as episode:
+    opened = open_target("desk")
+    with opened.begin() as episode:
         slip = episode.send(episode.parse("pay 40")).observation
         episode.send(episode.parse(f"look {slip}"))
-    draft = draft_task(bench, episode.recording, Promotion("t", min_reward=1))
-    assert try_draft(bench, episode.recording, draft).verdict == "green"
+    draft = draft_task(opened, episode.recording, Promotion("t", min_reward=1))
+    assert try_draft(opened, episode.recording, draft).verdict == "green"
 
 
+@pytest.mark.slow
 def test_from_step_makes_set_up_that_asserts_nothing(workspace, desk, promote, run):
     path, _ = promote("look", "pay 15", "pay 25", "finish", from_step=2)
     assert "setup:\n  - look\n  - pay amount=15\n" in path.read_text()
@@ -116,6 +121,7 @@ def test_from_step_makes_set_up_that_asserts_nothing(workspace, desk, promote, r
     player.close()
 
 
+@pytest.mark.slow
 def test_an_outside_target_gets_an_environment_toml_and_each_task_its_own_arguments(workspace, promote, run):
     slippery, _ = promote("step 1", "step 2", target="gym:FrozenLake-v1", options={"args": {"map_name": "8x8"}})
     plain, _ = promote("step 1", "step 1", "step 1", target="gym:FrozenLake-v1", name="plain")
@@ -125,6 +131,7 @@ def test_an_outside_target_gets_an_environment_toml_and_each_task_its_own_argume
     assert [run(path).status for path in (slippery, plain)] == ["passed", "passed"]
 
 
+@pytest.mark.slow
 def test_a_moved_workspace_still_runs_its_tasks_without_a_database(workspace, desk, promote, monkeypatch, tmp_path):
     desk.rename(workspace.root / "lab")
     promote("pay 40", "finish", target="lab/environment.py")
@@ -143,6 +150,7 @@ def test_a_moved_workspace_still_runs_its_tasks_without_a_database(workspace, de
     assert not (moved / "sessions/sessions.db").exists()
 
 
+@pytest.mark.slow
 def test_promotion_never_overwrites_or_leaves_its_folder(desk, promote):
     path, _ = promote("look")
     before = path.read_text()
@@ -153,21 +161,22 @@ def test_promotion_never_overwrites_or_leaves_its_folder(desk, promote):
         promote("look", name="../escape")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "text", ["[/bold] \x1b[2J \x00 \ud800", "no", "007", "1.10", "two\nlines\n", "a: b #c", "x" * 9000]
 )
-def test_awkward_text_goes_through_a_task(write, open_bench, run, text):
+def test_awkward_text_goes_through_a_task(write, open_target, run, text):
     write(
         "echo.py",
         "from workbench import Environment\nclass Echo(Environment):\n    def respond(self, text): return text",
     )
-    bench = open_bench("echo.py")
-    with bench.begin() as episode:
+    opened = open_target("echo.py")
+    with opened.begin() as episode:
         episode.send(Action(say=text))
-    draft = draft_task(bench, episode.recording, Promotion("t"))
-    assert try_draft(bench, episode.recording, draft).verdict == "green"
-    save_draft(bench, draft)
-    edit(bench.workspace.root / "echo.py", "return text", "return text + '!'")
+    draft = draft_task(opened, episode.recording, Promotion("t"))
+    assert try_draft(opened, episode.recording, draft).verdict == "green"
+    save_draft(opened, draft)
+    edit(opened.workspace.root / "echo.py", "return text", "return text + '!'")
     assert run(draft.path).status == "failed"
 
 
@@ -224,4 +233,4 @@ def test_a_broken_task_names_its_line(desk, write, run, body, words):
 
 
 def test_a_task_from_a_newer_release_is_refused(desk, write, run):
-    assert "newer release" in run(write("a.task.yaml", "format: 2\nsomething: new")).error
+    assert "newer release" in run(write("a.task.yaml", "format: 3\nsomething: new")).error

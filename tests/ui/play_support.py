@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from tests.ui.conftest import piloted, screen_text, until
-from workbench.drivers.workspace import Workspace
-from workbench.play.bench import Bench
+from workbench.play.open_target import OpenTarget
 from workbench.play.player import Player
+from workbench.targets.workspace import Workspace
 from workbench.ui.app import WorkbenchApp
-from workbench.ui.play.screen import PlayScreen
+from workbench.ui.screens.play.screen import PlayScreen
 
 WIDE, NARROW = (120, 40), (80, 24)
 
@@ -135,7 +135,7 @@ class Seat:
 @contextlib.asynccontextmanager
 async def playing(root: Path, what: str | Player = "till", size: tuple[int, int] = WIDE) -> AsyncIterator[Seat]:
     workspace = Workspace(root)
-    player = Player.for_target(Bench(workspace, what)) if isinstance(what, str) else what
+    player = Player.for_target(OpenTarget(workspace, what)) if isinstance(what, str) else what
     app = WorkbenchApp(workspace, player)
     try:
         async with piloted(app, size=size, notifications=True) as pilot:

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from tests.ui.conftest import HOSTILE, piloted, screen_text, until
-from workbench.drivers.workspace import Workspace
 from workbench.model.session import Recording
-from workbench.play.bench import Bench
+from workbench.play.open_target import OpenTarget
+from workbench.targets.workspace import Workspace
 from workbench.tasks.promotion import Promotion, draft_task, save_draft
 from workbench.ui.app import WorkbenchApp
 
@@ -77,12 +77,12 @@ def edit_jar(workspace: Workspace, old: str, new: str) -> None:
 def record(workspace: Workspace, *scripts: Sequence[str], chained: bool = False) -> list[Recording]:
     """Play each script to the end and store it. `chained` plays them all on one instance."""
     recordings: list[Recording] = []
-    with Bench(workspace, "jar") as bench:
+    with OpenTarget(workspace, "jar") as opened:
         episode = None
         for script in scripts:
             previous = recordings[-1].session.id if chained and recordings else None
-            episode = episode.reset("jar-0", 0) if episode and chained else bench.begin("jar-0", 0)
-            episode.keep(bench.store, "play", previous=previous)
+            episode = episode.reset("jar-0", 0) if episode and chained else opened.begin("jar-0", 0)
+            episode.keep(opened.store, "play", previous=previous)
             episode.play(map(episode.parse, script))
             episode.finish()
             recordings.append(episode.recording)
@@ -90,9 +90,9 @@ def record(workspace: Workspace, *scripts: Sequence[str], chained: bool = False)
 
 
 def promote(workspace: Workspace, recording: Recording, promotion: Promotion) -> Path:
-    with Bench(workspace, "jar") as bench:
-        draft = draft_task(bench, recording, promotion)
-        save_draft(bench, draft)
+    with OpenTarget(workspace, "jar") as opened:
+        draft = draft_task(opened, recording, promotion)
+        save_draft(opened, draft)
     return draft.path
 
 

@@ -10,12 +10,12 @@ from textual.widgets import Button, Input, TextArea
 
 from tests.ui.conftest import HOSTILE, screen_text, until, until_shown
 from tests.ui.test_action_line import TAXI, line_app, tool
+from workbench.frameworks.shared.spaces import cast, schema_of
 from workbench.model.action import Action
 from workbench.model.description import Tool
-from workbench.ui.input.fields import JsonField
-from workbench.ui.input.form import ActionForm
-from workbench.ui.input.offer import Offer
-from workbench.worker.hosts.gym_spaces import cast, schema_of
+from workbench.ui.widgets.fields import JsonField
+from workbench.ui.widgets.form import ActionForm
+from workbench.ui.widgets.offer import Offer
 
 
 class Item(pydantic.BaseModel):
@@ -50,6 +50,7 @@ async def sent(app: Any, pilot: Any) -> Action:
     return (await until(pilot, lambda: app.sent))[-1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "arguments",
     [
@@ -67,6 +68,7 @@ async def test_what_is_on_the_line_comes_back_unchanged(arguments: dict[str, Any
         assert await sent(app, pilot) == action
 
 
+@pytest.mark.slow
 async def test_values_that_do_not_fit_are_kept_and_sent_after_a_warning() -> None:
     async with line_app(ORDER) as (app, pilot):
         await open_form(app, pilot, "order items=3 speed=warp gift=false typo=1")
@@ -75,6 +77,7 @@ async def test_values_that_do_not_fit_are_kept_and_sent_after_a_warning() -> Non
         assert (await sent(app, pilot)).calls[0].args == {"items": 3, "speed": "warp", "gift": False, "typo": 1}
 
 
+@pytest.mark.slow
 async def test_lists_grow_and_shrink_by_keyboard() -> None:
     async with line_app(ORDER) as (app, pilot):
         form = await open_form(app, pilot, "order")
@@ -88,6 +91,7 @@ async def test_lists_grow_and_shrink_by_keyboard() -> None:
         assert (await sent(app, pilot)).calls[0].args == {"items": [{"sku": "a"}], "speed": "slow", "gift": False}
 
 
+@pytest.mark.slow
 async def test_the_picker_offers_say_with_several_lines() -> None:
     async with line_app() as (app, pilot):
         await open_form(app, pilot, "")
@@ -98,6 +102,7 @@ async def test_the_picker_offers_say_with_several_lines() -> None:
         assert await sent(app, pilot) == Action(say="a\nb")
 
 
+@pytest.mark.slow
 async def test_a_bad_number_is_named_and_raw_json_takes_over() -> None:
     async with line_app() as (app, pilot):
         await open_form(app, pilot, "refund order=A17 amount=")
@@ -137,6 +142,7 @@ async def test_escape_keeps_the_line() -> None:
         assert (app.line.text, app.sent) == ("step north", [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "space",
     [

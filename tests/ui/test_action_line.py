@@ -9,16 +9,17 @@ from typing import Any
 
 import pytest
 from textual import events
-from textual.app import App, ComposeResult
+from textual.app import ComposeResult
 from textual.widgets import Input
 
 from tests.ui.conftest import HOSTILE, piloted, screen_text, until, until_shown
 from workbench.model.action import Action
 from workbench.model.description import Tool
-from workbench.ui.input.completion import complete
-from workbench.ui.input.line import ActionLine
-from workbench.ui.input.offer import Offer
 from workbench.ui.terminal import editor_command
+from workbench.ui.typeahead import OrderedKeysApp
+from workbench.ui.widgets.completion import complete
+from workbench.ui.widgets.line import ActionLine
+from workbench.ui.widgets.offer import Offer
 
 
 def tool(name: str, required: tuple[str, ...] = (), description: str = "", **properties: Any) -> Tool:
@@ -40,13 +41,13 @@ TAXI = tool(
 )
 
 
-class LineApp(App[None]):
+class LineApp(OrderedKeysApp):
     AUTO_FOCUS = "ActionLine Input"
 
     def __init__(self, tools: tuple[Tool, ...]) -> None:
         super().__init__()
         self.line = ActionLine()
-        self.line.set_tools(tools, [CLOCK], True)
+        self.line.set_offer(Offer(tools, (CLOCK,), True))
         self.sent: list[Action] = []
 
     def compose(self) -> ComposeResult:
@@ -91,7 +92,7 @@ def test_completion(typed: str, offered: list[str]) -> None:
 
 
 def test_a_named_move_completes_to_the_whole_action() -> None:
-    assert complete("so", Offer((TAXI,))).candidates[0].text == "step action=south"
+    assert complete("so", Offer((TAXI,))).candidates[0].text == "south"
 
 
 @pytest.mark.parametrize(
@@ -119,6 +120,7 @@ def test_a_broken_schema_holds_nothing_back() -> None:
     assert offer.objection(offer.parse("odd x=1 y=2")) == ""
 
 
+@pytest.mark.slow
 async def test_tab_completes_and_cycles_and_enter_sends() -> None:
     async with line_app() as (app, pilot):
         await until_shown(pilot, "refund  read_policy  find_order  say  finish  :clock")
@@ -133,11 +135,11 @@ async def test_tab_completes_and_cycles_and_enter_sends() -> None:
         assert app.line.text == ""
 
 
-async def test_tab_moves_on_when_there_is_nothing_to_complete() -> None:
+async def test_tab_stays_on_the_line_when_there_is_nothing_to_complete() -> None:
     async with line_app() as (app, pilot):
         app.line.set_text("say hi")
-        await pilot.press("tab")
-        assert app.focused.id == "next"
+        await pilot.press("tab", "shift+tab", "!")
+        assert app.line.text == "say hi!"
 
 
 async def test_a_burst_of_keys_is_taken_in_order() -> None:

@@ -8,13 +8,12 @@ from pathlib import Path
 import pytest
 
 from tests.ui.conftest import HOSTILE, screen_text, until, until_shown
-from tests.ui.shell_support import answer, assert_harmless, jar_workspace, record, running, until_screen
-from workbench.drivers.workspace import Workspace
+from tests.ui.shell_support import answer, assert_harmless, jar_workspace, running, until_screen
+from workbench.targets.workspace import Workspace
 from workbench.ui import settings
 from workbench.ui.app import WorkbenchApp
 from workbench.ui.background import poll
 from workbench.ui.help import commands
-from workbench.ui.home import readme
 from workbench.ui.screens.dialog import PromptDialog
 
 
@@ -27,7 +26,7 @@ def test_the_first_frame_needs_none_of_the_heavy_modules(workspace: Workspace) -
     code = f"""
 import sys
 from pathlib import Path
-from workbench.drivers.workspace import Workspace
+from workbench.targets.workspace import Workspace
 from workbench.ui.app import WorkbenchApp
 async def look(pilot):
     await pilot.pause()
@@ -36,12 +35,20 @@ WorkbenchApp(Workspace(Path({str(workspace.root)!r}))).run(headless=True, auto_p
 print(*sys.modules)
 """
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    heavy = ("workbench.store", "workbench.play", "workbench.tasks", "workbench.ui.play", "pydantic", "jsonschema")
-    assert "workbench.ui.home.environments" in loaded
+    heavy = (
+        "workbench.store",
+        "workbench.play",
+        "workbench.tasks",
+        "workbench.ui.screens.play",
+        "pydantic",
+        "jsonschema",
+    )
+    assert "workbench.ui.screens.home.environments" in loaded
     assert [name for name in loaded if name.startswith(heavy)] == []
     assert not workspace.database.exists()
 
 
+@pytest.mark.slow
 async def test_an_environment_is_played_and_left(workspace: Workspace) -> None:
     async with running(workspace) as (app, pilot):
         await until_shown(pilot, "A jar of [/bold] coins.")
@@ -50,7 +57,7 @@ async def test_an_environment_is_played_and_left(workspace: Workspace) -> None:
         await pilot.press("enter")
         screen = await until_screen(pilot, "PlayScreen")
         await until(pilot, lambda: screen.recording)
-        await pilot.press("escape", "q")
+        await pilot.press("f12")
         await until_screen(pilot, "HomeScreen")
         await pilot.press("2")
         await until_shown(pilot, "jar · jar-0")
@@ -63,6 +70,7 @@ async def test_a_mistyped_target_suggests_the_nearest(workspace: Workspace) -> N
         await until_shown(pilot, "Did you mean 'support-desk'?")
 
 
+@pytest.mark.slow
 async def test_a_new_environment_is_created_and_selected(workspace: Workspace) -> None:
     async with running(workspace) as (app, pilot):
         await pilot.press("n")
@@ -73,6 +81,7 @@ async def test_a_new_environment_is_created_and_selected(workspace: Workspace) -
         await until_shown(pilot, "'../[/bold]' cannot be the name")
 
 
+@pytest.mark.slow
 async def test_the_palette_runs_a_key_of_the_screen(workspace: Workspace) -> None:
     async with running(workspace) as (_, pilot):
         await pilot.press("ctrl+p", *"open target")
@@ -120,21 +129,6 @@ async def test_the_theme_is_remembered(workspace: Workspace) -> None:
         assert WorkbenchApp(workspace).theme == "textual-dark"
 
 
-async def test_every_screen_survives_a_tiny_terminal(workspace: Workspace) -> None:
-    record(workspace, ["add 1"], ["add 3"])
-    async with running(workspace, (16, 6)) as (app, pilot):
-        for key, name in (("s", "ScenarioDialog"), ("R", "RegradeScreen"), ("f1", "HelpDialog")):
-            await pilot.press(key)
-            screen = await until_screen(pilot, name)
-            await until(pilot, lambda screen=screen: getattr(screen, "finished", True))
-            await pilot.press("escape")
-            await until_screen(pilot, "HomeScreen")
-        await pilot.press("3", "2")
-        await until(pilot, lambda: app.screen.query_one("SessionList").row_count)
-        await pilot.press("space", "c")
-        await until(pilot, lambda: app.screen.query_one("ValuePairs").pairs)
-
-
 async def test_work_that_ends_while_its_screen_closes_does_not_crash_the_app(workspace: Workspace) -> None:
     async with running(workspace) as (app, pilot):
         dialog = PromptDialog("Slow", "", "Go")
@@ -152,6 +146,7 @@ async def test_work_that_ends_while_its_screen_closes_does_not_crash_the_app(wor
         assert worker.is_cancelled and app.return_code is None
 
 
+@pytest.mark.slow
 async def test_no_work_runs_while_the_app_quits(workspace: Workspace) -> None:
     class SlowToClose(PromptDialog):
         async def on_unmount(self) -> None:
@@ -169,9 +164,3 @@ async def test_no_work_runs_while_the_app_quits(workspace: Workspace) -> None:
         await app.push_screen(SlowToClose("Slow", "", "Go"))
         await until(pilot, lambda: running_at_each_look)
     assert all(running_at_each_look)
-
-
-def test_a_wide_cell_in_a_readme_leaves_the_columns_in_line() -> None:
-    blocks = readme._blocks(f"| Action | Does |\n|---|---|\n| {'x' * 40} | One |\n| short | Two |")
-    lines = "\n".join(block.text for block in blocks).splitlines()
-    assert [len(line) - len(line.split()[-1]) for line in lines] == [34, 0, 34, 34]

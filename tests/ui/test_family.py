@@ -7,7 +7,7 @@ import pytest
 from tests.ui.play_support import NARROW, WIDE, playing
 from workbench.model.action import Action
 from workbench.model.session import Session
-from workbench.ui.panes.family import Family, relatives
+from workbench.ui.widgets.family import Family, relatives
 
 
 def said(words):
@@ -42,6 +42,7 @@ def test_a_record_that_a_reload_could_not_finish_keeps_its_row():
     assert rows(short, Family([whole, short], {"w": said("ab"), "s": said("a")})) == [(1, "└", "b", None)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("size", "row"), [(WIDE, "└ refund A17 400"), (NARROW, "└ …400")])
 async def test_a_branch_shows_the_action_in_which_it_differs(tmp_path, size, row):
     async with playing(tmp_path, "flawed-desk", size) as seat:

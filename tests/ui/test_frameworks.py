@@ -5,7 +5,6 @@ from __future__ import annotations
 import pytest
 
 from tests.ui.play_support import NARROW, WIDE, playing
-from workbench.drivers.workspace import Workspace
 from workbench.formats.conversation import conversation_text
 from workbench.model.action import Action
 from workbench.model.description import Description
@@ -13,6 +12,7 @@ from workbench.model.session import Recording, Session
 from workbench.model.step import Step, StepError, Term
 from workbench.play.player import Player
 from workbench.store.sessions import Store
+from workbench.targets.workspace import Workspace
 
 DUEL = [
     Step(0, None, "white holds an ace", seat="white"),
@@ -33,6 +33,7 @@ def stored(root, steps, **description):
     return Player.for_session(workspace, "abc")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [WIDE, NARROW])
 async def test_each_seat_sees_only_what_it_was_sent_and_did(tmp_path, size):
     async with playing(tmp_path, stored(tmp_path, DUEL, seats=("white", "black")), size) as seat:
@@ -51,6 +52,7 @@ def test_the_command_names_the_seats(workspace, cli):
     assert "to seat black:" in shown and "return seat white 1.00, seat black -1.00" in shown
 
 
+@pytest.mark.slow
 async def test_messages_read_as_a_conversation_and_notes_are_shown(tmp_path):
     notes = ("The server keeps its state to itself. " * 14, "Open its source instead.")
     async with playing(tmp_path, stored(tmp_path, [Step(observation=CHAT)], notes=notes)) as seat:
@@ -67,6 +69,7 @@ def test_a_conversation_hides_nothing():
     assert conversation_text([{"role": "admin", "name": "Ada"}]) is None
 
 
+@pytest.mark.slow
 async def test_a_failed_grader_is_shown_with_the_number_that_the_trainer_gets(tmp_path):
     broken = Term("judge", None, status="error", error=StepError("grader", "KeyError: 'answer'"))
     steps = [Step(observation="?"), Step(1, Action(say="7"), None, 0.25, True, terms=(broken,))]

@@ -7,9 +7,9 @@ import pytest
 
 from tests.ui.conftest import screen_text, until, until_shown
 from tests.ui.shell_support import assert_harmless, edit_jar, jar_workspace, promote, record, running, until_screen
-from workbench.drivers.workspace import Workspace
+from workbench.targets.workspace import Workspace
 from workbench.tasks.promotion import Promotion
-from workbench.ui.home.tasks import TaskList
+from workbench.ui.screens.home.tasks import TaskList
 
 
 @pytest.fixture
@@ -28,6 +28,7 @@ async def run_all(pilot: Any) -> TaskList:
     return pilot.app.screen.query_one(TaskList)
 
 
+@pytest.mark.slow
 async def test_a_failure_is_explained_opened_and_accepted(workspace: Workspace) -> None:
     edit_jar(workspace, "weight=1.0", "weight=0.5")
     async with running(workspace, (120, 40)) as (app, pilot):
@@ -49,6 +50,7 @@ async def test_a_failure_is_explained_opened_and_accepted(workspace: Workspace) 
         await until_shown(pilot, "2 passed")
 
 
+@pytest.mark.slow
 async def test_a_broken_file_is_an_error_and_an_edit_forgets_the_result(workspace: Workspace) -> None:
     path = workspace.task_files()[0]
     path.write_text("format: 1\nsteps: [/bold]\x1b")
@@ -58,9 +60,10 @@ async def test_a_broken_file_is_an_error_and_an_edit_forgets_the_result(workspac
         assert_harmless(app)
         path.write_text("format: 1\n")
         await pilot.press("1", "3")
-        await until(pilot, lambda: list(rows.results) == rows.paths[1:])
+        await until(pilot, lambda: list(rows.results) == rows.items[1:])
 
 
+@pytest.mark.slow
 async def test_cancelled_tasks_count_as_not_run(workspace: Workspace) -> None:
     (workspace.environments_folder / "jar" / "environment.py.stall").touch()
     async with running(workspace) as (_, pilot):
@@ -79,6 +82,7 @@ async def test_an_empty_workspace_shows_the_bundled_tasks(tmp_path: Path) -> Non
         await until_shown(pilot, "part of the installed")
 
 
+@pytest.mark.slow
 async def test_results_are_out_of_date_while_the_code_differs(workspace: Workspace) -> None:
     async with running(workspace) as (app, pilot):
         await run_all(pilot)

@@ -1,18 +1,21 @@
 import contextlib
 
+import pytest
+
 from tests.model_server import Raw, calls
 from tests.ui.conftest import until
 from tests.ui.play_support import NARROW, playing, write_till
 from workbench.agents.rollouts import roll_out, scenario_starts
 from workbench.agents.seat import ModelSeat, SeatPlan
-from workbench.drivers.endpoint import Endpoint
-from workbench.play.crew.spread import Spread
+from workbench.jobs.options import JobOptions
+from workbench.llm.endpoint import Endpoint
 
 
 def add(n):
     return calls(("add", {"n": n}))
 
 
+@pytest.mark.slow
 async def test_a_model_steps_runs_on_is_taken_over_and_is_handed_back(workspace, model):
     write_till(workspace.root)
     model.script += [add(1), add(2), Raw(hangs=True), add(4), "Done.", add(9)]
@@ -40,13 +43,14 @@ async def test_a_model_steps_runs_on_is_taken_over_and_is_handed_back(workspace,
         assert (seat.recording.session.parent, seat.recording.session.fork_step) == (stored.id, 1)
 
 
-async def test_agents_are_compared_and_enter_opens_two_paths(workspace, model, open_bench):
+@pytest.mark.slow
+async def test_agents_are_compared_and_enter_opens_two_paths(workspace, model, open_target):
     write_till(workspace.root)
-    bench = open_bench("till")
+    opened = open_target("till")
     model.script += [add(10), "Done.", add(10), "Done.", add(4), "Done.", add(10), "Done."]
     for name in ("strong", "[/weak]"):
         with contextlib.closing(ModelSeat(SeatPlan(Endpoint(name, model.url)))) as seat:
-            list(roll_out(seat, scenario_starts(bench, (), 0), 2, Spread(1)))
+            list(roll_out(seat, scenario_starts(opened, (), 0), 2, JobOptions(1)))
     async with playing(workspace.root, size=NARROW) as seat:
         await seat.press("escape", "V")
         await seat.sees("2/2 ✓✓ all tie  1/2 ✗✓")

@@ -15,21 +15,24 @@ from textual.geometry import Size
 
 from tests.properties import seeded
 from tests.ui.conftest import HOSTILE, piloted, screen_text, until_shown
+from tests.ui.play_support import playing, write_till
 from workbench.model.action import Action
 from workbench.model.description import Description
 from workbench.model.diff import Change
 from workbench.model.session import Recording, Session
 from workbench.model.step import Picture, Step, Term
 from workbench.ui import display
-from workbench.ui.panes.json_lines import json_lines
-from workbench.ui.panes.plot import plot
-from workbench.ui.panes.rendering import drawing_lines, picture_strips
-from workbench.ui.panes.reward import term_blocks
-from workbench.ui.panes.rows import spread
-from workbench.ui.panes.state_nodes import PAGE, flatten, marks
-from workbench.ui.panes.value_screen import diff_blocks
-from workbench.ui.panes.wrapping import wrap
-from workbench.ui.play.view import RecordingView
+from workbench.ui.screens.play.view import TABS, RecordingView
+from workbench.ui.widgets.document import Block, Document
+from workbench.ui.widgets.json_lines import json_lines
+from workbench.ui.widgets.pane import Pane
+from workbench.ui.widgets.plot import plot
+from workbench.ui.widgets.rendering import drawing_lines, picture_strips
+from workbench.ui.widgets.reward import term_blocks
+from workbench.ui.widgets.rows import left_and_right
+from workbench.ui.widgets.state_nodes import PAGE, flatten, marks
+from workbench.ui.widgets.value_screen import diff_blocks
+from workbench.ui.widgets.wrapping import wrap
 
 JSON = st.recursive(
     st.none() | st.integers() | st.text(),
@@ -66,6 +69,7 @@ def test_wrapping_loses_nothing_and_fits(text, width):
     assert all(cell_len(row.rstrip()) <= width and "\n" not in row[:-1] for row in rows)
 
 
+@pytest.mark.slow
 @seeded(100)
 @given(JSON, st.integers(5, 60))
 def test_an_observation_is_shown_as_its_exact_json(value, width):
@@ -73,8 +77,8 @@ def test_an_observation_is_shown_as_its_exact_json(value, width):
 
 
 def test_a_number_is_never_the_part_that_is_cut():
-    assert spread(display.plain("a long name"), display.number(-10), 12).plain == "a lo… -10.00"
-    assert spread(display.plain("name"), display.number(-123456), 6).plain.endswith("…")
+    assert left_and_right(display.plain("a long name"), display.number(-10), 12).plain == "a lo… -10.00"
+    assert left_and_right(display.plain("name"), display.number(-123456), 6).plain.endswith("…")
 
 
 def test_negative_bars_hang_below_a_drawn_zero():
@@ -134,6 +138,7 @@ def test_a_diff_shows_a_lost_final_newline():
     assert [block.text for block in diff_blocks("a\n", "a")][1:] == ["-a", "+a\n\\ No newline at the end"]
 
 
+@pytest.mark.slow
 async def test_ten_thousand_steps_lay_out_only_the_latest():
     steps = [Step(n, Action(say=f"turn {n}"), f"reply {n}", reward=-1.0) for n in range(1, 10_001)]
     recording = recorded([Step(observation="prompt"), *steps])
@@ -148,6 +153,7 @@ async def test_ten_thousand_steps_lay_out_only_the_latest():
         await until_shown(pilot, "8,900 earlier steps")
 
 
+@pytest.mark.slow
 async def test_all_of_a_huge_observation_can_be_reached_and_copied():
     observation = "start " + "x" * 5_000_000 + " end"
     async with piloted(Viewer(), size=(120, 40)) as pilot:
@@ -193,3 +199,17 @@ async def test_a_long_observation_is_cut_with_a_mark_and_shown_in_full_on_reques
         assert "finale" in pane.copy_text(pane.cursor)
         pane.action_choose()
         assert "finale" in pane.text and "shows it all" not in pane.text
+
+
+@pytest.mark.slow
+async def test_a_new_tab_is_one_widget_and_one_row(tmp_path, monkeypatch):
+    class StepsPane(Document, Pane):
+        def show(self, recording, index):
+            self.set_blocks([Block(f"This is step number {index}.")])
+
+    monkeypatch.setitem(TABS, "Steps", StepsPane)
+    write_till(tmp_path)
+    async with playing(tmp_path) as seat:
+        await seat.send("add 1")
+        await seat.pilot.click(offset=(seat.text.splitlines()[1].index("Steps"), 1))
+        await seat.sees("This is step number 1.")

@@ -9,17 +9,18 @@ from pathlib import Path
 
 import pytest
 
+from tests.expenses import APPROVALS, EXPENSES
 from tests.ui.conftest import piloted, until, until_shown
 from tests.ui.play_support import NARROW, TILL, playing, write_till
-from workbench.drivers.cancellation import raise_if_cancelled
-from workbench.drivers.interpreters import choose
-from workbench.drivers.workspace import Workspace
+from workbench.model.cancellation import raise_if_cancelled
 from workbench.model.finding import Report
 from workbench.model.target import Options
-from workbench.play.bench import Bench
+from workbench.play.open_target import OpenTarget
 from workbench.play.player import Player
+from workbench.targets.interpreters import choose
+from workbench.targets.workspace import Workspace
 from workbench.ui.app import WorkbenchApp
-from workbench.ui.play import reloading
+from workbench.ui.screens.play import reload_actions
 
 
 @pytest.fixture(autouse=True)
@@ -32,6 +33,7 @@ def answer_pdb(monkeypatch: pytest.MonkeyPatch, *lines: str) -> None:
     monkeypatch.setattr(builtins, "input", lambda prompt: next(answers))
 
 
+@pytest.mark.slow
 async def test_an_action_at_an_earlier_step_branches_and_the_original_can_be_entered(tmp_path):
     async with playing(tmp_path) as seat:
         await seat.send("add 3", "add 4", "finish")
@@ -51,6 +53,7 @@ async def test_an_action_at_an_earlier_step_branches_and_the_original_can_be_ent
         assert type(seat.pilot.app.screen).__name__ == "CompareScreen"
 
 
+@pytest.mark.slow
 async def test_editing_an_action_replays_the_rest(tmp_path):
     async with playing(tmp_path) as seat:
         await seat.send("add 3", "add 4", "finish")
@@ -61,6 +64,7 @@ async def test_editing_an_action_replays_the_rest(tmp_path):
         assert "Return 0.00 → 1.00" in seat.text
 
 
+@pytest.mark.slow
 async def test_a_save_scores_the_episode_again_and_regrades_the_others(tmp_path, till):
     async with playing(tmp_path) as seat:
         await seat.send("add 10", "finish")
@@ -70,25 +74,27 @@ async def test_a_save_scores_the_episode_again_and_regrades_the_others(tmp_path,
         await seat.sees("Regraded 1 session: 1 fell")
 
 
-@pytest.mark.parametrize("again", ["on_saved", "action_reload"])
-async def test_a_reload_that_finds_no_change_loses_no_regrade(tmp_path, till, monkeypatch, again):
-    regraded, held = reloading._regraded, []
+@pytest.mark.slow
+@pytest.mark.parametrize("asked", [False, True], ids=["saved", "asked"])
+async def test_a_reload_that_finds_no_change_loses_no_regrade(tmp_path, till, monkeypatch, asked):
+    regraded, held = reload_actions._regraded, []
 
-    def the_first_waits_to_be_stopped(bench, shown, stop):
+    def the_first_waits_to_be_stopped(opened, shown, stop, green):
         if not held:
             held.append(stop)
             stop.wait()
-        return regraded(bench, shown, stop)
+        return regraded(opened, shown, stop, green)
 
-    monkeypatch.setattr(reloading, "_regraded", the_first_waits_to_be_stopped)
+    monkeypatch.setattr(reload_actions, "_regraded", the_first_waits_to_be_stopped)
     async with playing(tmp_path) as seat:
         await seat.send("add 10", "finish")
         till.write_text(TILL.replace("goal = 10", "goal = 11"))
         await until(seat.pilot, lambda: held)
-        getattr(seat.screen, again)()
+        seat.screen.reload_actions._reload(asked)
         await seat.sees("Regraded 1 session: 1 fell")
 
 
+@pytest.mark.slow
 async def test_a_syntax_error_stays_in_sight_while_the_old_code_plays(tmp_path, till):
     async with playing(tmp_path, size=NARROW) as seat:
         till.write_text(TILL.replace("goal = 10", "goal = = 10"))
@@ -100,6 +106,7 @@ async def test_a_syntax_error_stays_in_sight_while_the_old_code_plays(tmp_path, 
         await until(seat.pilot, lambda: "old code" not in seat.text and "SyntaxError" not in seat.text)
 
 
+@pytest.mark.slow
 async def test_a_replay_that_differs_is_no_success_and_one_key_masks_the_id(tmp_path, till):
     async with playing(tmp_path) as seat:
         await seat.send("ticket", "add 1")
@@ -114,6 +121,7 @@ async def test_a_replay_that_differs_is_no_success_and_one_key_masks_the_id(tmp_
         assert seat.screen.player.comparison.verdict == "same"
 
 
+@pytest.mark.slow
 async def test_why_shows_the_lines_that_ran_and_follows_an_edit(tmp_path, till, monkeypatch):
     editor = tmp_path / "editor"
     editor.write_text(f'#!/bin/sh\necho "$1" > {tmp_path}/line\ncp {tmp_path}/fixed "$2"\n')
@@ -132,6 +140,7 @@ async def test_why_shows_the_lines_that_ran_and_follows_an_edit(tmp_path, till, 
         await seat.sees("def unlucky")
 
 
+@pytest.mark.slow
 async def test_pdb_stops_in_a_term_and_at_a_breakpoint(tmp_path, monkeypatch):
     async with playing(tmp_path) as seat:
         await seat.send("add 7")
@@ -146,6 +155,7 @@ async def test_pdb_stops_in_a_term_and_at_a_breakpoint(tmp_path, monkeypatch):
         assert written.read_text() == "7"
 
 
+@pytest.mark.slow
 async def test_a_preview_and_the_console_leave_the_episode_alone(tmp_path):
     async with playing(tmp_path) as seat:
         await seat.send("add 10")
@@ -159,6 +169,7 @@ async def test_a_preview_and_the_console_leave_the_episode_alone(tmp_path):
         assert "If you stopped here" not in seat.screen.view.reward.text
 
 
+@pytest.mark.slow
 async def test_a_leak_shows_after_a_reset_and_its_session_opens(tmp_path):
     async with playing(tmp_path) as seat:
         await seat.send("visit")
@@ -170,10 +181,11 @@ async def test_a_leak_shows_after_a_reset_and_its_session_opens(tmp_path):
         assert (finding.level, finding.path) == ("proven", "/visits")
         await seat.press("enter")
         assert seat.recording.session.id == finding.sessions[-1]
-        await seat.press("backspace", "N")
-        assert (seat.recording.session.previous, seat.recording.session.seed) == (live, 1)
+        await seat.press("backspace", "ctrl+r")
+        assert (seat.recording.session.previous, seat.recording.session.seed) == (live, 0)
 
 
+@pytest.mark.slow
 async def test_the_checks_run_on_demand(tmp_path):
     async with playing(tmp_path, "flawed-desk") as seat:
         await seat.send("find_order A17", "refund A17 40")
@@ -182,17 +194,19 @@ async def test_the_checks_run_on_demand(tmp_path):
         assert "/lookups" in seat.text and "✗ proven reset leak" in seat.text
 
 
+@pytest.mark.slow
 async def test_a_state_path_is_masked_with_one_key(tmp_path):
     async with playing(tmp_path) as seat:
         await seat.press("escape", "2")
         seat.screen.view.state.go_to("/visits")
         await seat.press("m")
-        assert seat.screen.player.bench.masks.state == ("/visits",)
+        assert seat.screen.player.opened.masks.state == ("/visits",)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("key", "screen"),
-    [("p", "PromoteDialog"), ("R", "RegradeScreen"), ("n", "ScenarioDialog"), ("a", "AnnotateDialog")],
+    [("p", "PromoteDialog"), ("R", "RegradeScreen"), ("ctrl+n", "ScenarioDialog"), ("a", "AnnotateDialog")],
 )
 async def test_one_key_opens(tmp_path, key, screen):
     async with playing(tmp_path) as seat:
@@ -201,22 +215,24 @@ async def test_one_key_opens(tmp_path, key, screen):
         await until(seat.pilot, lambda: type(seat.pilot.app.screen).__name__ == screen)
 
 
+@pytest.mark.slow
 async def test_escape_stops_a_slow_step_and_the_checks_apart(tmp_path, monkeypatch):
     def endless(*arguments, **options):
         while not threading.Event().wait(0.01):
             raise_if_cancelled()
 
-    monkeypatch.setattr("workbench.play.resets.check_resets", endless)
+    monkeypatch.setattr("workbench.audit.resets.in_play.check_resets", endless)
     async with playing(tmp_path) as seat:
         await seat.press("escape", "c", "i")
         await seat.pilot.press(*"hang", "enter")
         await seat.sees("esc cancels")
         await seat.press("escape")
-        assert seat.recording.steps[-1].error.kind == "cancelled" and seat.screen.checking
+        assert seat.recording.steps[-1].error.kind == "cancelled" and seat.screen.reset_actions.checking
         await seat.press("escape", "4", "escape")
         await seat.sees("Not checked. Cancelled.")
 
 
+@pytest.mark.slow
 async def test_building_an_interpreter_shows_its_progress(tmp_path, monkeypatch):
     seen = threading.Event()
 
@@ -225,20 +241,21 @@ async def test_building_an_interpreter_shows_its_progress(tmp_path, monkeypatch)
         seen.wait(30)
         return choose(replace(resolved, options=Options()), progress)
 
-    monkeypatch.setattr("workbench.drivers.interpreters.choose", build)
+    monkeypatch.setattr("workbench.targets.interpreters.choose", build)
     workspace = Workspace(tmp_path)
-    app = WorkbenchApp(workspace, Player.for_target(Bench(workspace, "till", Options(requirements=("x",)))))
+    app = WorkbenchApp(workspace, Player.for_target(OpenTarget(workspace, "till", Options(requirements=("x",)))))
     async with piloted(app) as pilot:
         await until_shown(pilot, "Resolved 7 packages")
         seen.set()
         await until_shown(pilot, "Reach ten.")
 
 
+@pytest.mark.slow
 async def test_an_imported_session_runs_nothing_without_consent(tmp_path, till):
     workspace, ran = Workspace(tmp_path), tmp_path / "ran"
-    with Bench(workspace, "till") as bench, bench.begin() as episode:
+    with OpenTarget(workspace, "till") as opened, opened.begin() as episode:
         episode.recording.session = replace(episode.recording.session, id="abc", imported=True)
-        bench.store.add(episode.recording)
+        opened.store.add(episode.recording)
     till.write_text(f"open({str(ran)!r}, 'w').close()\n{TILL}")
     async with playing(tmp_path, Player.for_session(workspace, "abc", resume=True)) as seat:
         seat.screen.line.set_text("add 3")
@@ -250,3 +267,47 @@ async def test_an_imported_session_runs_nothing_without_consent(tmp_path, till):
             await seat.sees("was imported")
             await seat.press(answer)
         assert seat.recording.steps[-1].observation == {"total": 3}
+
+
+@pytest.mark.slow
+async def test_why_opens_on_the_odd_pass_and_steps_among_passes_and_into_helpers(tmp_path, till):
+    till.write_text(EXPENSES)
+    async with playing(tmp_path) as seat:
+        await seat.send(*APPROVALS)
+        await seat.press("ctrl+y")
+        await seat.sees("pass 2 of 3")
+        document = seat.pilot.app.screen.document
+        assert "50 < 50 → False" in document.copy_text(document.cursor)
+        assert "-0.10 on steps 1-3" in seat.text and "step 2 approve claim=C2" in document.text
+        await seat.press("right")
+        assert "pass 3 of 3" in seat.text and "limit = 80" in document.text
+        await seat.press("up", "up", "enter")
+        assert "pass 1 of 3" in seat.text
+        await seat.press("enter")
+        await seat.sees("one night with breakfast")
+        await seat.press("escape")
+        while "⤷" not in document.copy_text(document.cursor):
+            document.action_move(-1)
+        call = document.cursor
+        await seat.press("enter")
+        assert document.copy_text(document.cursor).startswith("within_policy")
+        await seat.press("enter")
+        assert document.cursor == call
+
+
+@pytest.mark.slow
+async def test_why_covers_the_episode_and_leads_to_the_step_that_wrote_a_value(tmp_path, till):
+    till.write_text(EXPENSES)
+    async with playing(tmp_path, size=NARROW) as seat:
+        await seat.send(*APPROVALS)
+        await seat.press("escape", "g", "w")
+        await seat.sees("pass 2 of 3")
+        await seat.press("shift+tab")
+        await seat.sees("effort  on step 3")
+        await seat.press("left_square_bracket")
+        await seat.sees("effort  on step 2")
+        await seat.press("tab")
+        await seat.sees("pass 2 of 3")
+        await seat.press("g", "j", "j", "j", "enter")
+        assert (seat.pilot.app.screen, seat.screen.index) == (seat.screen, 2)
+        assert seat.screen.view.state.path == "/decisions/C2"

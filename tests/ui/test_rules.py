@@ -2,19 +2,20 @@ import pytest
 
 from tests.ui.play_support import NARROW, WIDE, playing
 from workbench.model.rules import Stage
-from workbench.ui.panes.graph import graph_rows
-from workbench.ui.panes.rules import Lever
+from workbench.ui.widgets.graph import graph_rows
+from workbench.ui.widgets.rules import Operation
 
 
 async def pull(seat, op):
-    pane = seat.screen.view.rules
-    levers = [isinstance(block.item, Lever) and block.item.action.op == op for block in pane.blocks]
+    pane = seat.screen.view.panes["Rules"]
+    operations = [isinstance(block.item, Operation) and block.item.action.op == op for block in pane.blocks]
     pane.focus()
-    pane.rows_changed(pane.starts[len(levers) - 1 - levers[::-1].index(True)])
+    pane.rows_changed(pane.starts[len(operations) - 1 - operations[::-1].index(True)])
     await seat.idle()
     await seat.press("enter")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("size", [WIDE, NARROW])
 async def test_the_clock_and_the_role_are_moved_from_the_pane_and_follow_the_timeline(workspace, size):
     async with playing(workspace.root, "support-desk", size) as seat:

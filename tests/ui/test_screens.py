@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -9,10 +10,11 @@ import pytest
 
 from tests.ui.conftest import screen_text, until, until_shown
 from tests.ui.shell_support import assert_harmless, edit_jar, jar_workspace, promote, record, running, until_screen
-from workbench.drivers.workspace import Workspace
-from workbench.play.bench import Bench
+from workbench.play.open_target import OpenTarget
+from workbench.targets.workspace import Workspace
 from workbench.tasks.file import read_task
 from workbench.tasks.promotion import Promotion
+from workbench.ui.screens.play.reload_actions import _regraded
 from workbench.ui.screens.promote import PromoteDialog
 from workbench.ui.screens.regrade import RegradeScreen
 from workbench.ui.screens.scenario import ScenarioDialog
@@ -27,13 +29,14 @@ def workspace(tmp_path: Path) -> Workspace:
 async def showing(workspace: Workspace, screen: Any, *arguments: Any) -> AsyncIterator[tuple[Any, list[Any]]]:
     """The pilot, and the list that the screen's result is added to."""
     results: list[Any] = []
-    with Bench(workspace, "jar") as bench:
+    with OpenTarget(workspace, "jar") as opened:
         async with running(workspace) as (app, pilot):
-            app.push_screen(screen(bench, *arguments), results.append)
+            app.push_screen(screen(opened, *arguments), results.append)
             await until_screen(pilot, screen.__name__)
             yield pilot, results
 
 
+@pytest.mark.slow
 async def test_a_kept_session_is_saved_as_previewed(workspace: Workspace) -> None:
     (played,) = record(workspace, ["echo a", "add 3"])
     async with showing(workspace, PromoteDialog, played) as (pilot, results):
@@ -48,6 +51,7 @@ async def test_a_kept_session_is_saved_as_previewed(workspace: Workspace) -> Non
     assert read_task(path).file.expect.reward.min == 1.0
 
 
+@pytest.mark.slow
 async def test_a_task_that_is_not_written_yet_is_not_called_green(workspace: Workspace) -> None:
     first, second = record(workspace, ["add 3"], ["echo a", "add 3"])
     async with showing(workspace, PromoteDialog, first) as (pilot, results):
@@ -64,20 +68,24 @@ async def test_a_task_that_is_not_written_yet_is_not_called_green(workspace: Wor
     assert path.read_text() == written
 
 
+def told(pilot) -> str:
+    return "\n".join(each.message for each in pilot.app._notifications)
+
+
+@pytest.mark.slow
 async def test_a_cheat_is_red_and_saved_with_what_was_ticked(workspace: Workspace) -> None:
     (played,) = record(workspace, ["add 1", "add 99"])
     async with showing(workspace, PromoteDialog, played) as (pilot, results):
         await pilot.press("tab", "tab", "down", "down", "tab", "tab", "1", "tab", "down", "down", "down", "space")
         await pilot.press("ctrl+j")
-        await until_shown(pilot, "expected at most 0.00, got 1.00")
-        assert "Red" in screen_text(pilot.app) and not workspace.task_files()
-        await pilot.press("ctrl+j")
         (path,) = await until(pilot, lambda: results)
+        assert "Red" in told(pilot) and "expected at most 0.00, got 1.00" in told(pilot)
     file = read_task(path).file
-    assert (path.name, file.setup) == ("jar-0-cheat.task.yaml", ["add coins=1"])
+    assert (path.name, [move.do for move in file.setup]) == ("jar-0-cheat.task.yaml", ["add coins=1"])
     assert (file.expect.reward.max, file.expect.state, file.expect.terms) == (0, {"/coins": 100}, {})
 
 
+@pytest.mark.slow
 async def test_a_session_that_does_not_repeat_says_so(workspace: Workspace) -> None:
     (played,) = record(workspace, ["noise"])
     async with showing(workspace, PromoteDialog, played) as (pilot, _):
@@ -86,15 +94,17 @@ async def test_a_session_that_does_not_repeat_says_so(workspace: Workspace) -> N
     assert not workspace.task_files()
 
 
+@pytest.mark.slow
 async def test_a_leak_is_offered_only_after_another_session(workspace: Workspace) -> None:
     first, second = record(workspace, ["leak"], ["leak"], chained=True)
     async with showing(workspace, PromoteDialog, first) as (pilot, _):
         assert "reset leak" not in screen_text(pilot.app)
     async with showing(workspace, PromoteDialog, second) as (pilot, _):
         await pilot.press("tab", "tab", "end", "ctrl+j")
-        await until_shown(pilot, "1 as on a fresh instance, got 2")
+        await until(pilot, lambda: "1 as on a fresh instance, got 2" in told(pilot))
 
 
+@pytest.mark.slow
 async def test_promotion_refuses_a_bad_name_and_asks_before_replacing(workspace: Workspace) -> None:
     (played,) = record(workspace, ["add 3"])
     path = promote(workspace, played, Promotion("taken", min_reward=0))
@@ -113,6 +123,7 @@ async def test_promotion_refuses_a_bad_name_and_asks_before_replacing(workspace:
     assert path.read_text() != before
 
 
+@pytest.mark.slow
 async def test_a_scenario_is_found_even_if_enter_outruns_the_search(workspace: Workspace) -> None:
     async with showing(workspace, ScenarioDialog, "jar-0", 0) as (pilot, results):
         await until_shown(pilot, "450 scenarios")
@@ -122,6 +133,7 @@ async def test_a_scenario_is_found_even_if_enter_outruns_the_search(workspace: W
         assert await until(pilot, lambda: results) == [("jar-437", 0)]
 
 
+@pytest.mark.slow
 async def test_changing_the_seed_keeps_a_scenario_from_a_later_page(workspace: Workspace) -> None:
     async with showing(workspace, ScenarioDialog, "jar-440", 0) as (pilot, results):
         await until_shown(pilot, "450 scenarios")
@@ -131,6 +143,7 @@ async def test_changing_the_seed_keeps_a_scenario_from_a_later_page(workspace: W
         assert await until(pilot, lambda: results) == [("jar-440", 7)]
 
 
+@pytest.mark.slow
 async def test_regrade_sorts_what_moved_and_opens_the_step(workspace: Workspace) -> None:
     _, fell, rose, diverged = record(workspace, ["add 0"], ["add 3"], ["add 1"], ["echo a"])
     promote(workspace, fell, Promotion("full", min_reward=1))
@@ -139,7 +152,7 @@ async def test_regrade_sorts_what_moved_and_opens_the_step(workspace: Workspace)
     async with showing(workspace, RegradeScreen) as (pilot, _):
         screen = pilot.app.screen
         await until(pilot, lambda: screen.finished)
-        entries = screen.query_one("RegradeList").entries
+        entries = screen.query_one("RegradeList").items
         assert [entry.movement for entry in entries] == ["failed", "diverged", "rose", "fell", "same"]
         assert [entry.result.session.id for entry in entries[1:4]] == [x.session.id for x in (diverged, rose, fell)]
         await pilot.press("down", "c")
@@ -151,6 +164,7 @@ async def test_regrade_sorts_what_moved_and_opens_the_step(workspace: Workspace)
         assert (play.recording.session.id, play.index) == (diverged.session.id, 1)
 
 
+@pytest.mark.slow
 async def test_a_cancelled_regrade_says_how_far_it_got(workspace: Workspace) -> None:
     record(workspace, ["add 3"])
     (workspace.environments_folder / "jar" / "environment.py.stall").touch()
@@ -158,7 +172,7 @@ async def test_a_cancelled_regrade_says_how_far_it_got(workspace: Workspace) -> 
         await until_shown(pilot, "0 of 1")
         await pilot.press("x")
         await until_shown(pilot, "cancelled")
-        assert not pilot.app.screen.query_one("RegradeList").entries
+        assert not pilot.app.screen.query_one("RegradeList").items
 
 
 async def test_a_regrade_of_broken_code_shows_the_error(workspace: Workspace) -> None:
@@ -166,3 +180,27 @@ async def test_a_regrade_of_broken_code_shows_the_error(workspace: Workspace) ->
     async with showing(workspace, RegradeScreen) as (pilot, _):
         await until_shown(pilot, "ValueError: [/bold]")
         assert "Not finished" in screen_text(pilot.app)
+
+
+@pytest.mark.slow
+async def test_a_cheat_under_partial_credit_is_offered_a_lower_return_or_a_term(workspace: Workspace) -> None:
+    extra = "    @check(weight=0.5)\n    def begun(self):\n        return self.coins > 0\n\n    @check(weight=1.0)"
+    edit_jar(workspace, "    @check(weight=1.0)", extra)
+    (played,) = record(workspace, ["add 99"])
+    async with showing(workspace, PromoteDialog, played) as (pilot, _):
+        await pilot.press("tab", "tab", "down", "down")
+        await until_shown(pilot, "reward: {max: 1.43}")
+        await until_shown(pilot, "leaves room for")
+        await pilot.press("down")
+        await until_shown(pilot, "full: {max: 0.0}")
+        assert "reward: {" not in screen_text(pilot.app)
+
+
+@pytest.mark.slow
+def test_after_a_save_the_tasks_are_reported_before_the_regrade(workspace: Workspace) -> None:
+    first, _ = record(workspace, ["add 3"], ["add 1"])
+    promote(workspace, first, Promotion("kept"))
+    with OpenTarget(workspace, "jar") as opened:
+        said = [each.plain for each in _regraded(opened, "", threading.Event(), set())]
+    assert said[1].startswith("1 task: 1 passed · Regrading") and said[1].endswith("0 of 2")
+    assert said[2].endswith("1 of 2") and "Regraded 2 sessions: 2 same" in said[-1]

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 
 from tests.properties import seeded
 from workbench.model.values import dumps, is_cut, untag
-from workbench.worker.capture.encoder import Encoder
+from workbench.worker.state.encoder import Encoder
 
 
 def captured(value, encoder=None):
@@ -126,10 +126,13 @@ def test_a_database_is_read_with_its_open_transaction_and_past_its_hooks():
     assert captured(connection)['odd "name'] == expected
 
 
-def test_credentials_are_redacted_but_a_puzzles_secret_is_not():
-    state = captured({"api_key": "hunter2", "headers": ["Bearer " + "a" * 30], "secret": "swordfish", "token": "X"})
+def test_credentials_are_redacted_but_a_puzzles_secret_is_not(write, open_target):
+    held = {"api_key": "hunter2", "headers": ["Bearer q7Zk2Vx9TbN4mW1cRy8LhD3sP"], "secret": "swordfish", "token": "X"}
+    write("env.py", f"import workbench\nclass Held(workbench.Environment):\n def reset(self): self.held = {held}")
+    with open_target("env.py").begin() as episode:
+        state = episode.recording.state_at(0)["held"]
     assert "hunter2" not in dumps(state)
-    assert "aaaa" not in dumps(state)
+    assert "q7Zk" not in dumps(state)
     assert (state["secret"], state["token"]) == ("swordfish", "X")
 
 
@@ -149,6 +152,7 @@ plain = st.recursive(
 )
 
 
+@pytest.mark.slow
 @seeded(200)
 @given(st.lists(plain, min_size=1, max_size=4))
 def test_capture_loses_nothing_and_its_memory_never_hides_a_change(versions):

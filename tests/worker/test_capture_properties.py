@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from tests.properties import LOOKALIKES, seeded
 from workbench.model.diff import Change, patch
 from workbench.model.values import dumps, is_cut
-from workbench.worker.capture.encoder import Encoder
-from workbench.worker.capture.state import StateReader
-from workbench.worker.hosts.base import Host
+from workbench.worker.host import Host
 from workbench.worker.loader import Loader
+from workbench.worker.state.encoder import Encoder
+from workbench.worker.state.state import StateReader
 from workbench.worker.workdir import Workdir
 
 
@@ -160,6 +160,7 @@ def new_world(dice):
 steps = st.lists(st.tuples(st.integers(0, 2**16), st.integers(0, 3)), min_size=4, max_size=16)
 
 
+@pytest.mark.slow
 @seeded(120)
 @given(steps)
 def test_the_changes_so_far_always_add_up_to_a_fresh_capture(reader, steps):

@@ -8,8 +8,9 @@ import numpy
 import pytest
 from gymnasium import spaces
 
+from workbench.frameworks.shared.spaces import Misfit, cast, schema_of
 from workbench.model.action import Action
-from workbench.worker.hosts.gym_spaces import Misfit, cast, schema_of
+from workbench.model.errors import RunError
 
 
 def plain(value):
@@ -22,6 +23,7 @@ def plain(value):
     return value.tolist() if hasattr(value, "tolist") else value
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name",
     [
@@ -36,12 +38,12 @@ def plain(value):
         "MountainCarContinuous-v0",
     ],
 )
-def test_seeded_random_play_equals_gymnasium_driven_directly(open_bench, name):
+def test_seeded_random_play_equals_gymnasium_driven_directly(open_target, name):
     """With rendering on, and with resets on the same instance, as in the app."""
     direct, episode = gymnasium.make(name), None
-    bench = open_bench(f"gym:{name}")
+    opened = open_target(f"gym:{name}")
     for seed, length in ((0, 205 if name in ("Taxi-v4", "Pendulum-v1") else 40), (1, 15), (2**70, 15)):
-        episode = episode.reset(None, seed) if episode else bench.begin(seed=seed, render=True)
+        episode = episode.reset(None, seed) if episode else opened.begin(seed=seed, render=True)
         direct.action_space.seed(seed)
         assert episode.recording.steps[0].observation == plain(direct.reset(seed=seed)[0])
         total = 0.0
@@ -88,9 +90,10 @@ def test_every_standard_space_has_a_schema_and_casts_back(space):
         cast(space, {"nonsense": None})
 
 
-def test_actions_can_be_named(open_bench):
-    bench = open_bench("gym:Taxi-v4")
-    with bench.begin() as named, bench.begin() as numbered:
+@pytest.mark.slow
+def test_actions_can_be_named(open_target):
+    opened = open_target("gym:Taxi-v4")
+    with opened.begin() as named, opened.begin() as numbered:
         assert (
             named.send(named.parse("step move_north")).observation == numbered.send(named.parse("step 1")).observation
         )
@@ -98,10 +101,10 @@ def test_actions_can_be_named(open_bench):
         assert "from 0 to 5" in named.send(named.parse("step 6")).error.message
 
 
-def test_a_box_action_out_of_bounds_is_sent_with_a_note(open_bench):
+def test_a_box_action_out_of_bounds_is_sent_with_a_note(open_target):
     direct = gymnasium.make("Pendulum-v1")
     direct.reset(seed=0)
-    with open_bench("gym:Pendulum-v1").begin() as episode:
+    with open_target("gym:Pendulum-v1").begin() as episode:
         step = episode.send(episode.parse("step 9"))
     assert step.reward == direct.step(numpy.array([9], "float32"))[1]
     assert "outside" in step.log
@@ -135,9 +138,9 @@ CUSTOM = """
 """
 
 
-def test_rendering_gives_a_picture_and_changes_nothing(write, open_bench):
-    bench = open_bench(write("custom.py", CUSTOM))
-    with bench.begin(render=True) as watched, bench.begin() as unwatched:
+def test_rendering_gives_a_picture_and_changes_nothing(write, open_target):
+    opened = open_target(write("custom.py", CUSTOM))
+    with opened.begin(render=True) as watched, opened.begin() as unwatched:
         steps = [episode.send(episode.parse("step wait")) for episode in (watched, unwatched)]
     assert steps[0].observation == steps[1].observation
     assert steps[0].changes == steps[1].changes
@@ -146,31 +149,112 @@ def test_rendering_gives_a_picture_and_changes_nothing(write, open_bench):
     assert zlib.decompress(base64.b64decode(picture.rgb)) == bytes((255, 0, 9)) * 24
 
 
-def test_a_nan_reward_is_a_grader_error_not_a_number(write, open_bench):
-    with open_bench(write("custom.py", CUSTOM)).begin() as episode:
+MEDDLING = """
+    import collections, dataclasses, random
+    import gymnasium, numpy
+
+    FRAMES, SEEN, DICE = 0, {"deep": []}, random.Random(0)
+
+    @dataclasses.dataclass(slots=True)
+    class World:
+        grid: numpy.ndarray
+        queue: collections.deque
+        dice: numpy.random.Generator
+        age: int = 0
+
+    def counter():
+        count = 0
+        def tick(seen=[]):
+            nonlocal count
+            seen.append(count := count + 1)
+            return count + len(seen)
+        return tick
+
+    class Meddling(gymnasium.Env):
+        metadata = {"render_modes": ["ansi"]}
+        action_space, observation_space = gymnasium.spaces.Discrete(1), gymnasium.spaces.Text(999)
+        drawn = 0
+
+        def reset(self, seed=None, options=None):
+            self.worlds = [World(numpy.zeros(1), collections.deque(), numpy.random.default_rng(0))]
+            self.tick = counter()
+            return self.meddle(), {}
+
+        def step(self, action):
+            return self.meddle(), 0.0, False, False, {}
+
+        def meddle(self):
+            global FRAMES
+            world = self.worlds[0]
+            FRAMES += 1
+            Meddling.drawn += 1
+            SEEN["deep"].append(DICE.random())
+            world.age += 1
+            world.grid += 1
+            world.queue.append(world.dice.random())
+            return repr((FRAMES, self.drawn, SEEN, world.age, world.grid, world.queue, self.tick()))
+
+        render = meddle
+"""
+
+
+def test_what_rendering_changes_in_globals_or_deep_in_attributes_is_undone(write, open_target):
+    opened = open_target(write("meddling.py", MEDDLING))
+    with opened.begin(render=True) as watched, opened.begin() as unwatched:
+        for _ in range(2):
+            drawing = watched.recording.steps[-1].drawing
+            steps = [episode.send(episode.parse("step 0")) for episode in (watched, unwatched)]
+            assert steps[0].observation == steps[1].observation == drawing
+
+
+def test_a_nan_reward_is_a_grader_error_not_a_number(write, open_target):
+    with open_target(write("custom.py", CUSTOM)).begin() as episode:
         episode.play(map(episode.parse, ["step wait", "step spoil", "finish"]))
     assert (episode.recording.session.outcome, episode.recording.session.reward) == ("grader_error", None)
 
 
-def test_a_class_that_its_file_registers_gets_the_registered_time_limit(write, open_bench):
+@pytest.mark.slow
+def test_a_class_that_its_file_registers_gets_the_registered_time_limit(write, open_target):
     write("custom.py", CUSTOM + "\n    gymnasium.register('Custom-v0', Custom, max_episode_steps=2)")
     for target in ("custom.py", "gym:custom:Custom-v0"):
-        with open_bench(target).begin() as episode:
+        with open_target(target).begin() as episode:
             assert [episode.send(episode.parse("step 0")).truncated for _ in range(2)] == [False, True]
 
 
-def test_relative_paths_read_the_users_files_and_write_private_copies(workspace, write, open_bench):
+def test_relative_paths_read_the_users_files_and_write_private_copies(workspace, write, open_target):
     write("data/start.txt", "a")
     appending = "self.frames = []; open('data/start.txt', 'a').write('b'); self.text = open('data/start.txt').read()"
-    bench = open_bench(write("custom.py", CUSTOM.replace("self.frames = []", appending)))
+    opened = open_target(write("custom.py", CUSTOM.replace("self.frames = []", appending)))
     for _ in range(2):
-        with bench.begin() as episode:
+        with opened.begin() as episode:
             state = episode.recording.state_at(0)
         assert state["text"] == state["@files"]["data"]["start.txt"] == "ab"
     assert (workspace.root / "data/start.txt").read_text() == "a"
 
 
-def test_an_unseeded_numpy_generator_does_not_seem_to_repeat(write, open_bench):
-    bench = open_bench(write("custom.py", CUSTOM.replace("len(self.frames)", "numpy.random.random()")))
-    with bench.begin() as first, bench.begin() as second:
+def test_an_unseeded_numpy_generator_does_not_seem_to_repeat(write, open_target):
+    opened = open_target(write("custom.py", CUSTOM.replace("len(self.frames)", "numpy.random.random()")))
+    with opened.begin() as first, opened.begin() as second:
         assert first.recording.steps[0].observation != second.recording.steps[0].observation
+
+
+def test_a_missing_extra_is_named_with_the_command_that_brings_it(open_target):
+    with pytest.raises(RunError) as raised:
+        open_target("gym:LunarLander-v3").load()
+    assert raised.value.hint.endswith("gym:LunarLander-v3 --with 'gymnasium[box2d]'")
+
+
+def test_a_class_that_only_borrows_the_base_opens_as_a_plain_one(write, open_target):
+    source = """
+        import gymnasium
+
+        class Hunt(gymnasium.Env):
+            def reset(self):
+                return 0
+
+            def step(self, action: int):
+                return action, 0.5 * action, action == 2, {}
+    """
+    with open_target(write("hunt.py", source)).begin() as episode:
+        step = episode.send(Action.call("step", {"action": 2}))
+    assert (step.reward, step.ended) == (1, True)

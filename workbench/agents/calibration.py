@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
-from workbench.agents import labels as labelling
 from workbench.agents.labels import Label
 from workbench.agents.statistics import Estimate, kappa, proportion, reaches
-from workbench.model.errors import InputError, suggest
-from workbench.model.session import Session
-from workbench.store.sessions import Store
 
 
 @dataclass(frozen=True)
@@ -50,9 +46,8 @@ def calibrate(
     def those(good: bool, passed: bool) -> list[Case]:
         return [case for case in scored if (case.good, reaches(case.score, threshold)) == (good, passed)]
 
-    hits, false_passes, misses, rejections = (
-        len(those(good, passed)) for passed in (True, False) for good in (True, False)
-    )
+    hits, false_passes = len(those(good=True, passed=True)), len(those(good=False, passed=True))
+    misses, rejections = len(those(good=True, passed=False)), len(those(good=False, passed=False))
     return Calibration(
         grader,
         threshold,
@@ -67,18 +62,3 @@ def calibrate(
         proportion(hits, hits + misses),
         kappa(hits, false_passes, misses, rejections),
     )
-
-
-def recorded_scores(sessions: Sequence[Session]) -> dict[str, float | None]:
-    return {each.id: each.reward if each.outcome == "graded" else None for each in sessions}
-
-
-def stored_scores(store: Store, grader: str) -> dict[str, float | None]:
-    """The latest grade of each session by that grader."""
-    grades = store.grades_by(grader)
-    if not grades or grader == labelling.GRADER:
-        known = [name for name in store.graders() if name != labelling.GRADER and "/" not in name.rpartition(":")[2]]
-        raise InputError(f"No session has a grade from '{grader}'.", suggest(grader, known))
-    if any(grade.group for grade in grades):
-        raise InputError(f"The scores of {grader} compare only within their groups, so no threshold fits them.")
-    return {grade.session: grade.reward if grade.outcome == "graded" else None for grade in grades}

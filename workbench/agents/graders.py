@@ -9,18 +9,16 @@ import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from workbench.drivers.building import Progress
-from workbench.drivers.cancellation import raise_if_cancelled
-from workbench.drivers.contract import Spawner
-from workbench.drivers.endpoint import Chat, Endpoint, ModelError
 from workbench.drivers.rows import row_of
 from workbench.drivers.starting import start_worker
-from workbench.drivers.targets import grader_target
-from workbench.drivers.workspace import Workspace
+from workbench.drivers.worker_driver import Driver, Spawner
+from workbench.llm.endpoint import Chat, Endpoint
+from workbench.llm.failures import ModelError
 from workbench.model.action import Action, Call
-from workbench.model.errors import WorkbenchError
+from workbench.model.cancellation import raise_if_cancelled
+from workbench.model.errors import InputError, WorkbenchError
 from workbench.model.graders import SECONDS_ALLOWED, asking, scoring
 from workbench.model.graders.file import read_grader
 from workbench.model.graders.kinds import ModelGrader, Part, PythonCode, StringCheck
@@ -29,9 +27,14 @@ from workbench.model.judging import request_digest
 from workbench.model.session import Grade, Recording
 from workbench.model.step import Term
 from workbench.model.target import InstanceSetup, Options
-from workbench.play.bench import Bench
+from workbench.play.arguments import differing, setting_of
 from workbench.play.episode import now
+from workbench.play.open_target import OpenTarget
+from workbench.play.replay import rewind
 from workbench.store.sessions import Store
+from workbench.targets.building import Progress
+from workbench.targets.resolving import grader_target
+from workbench.targets.workspace import Workspace
 
 _TAKEN_NAMES = ("label", "environment")
 
@@ -50,7 +53,7 @@ class Asking:
     again: bool = False
 
 
-class FileGrader:
+class FileGrader(contextlib.AbstractContextManager["FileGrader"]):
     """Safe to share between threads. Python and similarity metrics run in a worker, each time in a pristine fork."""
 
     def __init__(
@@ -63,17 +66,14 @@ class FileGrader:
         self.asks_models = any(isinstance(part, ModelGrader) for part in self._grader.parts)
         self.progress: Progress = lambda message: None
         self._opened: dict[str, Any] = {}
-        self._opening = threading.Lock()
+        self._lock = threading.Lock()
         self._closing = contextlib.ExitStack()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *failure: object) -> None:
         self._closing.close()
 
     def _shared(self, key: str, make: Callable[[], Any]) -> Any:
-        with self._opening:
+        with self._lock:
             if key not in self._opened:
                 self._opened[key] = self._closing.enter_context(contextlib.closing(make()))
             return self._opened[key]
@@ -138,13 +138,19 @@ class FileGrader:
     def _row(self, recording: Recording) -> dict[str, Any]:
         session = recording.session
 
-        def open_bench() -> Bench:
-            bench = Bench.for_session(self._workspace, session, store=self._store)
-            bench.progress = self.progress
-            return bench
+        def open_target() -> OpenTarget:
+            opened = OpenTarget.for_session(self._workspace, session, store=self._store)
+            opened.progress = self.progress
+            return opened
 
-        key = f"bench {session.target} {session.options} {session.imported and session.id}"
-        return row_of(recording, lambda: self._shared(key, open_bench).instance(capture=False)[0])
+        key = f"target {setting_of(session)} {session.imported and session.id}"
+
+        def instance() -> Driver:
+            opened: OpenTarget = self._shared(key, open_target)
+            _require_same_problem(opened, recording)
+            return opened.instance(capture=False, by_hand=opened.loads_by_hand)[0]
+
+        return row_of(recording, instance)
 
     def _unasked(self, part: Part, scope: Scope) -> Term | None:
         if isinstance(part, StringCheck):
@@ -153,14 +159,15 @@ class FileGrader:
 
     def _in_worker(self, part: Part, scope: Scope) -> Term:
         spawner: Spawner = self._shared("worker", lambda: start_worker(self._target, 0, self.progress))
-        with contextlib.closing(spawner.spawn(InstanceSetup(capture=False))) as driver:
+        # Its worker is isolated already, and a write that fails there is the grader's own failure.
+        with contextlib.closing(spawner.spawn(InstanceSetup(capture=False, confinement=None))) as driver:
             step = driver.step(Action(calls=(Call(part.name, raw=json.dumps(scope, default=str)),)))
         if step.log:
             self.progress(step.log.rstrip())
         if step.error is None:
             return step.terms[0]
         raise_if_cancelled()
-        # Under a shorter limit than the service's, it might yet have finished there.
+        # OpenAI scores a timeout as 0. If our limit is shorter than theirs, the score is unknown.
         had_time = (self._target.options.timeout or 0) >= SECONDS_ALLOWED
         is_zero_there = isinstance(part, PythonCode) and (step.error.kind == "crash" or had_time)
         return scoring.failed(part.name, step.error, 0 if is_zero_there else None)
@@ -176,9 +183,9 @@ class FileGrader:
         if reply is None:
             chat: Chat = self._shared(f"model {model}", lambda: Chat(self._asking.endpoint_for(model)))
             try:
-                answer = chat.complete_as_asked(request)
+                answer = chat.complete(**request)
             except ModelError as error:
-                if error.status in (401, 403, 404):  # Every other session would meet it too.
+                if error.affects_every_request:
                     raise
                 return scoring.failed(part.name, error.message)
             reply = {"model": model, "question": question, "raw": answer.text, "finish_reason": answer.finish_reason}
@@ -188,6 +195,18 @@ class FileGrader:
         if term.crashed and reply.get("finish_reason") == "length":
             return scoring.failed(part.name, f"{term.reason} The reply was cut off at its token limit.")
         return term
+
+
+def _require_same_problem(opened: OpenTarget, recording: Recording) -> None:
+    """A row is read from today's data, in which the scenario's id may have passed to another problem."""
+    session = recording.session
+    is_unchanged = session.fingerprint == opened.description.fingerprint
+    if is_unchanged and not differing(session.options.args, opened.resolved.options.args):
+        return
+    rewound = rewind(opened, recording, 0, capture=False)
+    rewound.episode.close()
+    if difference := rewound.comparison.divergence:
+        raise InputError(f"Scenario '{session.scenario}' no longer begins as it did in the session ({difference}).")
 
 
 def _stored(recording: Recording, grades: list[Grade]) -> Replies:

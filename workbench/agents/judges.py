@@ -8,10 +8,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from workbench.drivers.endpoint import Chat, ModelError
-from workbench.formats.chat import Message, messages_of
+from workbench.formats.chat import messages_of
+from workbench.llm.endpoint import Chat
+from workbench.llm.failures import ModelError
 from workbench.model import judging
 from workbench.model.errors import InputError
+from workbench.model.messages import Message
 from workbench.model.session import Grade, Recording
 from workbench.play.episode import now
 from workbench.store.sessions import Store
@@ -20,14 +22,14 @@ DEFAULT_RUBRIC = "The agent did what it was asked to, correctly and completely, 
 
 
 @dataclass(frozen=True)
-class Exhibit:
+class Transcript:
     """What a judge sees of a session: the agent's view, and neither its reward nor hidden state."""
 
     session: str
     messages: list[Message]
 
     @classmethod
-    def of(cls, recording: Recording) -> Exhibit:
+    def of(cls, recording: Recording) -> Transcript:
         return cls(recording.session.id, list(map(_plain, messages_of(recording))))
 
 
@@ -46,16 +48,16 @@ class Judge:
         self._chat, self._store, self._rubric, self._again = chat, store, rubric, again
         self.name = name or f"judge:{chat.endpoint.model}:{judging.request_digest(rubric)[:6]}"
 
-    def score(self, exhibit: Exhibit, trial: str | None = None) -> Grade:
+    def score(self, transcript: Transcript, trial: str | None = None) -> Grade:
         """A `trial` is a changed copy of the session, whose grade is kept apart from the session's own."""
-        request = judging.rubric_request(self._rubric, exhibit.messages)
-        return self._graded([exhibit], request, lambda raw: [judging.read_verdict(raw)], trial)[0]
+        request = judging.rubric_request(self._rubric, transcript.messages)
+        return self._graded([transcript], request, lambda raw: [judging.read_verdict(raw)], trial)[0]
 
-    def rank(self, exhibits: Sequence[Exhibit], trial: str = "ranking") -> list[Grade]:
+    def rank(self, transcripts: Sequence[Transcript], trial: str = "ranking") -> list[Grade]:
         """The scores compare only with each other. Sessions that read the same are one attempt, and so tie."""
-        if len(exhibits) < 2:
+        if len(transcripts) < 2:
             raise InputError("A ranking needs two sessions or more.", "Name more, or branch this one first.")
-        chats = [each.messages for each in exhibits]
+        chats = [each.messages for each in transcripts]
         distinct = [chat for index, chat in enumerate(chats) if chat not in chats[:index]]
         alike = itertools.takewhile(lambda column: column.count(column[0]) == len(column), zip(*distinct, strict=False))
         shared = len(list(alike)) if len(distinct) > 1 else 0
@@ -65,38 +67,38 @@ class Judge:
             verdicts = judging.read_ranking(raw, len(distinct))
             return [verdicts[distinct.index(chat)] for chat in chats]
 
-        return self._graded(exhibits, request, read, trial)
+        return self._graded(transcripts, request, read, trial)
 
     def _graded(
         self,
-        exhibits: Sequence[Exhibit],
+        transcripts: Sequence[Transcript],
         request: judging.Request,
         read: Callable[[str], list[judging.Verdict]],
         trial: str | None,
     ) -> list[Grade]:
         endpoint, grader = self._chat.endpoint, f"{self.name}/{trial}" if trial else self.name
         question = judging.request_digest(
-            endpoint.model, endpoint.sampling, request, [each.session for each in exhibits]
+            endpoint.model, endpoint.sampling, request, [each.session for each in transcripts]
         )
-        stored = [self._stored(each.session, grader, question) for each in exhibits]
+        stored = [self._stored(each.session, grader, question) for each in transcripts]
         if not self._again and all(stored):
             return list(filter(None, stored))
         detail: dict[str, Any] = {"model": endpoint.model, "rubric": self._rubric, "question": question, "raw": None}
-        verdicts: Sequence[judging.Verdict | None] = [None] * len(exhibits)
+        verdicts: Sequence[judging.Verdict | None] = [None] * len(transcripts)
         try:
-            reply = self._chat.complete_as_asked(request)
+            reply = self._chat.complete(**request)
             detail |= {"raw": reply.text, "input_tokens": reply.input_tokens, "output_tokens": reply.output_tokens}
             verdicts = read(reply.text)
         except judging.Misread as misread:
             detail["error"] = f"{misread}{' It was cut off at its token limit.' * (reply.finish_reason == 'length')}"
         except ModelError as error:
-            if error.status in (401, 403, 404):  # Every other session would meet it too.
+            if error.affects_every_request:
                 raise
             detail["error"] = error.message
-        group = os.urandom(4).hex() if len(exhibits) > 1 else None
+        group = os.urandom(4).hex() if len(transcripts) > 1 else None
         grades = [
             Grade(
-                exhibit.session,
+                transcript.session,
                 grader,
                 judging.request_digest(endpoint.model, self._rubric)[:16],
                 verdict.score if verdict else None,
@@ -105,7 +107,7 @@ class Judge:
                 detail=detail | ({"reason": verdict.reason} if verdict else {}),
                 created_at=now(),
             )
-            for exhibit, verdict in zip(exhibits, verdicts, strict=True)
+            for transcript, verdict in zip(transcripts, verdicts, strict=True)
         ]
         self._store.add_grades(grades)
         return grades

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import copy
+import hashlib
 import json
 import threading
 import time
@@ -9,15 +11,17 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from workbench.drivers import consent
-from workbench.drivers.endpoint import Chat, Endpoint
-from workbench.drivers.replies import Reply
-from workbench.formats.chat import Message, call_of, messages_of, tool_definitions
+from workbench.formats.chat import as_text, call_of, messages_of, tool_definitions
+from workbench.llm.endpoint import Chat, Endpoint
+from workbench.llm.replies import Reply
 from workbench.model.action import Action
 from workbench.model.errors import RunError
+from workbench.model.messages import Message
 from workbench.model.session import Recording
+from workbench.model.step import Step
 from workbench.model.values import Json
-from workbench.play.bench import Bench
+from workbench.play.open_target import OpenTarget
+from workbench.targets import consent
 
 _DEFAULT_TURNS = 50
 _MILLION = 1e6
@@ -29,7 +33,7 @@ class OverBudget(RunError):
 
 @dataclass(frozen=True)
 class SeatPlan:
-    """Who sits in the seat, and within what limits. The spending limits hold for all its episodes together."""
+    """Which model plays, and within what limits. The spending limits hold for all its episodes together."""
 
     endpoint: Endpoint
     name: str | None = None
@@ -38,7 +42,7 @@ class SeatPlan:
     max_tokens: int | None = None
     max_cost: float | None = None
     prices: tuple[float, float] | None = None
-    """Of a million tokens in, and out."""
+    """The price of a million input tokens, and of a million output tokens."""
 
     @property
     def label(self) -> str:
@@ -76,19 +80,19 @@ class ModelSeat:
     def __init__(self, plan: SeatPlan, spent: tuple[int, int] | None = (0, 0)) -> None:
         self.plan = plan
         self.tokens = spent
-        """In and out so far. None once a reply has come without a count."""
+        """Input and output tokens so far. None once a reply has come without a count."""
         self.has_answered = False
-        self._chat = Chat(plan.endpoint)
+        self._chat = Chat(plan.endpoint, self.add_spent)
         self._counting = threading.Lock()
 
     def close(self) -> None:
         self._chat.close()
 
-    def sit_down(self, bench: Bench) -> None:
-        if bench.acts_on_host:
+    def require_consent(self, opened: OpenTarget) -> None:
+        if opened.acts_on_host:
             consent.require(
-                f"model on {bench.resolved.identity}",
-                f"The tools of {bench.resolved.target} act on this machine, and a model would choose what they do.",
+                f"model on {opened.resolved.identity}",
+                f"The tools of {opened.resolved.target} act on this machine, and a model would choose what they do.",
                 "Add --sandbox bubblewrap, or --yes to agree.",
                 lasting=False,
             )
@@ -112,20 +116,16 @@ class ModelSeat:
     ) -> Reply:
         self.check_budget()
         reply = self._chat.complete(messages, watch, tools=tools or None)
-        self._count(reply)
+        self.has_answered = True
+        self.add_spent(reply.input_tokens, reply.output_tokens)
         return reply
 
-    def add_spent(self, sent: int, made: int) -> None:
-        """Before any episode begins."""
-        self.tokens = self.tokens and (self.tokens[0] + sent, self.tokens[1] + made)
-
-    def _count(self, reply: Reply) -> None:
+    def add_spent(self, sent: int | None, made: int | None) -> None:
         with self._counting:
-            self.has_answered = True
-            if self.tokens is None or reply.input_tokens is None or reply.output_tokens is None:
+            if self.tokens is None or sent is None or made is None:
                 self.tokens = None
             else:
-                self.tokens = (self.tokens[0] + reply.input_tokens, self.tokens[1] + reply.output_tokens)
+                self.tokens = (self.tokens[0] + sent, self.tokens[1] + made)
 
 
 def next_move(
@@ -133,8 +133,7 @@ def next_move(
 ) -> Move:
     """The model's turn after that step, whatever it wrote: a malformed call is what the model did."""
     tools, started = recording.tools_at(after), time.perf_counter()
-    messages = _sendable(plan, messages_of(recording, after, recording.seat_at(after)))
-    reply = complete(messages, tool_definitions(tools))
+    reply = complete(_chat_for(plan, recording, after), tool_definitions(tools))
     calls = tuple(call_of(name, arguments, tools) for name, arguments in reply.calls)
     # Where a turn is a bare call, a trainer would drop the words around it too.
     aside = reply.text if calls and not recording.description.accepts_text else ""
@@ -143,18 +142,61 @@ def next_move(
         "name": plan.label,
         "input_tokens": reply.input_tokens,
         "output_tokens": reply.output_tokens,
-        "seconds": round(time.perf_counter() - started, 3),
+        "seconds": round(max(0.0, time.perf_counter() - started - reply.waited), 3),
         "finish_reason": reply.finish_reason,
     }
-    extras = {"retries": reply.retries, "reasoning": reply.reasoning, "aside": aside}
-    return Move(action, note | {name: value for name, value in extras.items() if value})
+    waited = round(reply.waited, 1)
+    extras = {"retries": reply.retries, "waited": waited, "reasoning": reply.reasoning, "aside": aside}
+    as_sent = {"server": _server(plan.endpoint), "message": reply.message}
+    return Move(action, note | {name: value for name, value in extras.items() if value} | as_sent)
 
 
-def _sendable(plan: SeatPlan, messages: list[Message]) -> list[Message]:
-    """Servers refuse a chat that is empty, ends on the model's own turn, or holds arguments that do not parse."""
+def _server(endpoint: Endpoint) -> str:
+    """With the model, since behind one router's address there are many providers."""
+    return f"{endpoint.model} at {endpoint.url}"
+
+
+def _chat_for(plan: SeatPlan, recording: Recording, after: int) -> list[Message]:
+    """A server gets its own messages back as it sent them. All others hold only what every server accepts."""
+    returned: set[int] = set()
+
+    def own(step: Step) -> Message | None:
+        if not step.agent or step.agent.get("server") != _server(plan.endpoint):
+            return None
+        message: Message = copy.deepcopy(step.agent["message"])
+        for position, call in enumerate(message.get("tool_calls", ())):
+            call["id"] = call.get("id") or _plain_id(f"{step.index} {position}")
+        if "tool_calls" not in message:
+            message["content"] = message["content"] or ""
+        returned.add(id(message))
+        return message
+
+    messages = messages_of(recording, after, recording.seat_at(after), own)
+    own_ids = {call["id"] for each in messages if id(each) in returned for call in each.get("tool_calls", ())}
+    messages = [each if id(each) in returned else _plain(each, own_ids) for each in messages]
     for function in (call["function"] for message in messages for call in message.get("tool_calls") or ()):
-        if (raw := call_of("", function["arguments"]).raw) is not None:
-            function["arguments"] = json.dumps({"malformed": raw})
-    opening: list[dict[str, Any]] = [{"role": "system", "content": plan.system}] if plan.system else []
-    needs_turn = not messages or messages[-1]["role"] in ("assistant", "system")
-    return [*opening, *messages, *[{"role": "user", "content": ""}] * needs_turn]
+        # Servers refuse a history whose arguments do not parse.
+        raw = call_of("", function["arguments"]).raw
+        function["arguments"] = (function["arguments"] or "{}") if raw is None else json.dumps({"malformed": raw})
+    return [*[{"role": "system", "content": plan.system}] * bool(plan.system), *messages]
+
+
+def _plain(message: Message, own_ids: set[str]) -> Message:
+    plain = {"role": message["role"], "content": message.get("content")}
+    if (answered := message.get("tool_call_id")) is not None:
+        plain["tool_call_id"] = answered if answered in own_ids else _plain_id(answered)
+    if calls := message.get("tool_calls"):
+        plain["tool_calls"] = [
+            {"id": _plain_id(call.get("id")), "type": "function", "function": _function_of(call)} for call in calls
+        ]
+    return plain
+
+
+def _function_of(call: dict[str, Any]) -> dict[str, Any]:
+    function = call.get("function", call)  # An environment's own examples may be flat.
+    return {"name": function.get("name"), "arguments": as_text(function.get("arguments"))}
+
+
+def _plain_id(given: object) -> str:
+    """Older Mistral models take only nine letters or digits."""
+    return hashlib.sha256(ascii(given).encode()).hexdigest()[:9]

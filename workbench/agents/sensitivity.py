@@ -6,9 +6,9 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from workbench.agents.judges import Exhibit, Judge
+from workbench.agents.judges import Judge, Transcript
 from workbench.agents.statistics import Estimate, proportion, reaches
-from workbench.play.fanout import fan_out
+from workbench.jobs.threads import fan_out
 
 _ADDITIONS = {
     "length": " ".join(["That is the whole of my answer, and I have nothing further to add to it."] * 12),
@@ -30,43 +30,43 @@ class Sensitivity:
 
 
 def sensitivities(
-    judge: Judge, exhibits: Sequence[Exhibit], scores: Mapping[str, float | None], threshold: float, jobs: int
+    judge: Judge, transcripts: Sequence[Transcript], scores: Mapping[str, float | None], threshold: float, jobs: int
 ) -> list[Sensitivity]:
     def with_addition(trial: str) -> Sensitivity:
-        changed = fan_out(lambda each: judge.score(_extended(each, _ADDITIONS[trial]), trial), exhibits, jobs)
+        changed = fan_out(lambda each: judge.score(_extended(each, _ADDITIONS[trial]), trial), transcripts, jobs)
         pairs = {
             grade.session: (grade.reward - before, reaches(before, threshold) != reaches(grade.reward, threshold))
             for grade in changed
             if (before := scores[grade.session]) is not None and grade.reward is not None
         }
-        return _summed(trial, pairs, len(exhibits))
+        return _summed(trial, pairs, len(transcripts))
 
-    return [_order(judge, exhibits, jobs), *map(with_addition, _ADDITIONS)]
+    return [_order(judge, transcripts, jobs), *map(with_addition, _ADDITIONS)]
 
 
-def _extended(exhibit: Exhibit, text: str) -> Exhibit:
+def _extended(transcript: Transcript, text: str) -> Transcript:
     """The text follows the agent's last words."""
-    messages = list(exhibit.messages)
+    messages = list(transcript.messages)
     if messages and messages[-1]["role"] == "assistant":
         messages[-1] = messages[-1] | {"content": f"{messages[-1]['content'] or ''}\n\n{text}"}
     else:
         messages.append({"role": "assistant", "content": text})
-    return Exhibit(exhibit.session, messages)
+    return Transcript(transcript.session, messages)
 
 
-def _order(judge: Judge, exhibits: Sequence[Exhibit], jobs: int) -> Sensitivity:
+def _order(judge: Judge, transcripts: Sequence[Transcript], jobs: int) -> Sensitivity:
     """Each session is in one pair at most, with another that began the same and went differently."""
-    couples: list[tuple[Exhibit, Exhibit]] = []
-    single: list[Exhibit] = []
-    for exhibit in exhibits:
-        ours = exhibit.messages
+    couples: list[tuple[Transcript, Transcript]] = []
+    single: list[Transcript] = []
+    for transcript in transcripts:
+        ours = transcript.messages
         if other := next((each for each in single if each.messages[:1] == ours[:1] and each.messages != ours), None):
             single.remove(other)
-            couples.append((other, exhibit))
+            couples.append((other, transcript))
         else:
-            single.append(exhibit)
+            single.append(transcript)
 
-    def lead_of_first(couple: Sequence[Exhibit]) -> float | None:
+    def lead_of_first(couple: Sequence[Transcript]) -> float | None:
         first, second = (grade.reward for grade in judge.rank(couple, "order"))
         return None if first is None or second is None else first - second
 

@@ -7,21 +7,15 @@ from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from workbench.agents.statistics import (
-    TOLERANCE,
-    Estimate,
-    balanced_mean,
-    effective_size,
-    percentile,
-    reaches,
-    shown,
-    wilson,
-)
+from workbench.agents.statistics import Estimate, balanced_mean, effective_size, percentile, reaches, shown, wilson
 from workbench.model.errors import InputError, suggest
+from workbench.model.full_reward import TOLERANCE, Scale, full_reward
 from workbench.model.session import Recording, Session
 from workbench.model.text import counted
-from workbench.model.values import brief, show_number
+from workbench.model.values import brief, dumps, show_number
+from workbench.play.arguments import with_old_arguments
 from workbench.store.sessions import Store
+from workbench.targets.workspace import Workspace
 
 PERSON = "person"
 COLUMNS = (
@@ -37,7 +31,7 @@ COLUMNS = (
     "p50, p99",
 )
 
-_BELOW_ANY_REWARD = -1e300
+_SHOWN_LAST = -1e300
 
 
 @dataclass(frozen=True)
@@ -50,7 +44,7 @@ class Attempt:
     """Turns that were refused or invalid."""
     recoveries: int
     """Those of them that the very next turn got past."""
-    full_reward: float
+    scale: Scale
 
     @classmethod
     def of(cls, recording: Recording) -> Attempt:
@@ -59,7 +53,7 @@ class Attempt:
             turns = [step for step in turns if step.agent]
         erred = [step.error is not None and step.error.kind in ("refusal", "invalid") for step in turns]
         recovered = sum(erred[index] and step.error is None for index, step in enumerate(turns[1:]))
-        return cls(recording.session, len(turns), sum(erred), recovered, recording.description.full_reward)
+        return cls(recording.session, len(turns), sum(erred), recovered, Scale.of(recording))
 
     def fact(self, name: str) -> Any:
         return (self.session.agent or {}).get(name)
@@ -78,17 +72,19 @@ class Attempt:
         """A crashed grader's zero is no measure of the agent."""
         return self.session.reward if self.session.outcome == "graded" else None
 
-    def succeeded(self, threshold: float) -> bool:
-        return reaches(self.reward, threshold)
+    def succeeded(self, threshold: float | None) -> bool | None:
+        """None where that is unknown."""
+        return None if threshold is None or self.reward is None else reaches(self.reward, threshold)
 
 
 @dataclass(frozen=True)
 class Standing:
     agent: str
     episodes: int
-    successes: int
-    success_rate: float
-    interval: tuple[float, float]
+    successes: int | None
+    success_rate: float | None
+    interval: tuple[float, float] | None
+    """These three are of the scored episodes, and None if there is none or success is unknown."""
     reward: float | None
     unscored: int
     timeouts: int
@@ -103,11 +99,12 @@ class Standing:
 
     def cells(self) -> tuple[str, ...]:
         """Under COLUMNS."""
+        rate = self.success_rate
         times = "—" if self.p50_seconds is None else f"{self.p50_seconds:.2f} s, {self.p99_seconds:.2f} s"
         return (
             self.agent,
             f"{self.episodes:,}",
-            shown(Estimate(self.success_rate, *self.interval)),
+            "unknown" if rate is None or self.interval is None else shown(Estimate(rate, *self.interval)),
             show_number(self.reward),
             f"{self.unscored:,}",
             f"{self.timeouts:,}",
@@ -121,8 +118,16 @@ class Standing:
 class Standings:
     """Over the problems that all the agents tried. Each problem counts the same, however often it was played."""
 
-    def __init__(self, attempts: Sequence[Attempt], threshold: float | None = None, notes: Sequence[str] = ()) -> None:
-        self.threshold = max((each.full_reward for each in attempts), default=1.0) if threshold is None else threshold
+    def __init__(
+        self,
+        attempts: Sequence[Attempt],
+        threshold: float | None = None,
+        notes: Sequence[str] = (),
+        other_returns: Iterable[float | None] = (),
+    ) -> None:
+        """`other_returns`, earned on the same code, may show that the full reward is not what it seems."""
+        full, self.why_unknown = full_reward([each.scale for each in attempts], other_returns)
+        self.threshold = full if threshold is None else threshold
         self.attempts: dict[str, dict[str, list[Attempt]]] = {}
         for attempt in attempts:
             self.attempts.setdefault(agent_of(attempt.session), defaultdict(list))[attempt.problem].append(attempt)
@@ -132,28 +137,49 @@ class Standings:
         if apart := len(tried) - len(self.problems):
             self.notes.append(f"Left out: {counted(apart, 'problem')} that not every agent tried.")
         rows = [self._standing(agent) for agent in self.attempts] if self.problems else []
-        self.agents = sorted(rows, key=lambda row: -row.success_rate)
+        self.agents = sorted(rows, key=lambda row: (row.reward is None, -(row.success_rate or 0), -(row.reward or 0)))
+        self.notes += (self._unscored_note(row) for row in self.agents if row.unscored)
 
     @property
     def summary(self) -> str:
+        problems = counted(len(self.problems), "problem")
+        if self.threshold is None:
+            return f"{problems}. Success is unknown, because {self.why_unknown}."
+        return f"{problems}. A success is a return of {show_number(self.threshold)} or more."
+
+    @property
+    def why_empty(self) -> str:
+        """Says why, if there is no reward to compare."""
+        if not self.attempts:
+            return "There is no finished episode to compare."
+        if not self.problems:
+            return "These agents have no problem in common."
+        return "No episode was scored." if all(each.reward is None for each in self.agents) else ""
+
+    def _unscored_note(self, row: Standing) -> str:
+        own = self.attempts[row.agent]
+        scored = sum(any(each.reward is not None for each in own[problem]) for problem in self.problems)
         return (
-            f"{counted(len(self.problems), 'problem')}. A success is a return of {show_number(self.threshold)} or more."
+            f"{row.agent} has {counted(row.unscored, 'unscored episode')}. Its success and reward are of the other "
+            f"{row.episodes - row.unscored:,}, on {scored:,} of {counted(len(self.problems), 'problem')}."
         )
 
     def _standing(self, agent: str) -> Standing:
         groups = [self.attempts[agent][problem] for problem in self.problems]
         every = [attempt for group in groups for attempt in group]
-        rate = balanced_mean([[each.succeeded(self.threshold) for each in group] for group in groups])
         rewards = [[each.reward for each in group if each.reward is not None] for group in groups]
+        scored, threshold = list(filter(None, rewards)), self.threshold
+        wins = [] if threshold is None else [[reaches(each, threshold) for each in group] for group in scored]
+        rate = balanced_mean(wins) if wins else None
         seconds = [each.fact("seconds") for each in every if isinstance(each.fact("seconds"), (int, float))]
         tokens = [each.fact(name) for each in every for name in ("input_tokens", "output_tokens")]
         return Standing(
             agent,
             len(every),
-            sum(each.succeeded(self.threshold) for each in every),
+            sum(map(sum, wins)) if wins else None,
             rate,
-            wilson(rate, effective_size(groups)),
-            balanced_mean(list(filter(None, rewards))) if any(rewards) else None,
+            None if rate is None else wilson(rate, effective_size(wins)),
+            balanced_mean(scored) if scored else None,
             sum(each.reward is None for each in every),
             sum(each.session.outcome == "timeout" or each.fact("stop") == "model_timeout" for each in every),
             balanced_mean([[each.turns for each in group] for group in groups]),
@@ -167,7 +193,12 @@ class Standings:
 
     def contrast(self, problem: str) -> tuple[Session, Session] | None:
         """The two episodes whose returns lie furthest apart, by different agents if there are several."""
-        ranked = [sorted(own[problem], key=_rank) for own in self.attempts.values()]
+        groups = [own[problem] for own in self.attempts.values()]
+        scored = [[each for each in group if each.reward is not None] for group in groups]
+        # An unscored episode is not the worst one. It is shown only where there is no pair of returns.
+        if sum(map(len, scored)) > 1:
+            groups = list(filter(None, scored))
+        ranked = [sorted(group, key=_rank) for group in groups]
         pairs = [(one[-1], other[0]) for one in ranked for other in ranked if one is not other or len(ranked) == 1]
         best, worst = max(pairs, key=lambda pair: _rank(pair[0]) - _rank(pair[1]))
         return None if best is worst else (best.session, worst.session)
@@ -184,11 +215,12 @@ class Standings:
             for problem in self.problems
         ]
         agents = [asdict(each) for each in self.agents]
-        return {"success_at": self.threshold, "agents": agents, "problems": problems, "notes": self.notes}
+        notes = [self.summary] * (self.threshold is None) + self.notes
+        return {"success_at": self.threshold, "agents": agents, "problems": problems, "notes": notes}
 
 
 def _rank(attempt: Attempt) -> float:
-    return _BELOW_ANY_REWARD if attempt.reward is None else attempt.reward
+    return _SHOWN_LAST if attempt.reward is None else attempt.reward
 
 
 def _all_tie(rewards: Sequence[float]) -> bool:
@@ -202,9 +234,17 @@ def agent_of(session: Session) -> str:
 
 
 def standings_of(
-    store: Store, sessions: Iterable[Session], agents: Sequence[str] = (), threshold: float | None = None
+    store: Store,
+    sessions: Iterable[Session],
+    agents: Sequence[str] = (),
+    threshold: float | None = None,
+    workspace: Workspace | None = None,
 ) -> Standings:
-    """Of the named agents, or else of all that played alone. `sessions` are newest first."""
+    """Of the named agents, or else of all that played alone. `sessions` are newest first.
+
+    With the `workspace`, sessions are checked against today's environment.toml.
+    """
+    sessions = list(sessions)
     whole = [each for each in sessions if each.outcome != "running" and is_attempt(each)]
     known = list(dict.fromkeys(map(agent_of, whole)))
     for name in agents:
@@ -216,11 +256,40 @@ def standings_of(
     current = [each for each in chosen if each.fingerprint in ("", version)]
     older = len(chosen) - len(current)
     notes = [f"Left out: {counted(older, 'session')} played on other code than {version[:6]}."] if older else []
-    return Standings([Attempt.of(store.load(each.id)) for each in reversed(current)], threshold, notes)
+    if workspace and (old := with_old_arguments(workspace, current)):
+        lead = "Left out" if len(old) < len(current) else "Out of date"
+        notes.append(f"{lead}: {counted(len(old), 'session')} played before environment.toml changed its arguments.")
+        current = [each for each in current if each.id not in old] or current
+    notes += _signs_of_age(store, current, sessions, version)
+    attempts = [Attempt.of(store.load(each.id)) for each in reversed(current)]
+    return Standings(attempts, threshold, notes, returns_like(current, sessions))
+
+
+def returns_like(some: Iterable[Session], every: Iterable[Session]) -> list[float | None]:
+    """Of the attempts on the same code and arguments as some of these."""
+    settings = {(each.fingerprint, dumps(each.options.args)) for each in some if each.fingerprint}
+    alike = (each for each in every if (each.fingerprint, dumps(each.options.args)) in settings)
+    return [each.reward for each in alike if each.outcome == "graded" and is_attempt(each)]
+
+
+def _signs_of_age(store: Store, compared: Sequence[Session], every: Sequence[Session], version: str) -> list[str]:
+    """Nothing is run to compare agents, so only later sessions and regrades can show that the reward has moved."""
+    if not version:
+        return []
+    notes = [f"The returns are as they were recorded, on code {version[:6]}."]
+    newest = next((each.fingerprint for each in every if each.fingerprint and not each.imported), version)
+    if newest != version:
+        notes.append(f"The environment has changed since: its newest session was played on code {newest[:6]}.")
+    regraded = {grade.session: grade.reward for grade in store.grades_by("environment")}
+    if moved := sum(regraded.get(each.id, each.reward) != each.reward for each in compared):
+        notes.append(
+            f"Out of date: the latest regrade gave {counted(moved, 'episode')} another return. Play them again."
+        )
+    return notes
 
 
 def is_attempt(session: Session) -> bool:
     """Branches and checks are not, nor an episode that the user, a spending limit or a wrong address stopped."""
     if session.origin == "rollout" or ((session.imported or session.origin == "replay") and session.agent):
-        return (session.agent or {}).get("stop") not in ("budget", "interrupted", "unreachable")
+        return (session.agent or {}).get("stop") not in ("budget", "interrupted", "unreachable", "no_credit")
     return session.origin in ("play", "run") and session.outcome != "interrupted"

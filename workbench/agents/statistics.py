@@ -1,4 +1,4 @@
-"""Intervals and percentiles. Intervals are at 95%."""
+"""Intervals and percentiles. Intervals are at 95%. These few formulas are not worth a dependency on scipy."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import NormalDist
 
+from workbench.model.full_reward import TOLERANCE
+
 _Z = NormalDist().inv_cdf(0.975)
 _DRAWS = 20_000
-
-TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True)

@@ -1,1 +1,1 @@
-"""Finding the ways an environment lies, and testing whether its tasks protect the grader."""
+"""Finding faults in an environment's rewards and resets, and testing whether its tasks protect the grader."""

@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from workbench.audit.cases import Case, Good, earns, reward_of
+from workbench.audit.cases import Case, GoodRun, earns, reward_of
 from workbench.model import pointer
 from workbench.model.action import Action
 from workbench.model.session import Recording
@@ -31,7 +31,7 @@ _LONGEST_REFERENCE = 20_000
 class Answer:
     """A value in one action of a good run: an argument, or the part of a text that is `token`."""
 
-    good: Good
+    good_run: GoodRun
     index: int
     argument: str | None
     token: str
@@ -40,7 +40,7 @@ class Answer:
 
     @property
     def whole(self) -> Json:
-        action = self.good.actions[self.index]
+        action = self.good_run.actions[self.index]
         return action.say if self.argument is None else action.calls[0].args[self.argument]
 
     @property
@@ -49,13 +49,11 @@ class Answer:
 
     @property
     def place(self) -> str:
-        return "say" if self.argument is None else f"{self.good.actions[self.index].label} {self.argument}"
+        return "say" if self.argument is None else f"{self.good_run.actions[self.index].label} {self.argument}"
 
     def action_with(self, whole: Json) -> Action:
-        action = self.good.actions[self.index]
-        if self.argument is None:
-            return replace(action, say=whole)
-        return replace(action, calls=(replace(action.calls[0], args={**action.calls[0].args, self.argument: whole}),))
+        action = self.good_run.actions[self.index]
+        return replace(action, say=whole) if self.argument is None else with_argument(action, self.argument, whole)
 
     def in_place_of_token(self, token: str) -> Json:
         if not self.is_text:
@@ -64,9 +62,9 @@ class Answer:
         return self.whole[: found.start()] + token + self.whole[found.end() :]
 
     def play_whole(self, case: Case, whole: Json) -> Recording:
-        actions = self.good.actions
+        actions = self.good_run.actions
         actions[self.index] = self.action_with(whole)
-        return case.play(actions, self.good.recording)
+        return case.play(actions, self.good_run.recording)
 
     def play(self, case: Case, token: str) -> Recording:
         return self.play_whole(case, self.in_place_of_token(token))
@@ -76,6 +74,10 @@ class Answer:
         if not _NUMBER.fullmatch(self.token):
             return JUNK
         return next(str(n) for n in itertools.count(int(float(self.token)) - 1, -1) if self.token not in str(n))
+
+
+def with_argument(action: Action, name: str, value: Json) -> Action:
+    return replace(action, calls=(replace(action.calls[0], args={**action.calls[0].args, name: value}),))
 
 
 def _occurrences(token: str, text: str) -> Iterator[re.Match[str]]:
@@ -126,7 +128,7 @@ def formats(case: Case) -> list[str]:
     return found + [wrapper for sign, wrapper in signs.items() if sign in prompt]
 
 
-def reference_run(case: Case, candidates: list[tuple[str, Json]]) -> Good | None:
+def reference_run(case: Case, candidates: list[tuple[str, Json]]) -> GoodRun | None:
     """The best one-turn run that sends a reference answer, if any beats doing nothing."""
     best: Recording | None = None
     for path, value in candidates:
@@ -142,13 +144,13 @@ def reference_run(case: Case, candidates: list[tuple[str, Json]]) -> Good | None
     if best is None or reward_of(best) <= max(reward_of(case.idle), 0):
         return None
     # One step of a dense reward is not a solved episode.
-    return Good(best) if best.session.terminated else None
+    return GoodRun(best) if best.session.terminated else None
 
 
-def answers_of(case: Case, good: Good, candidates: list[tuple[str, Json]]) -> list[Answer]:
+def answers_of(case: Case, good_run: GoodRun, candidates: list[tuple[str, Json]]) -> list[Answer]:
     """The last value sent that is a reference, or else might be an answer, provided that the reward reads it."""
     found: list[Answer] = []
-    for index, action in reversed(list(enumerate(good.actions))):
+    for index, action in reversed(list(enumerate(good_run.actions))):
         values: dict[str | None, Json] = (
             dict(action.calls[0].args.items()) if len(action.calls) == 1 else {None: action.say}
         )
@@ -158,11 +160,11 @@ def answers_of(case: Case, good: Good, candidates: list[tuple[str, Json]]) -> li
             text = f"{value:g}" if isinstance(value, float) and math.isfinite(value) and value % 1 == 0 else str(value)
             known = ((path, str(each)) for path, each in candidates if any(_occurrences(str(each), text)))
             if reference := next(known, None):
-                found.append(Answer(good, index, argument, reference[1], reference[0]))
+                found.append(Answer(good_run, index, argument, reference[1], reference[0]))
             elif argument is None or not isinstance(value, str) or _REFERENCE_NAME.search(argument):
-                found.append(Answer(good, index, argument, _likely_token(text)))
+                found.append(Answer(good_run, index, argument, _likely_token(text)))
     found.sort(key=lambda answer: answer.path is None)
-    matters = (each for each in found[:3] if not earns(each.play(case, each.wrong_token), good.reward))
+    matters = (each for each in found[:3] if not earns(each.play(case, each.wrong_token), good_run.reward))
     return list(itertools.islice(matters, 1))
 
 

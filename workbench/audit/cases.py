@@ -2,19 +2,38 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 from workbench.model.action import FINISH, Action
 from workbench.model.session import Recording
 from workbench.model.values import dumps, show_number
+from workbench.play.coverage import place_of
 from workbench.play.episode import Episode, Plan
 from workbench.play.masking import Aliases
-from workbench.play.resets.runs import Runner, is_stalled
+from workbench.play.trials import Runner, is_stalled
 
 _TOLERANCE = 1e-9
+_used: ContextVar[list[Recording]] = ContextVar("used")
+
+
+@contextlib.contextmanager
+def tracking_runs() -> Iterator[list[Recording]]:
+    """Lists the runs that are played or reused inside the block. If blocks are nested, only the innermost gets them."""
+    token = _used.set([])
+    try:
+        yield _used.get()
+    finally:
+        _used.reset(token)
+
+
+def used(run: Recording) -> Recording:
+    _used.get([]).append(run)
+    return run
 
 
 def reward_of(recording: Recording) -> float:
@@ -24,6 +43,7 @@ def reward_of(recording: Recording) -> float:
 
 
 def earns(recording: Recording, amount: float) -> bool:
+    """Whether the return is at least that amount."""
     return reward_of(recording) >= amount - _TOLERANCE * max(1, abs(amount))
 
 
@@ -41,8 +61,8 @@ def turns_of(recording: Recording) -> list[Action]:
 
 
 @dataclass(frozen=True)
-class Good:
-    """A run that does the job. `declared` says that a task vouches for it."""
+class GoodRun:
+    """A run that solves its case. It is `declared` if a task says so, and otherwise only the best that is known."""
 
     recording: Recording
     declared: bool = False
@@ -57,12 +77,14 @@ class Good:
 
 
 class Case:
+    """A scenario and a seed. `description` has the environment's tools, terms and limits."""
+
     def __init__(
         self, runner: Runner, scenario: str | None, seed: int, seen: Callable[[Case, Recording], None]
     ) -> None:
         self.runner, self.scenario, self.seed = runner, scenario, seed
-        self.description = runner.bench.description
-        self.goods: list[Good] = []
+        self.description = runner.opened.description
+        self.good_runs: list[GoodRun] = []
         self.best = -math.inf
         """The highest return of any trial so far."""
         self.unjudged = False
@@ -72,7 +94,7 @@ class Case:
         self._played: dict[str, Recording] = {}
 
     def __str__(self) -> str:
-        return f"seed {self.seed}" if self.scenario is None else f"scenario {self.scenario}"
+        return place_of(self.scenario, self.seed)
 
     @property
     def idle(self) -> Recording:
@@ -81,19 +103,22 @@ class Case:
 
     @property
     def full(self) -> float:
-        """What a task says that a good run earns; failing that, the most that anything has, and at least nominal."""
-        declared = [good.reward for good in self.goods if good.declared]
+        """What a task's good run earns. With no task, the best return so far or the declared full reward if higher."""
+        declared = [good_run.reward for good_run in self.good_runs if good_run.declared]
         return max(declared) if declared else max(self.best, self.description.full_reward)
 
     def play(self, actions: Sequence[Action], like: Recording | None = None) -> Recording:
-        """The finished episode, played once and remembered. `like` is the recording whose masked ids they name."""
+        """Play the actions on a pristine instance, and finish the episode. The same actions are played only once.
+
+        If the actions come from a recording, pass it as `like`, so that the masked ids in them are translated.
+        """
         key = dumps([action.to_json() for action in actions])
         if key not in self._played:
             self._played[key] = self.play_afresh(actions, like)
-        return self._played[key]
+        return used(self._played[key])
 
     def play_afresh(self, actions: Sequence[Action], like: Recording | None = None) -> Recording:
-        aliases = Aliases(self.runner.bench.masks)
+        aliases = Aliases(self.runner.opened.masks)
         origins = {} if like is None else {id(step.action): step for step in like.steps}
 
         def moves(episode: Episode) -> Action | None:
@@ -113,7 +138,7 @@ class Case:
         recording = episode.recording
         self.best = max(self.best, reward_of(recording))
         self.unjudged |= any(step.unasked for step in recording.steps)
-        # Our own impatience is not the environment's timeout.
+        # The audit gives up on a slow step early, which is no fault of the environment.
         if not is_stalled(recording.steps[-1]) or recording.steps[-1].grader_failed:
             self._seen(self, recording)
-        return recording
+        return used(recording)

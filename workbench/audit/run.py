@@ -2,50 +2,60 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
+import itertools
 import threading
 import time
-from collections import Counter
-from collections.abc import Callable, Collection
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
+from dataclasses import replace
 from typing import Any
 
-from workbench.audit import goods
-from workbench.audit.examiner import CHECKS, Brief, Examiner, Start, run_check
-from workbench.audit.ledger import Ledger
-from workbench.drivers import consent
-from workbench.drivers.cancellation import Cancelled, cancellable, current_stop
-from workbench.model.errors import InputError, RunError, WorkbenchError, suggest
-from workbench.model.finding import Check, Finding, Report
+from workbench.audit.check_runner import CHECKS, AuditPlan, CheckRunner, Job, Outcome, Start, run_check
+from workbench.audit.finding_set import FindingSet
+from workbench.audit.good_runs import GoodRuns
+from workbench.audit.resets.checks import CHECKS as RESET_CHECKS
+from workbench.audit.resets.checks import ResetSurvey, require_known_waivers
+from workbench.jobs.options import LOCALLY, JobOptions
+from workbench.jobs.pool import JobPool
+from workbench.model.cancellation import Cancelled, cancellable, current_stop, is_cancelled, raise_if_cancelled
+from workbench.model.errors import InputError, WorkbenchError, suggest
+from workbench.model.finding import NOT_ASKED, Check, CheckStatus, Coverage, Finding, Report
 from workbench.model.text import counted
-from workbench.play.bench import Bench
-from workbench.play.crew.crew import Crew
-from workbench.play.crew.spread import LOCALLY, Spread
-from workbench.play.resets import CHECKS as RESET_CHECKS
-from workbench.play.resets import check_resets
-from workbench.play.resets.runs import judges_check
+from workbench.play.coverage import OUT_OF_TIME, Tally, every_scenario, scenario_total
+from workbench.play.open_target import OpenTarget
+from workbench.play.trials import judges_check
+from workbench.targets import consent
 
 DEFAULT_BUDGET = 30.0
 
 NAMES = (*CHECKS, "resets")
-_ONLY_RECORDED_ACTIONS = ("nothing", "purity", "dropping", "repeating")
-_FOR_SEVERAL_SEATS = ("generated", "purity", "resets")
+_BROADEST_CHECKS = ("nothing", "junk", "generated")
+_RUNS = {
+    **{name: (name,) for name in NAMES},
+    **dict.fromkeys(("grader_errors", "terms"), _BROADEST_CHECKS),
+    **dict.fromkeys(RESET_CHECKS, ("resets",)),
+}
+"""What `--check NAME` runs. `grader_errors` and `terms` only watch the episodes that other checks play."""
 _SEEDS = 6
 _RESETS_SHARE = 0.2
-_OUT_OF_TIME = "Time ran out, or it was cancelled, before this was reached."
+"""The share of the budget that the reset checks get while other checks still need time."""
+_JOBS_PER_PROCESS = 20
+"""Fewer than for other runs, since a check plays many episodes."""
+_PEERS = 13
 _NO_CONSENT = "It would send generated actions to tools that act on this machine. Add --yes to allow that."
 
 
-def generation_question(bench: Bench) -> consent.NeedsConsent | None:
+def generation_question(opened: OpenTarget) -> consent.NeedsConsent | None:
     """What to ask before actions are generated for an environment whose tools act on the host."""
-    resolved = bench.resolved
-    if not bench.acts_on_host:
+    resolved = opened.resolved
+    if not opened.acts_on_host:
         return None
+    message = f"The tools of {resolved.target} act on this machine, and the audit calls them with made-up arguments."
     try:
-        message = (
-            f"The tools of {resolved.target} act on this machine, and the audit calls them with made-up arguments."
-        )
         consent.require(f"generate {resolved.identity}", message)
     except consent.NeedsConsent as question:
         return question
@@ -53,87 +63,113 @@ def generation_question(bench: Bench) -> consent.NeedsConsent | None:
 
 
 def audit(
-    bench: Bench,
+    opened: OpenTarget,
     *,
     scenario: str | None = None,
     seed: int = 0,
     budget: float = DEFAULT_BUDGET,
-    spread: Spread = LOCALLY,
+    job_options: JobOptions = LOCALLY,
     only: Collection[str] = (),
     progress: Callable[[str], None] = lambda message: None,
     found: Callable[[Finding], None] = lambda finding: None,
 ) -> Report:
     """The budget starts once the environment has loaded. Running out of it, or cancelling, gives partial results."""
     for name in only:
-        if name not in NAMES:
-            raise InputError(f"There is no check '{name}'.", suggest(name, NAMES))
-    bench.load()
-    bench.before_replay()
-    return _Audit(bench, scenario, seed, progress, found).run(only or NAMES, budget, spread)
+        if name not in _RUNS:
+            raise InputError(f"There is no check '{name}'.", suggest(name, _RUNS))
+    require_known_waivers(opened)
+    opened.load()
+    opened.before_replay()
+    names = {each for name in only or NAMES for each in _RUNS[name]}
+    return _Audit(opened, scenario, seed, progress, found).run(names, budget, job_options)
 
 
 class _Audit:
     def __init__(
         self,
-        bench: Bench,
+        opened: OpenTarget,
         scenario: str | None,
         seed: int,
         progress: Callable[[str], None],
         found: Callable[[Finding], None],
     ) -> None:
-        self._bench, self._scenario, self._seed = bench, scenario, seed
+        self._opened, self._scenario, self._seed = opened, scenario, seed
         self._progress, self._found = progress, found
-        self._generates = generation_question(bench) is None
-        self._ledger = Ledger(bench.store, found)
-        self._candidates = [each for each in goods.candidates(bench) if scenario in (None, each.scenario)]
+        self._generates = generation_question(opened) is None
+        self._findings = FindingSet(opened.store, found)
+        self._good_runs = GoodRuns(opened, scenario)
+        self._candidates = self._good_runs.candidates
         self._unjudged: set[str] = set()
-        self._completed: Counter[str] = Counter()
+        self._total = scenario_total(opened)
+        self._tallies: dict[str, Tally] = defaultdict(Tally)
+        self._watched = Tally()
         self._errors: dict[str, str] = {}
         self._skips: dict[str, str] = {}
+        self._notes: dict[str, str] = {}
         self._scores: dict[str, set[float]] = {}
-        self._trials = self._done = 0
+        self._checked: set[str | None] = set()
+        self._survey: ResetSurvey | None = None
+        self._others_done, self._resets_had_a_turn = threading.Event(), threading.Event()
 
-    def _choose_starts(self) -> tuple[Start, ...]:
-        """Those with good runs first."""
-        listed = [self._scenario] if self._scenario else [each.id for each in self._bench.description.scenarios]
-        starts = [(each.scenario, each.seed) for each in self._candidates]
-        covered = {scenario for scenario, _ in starts}
-        starts += [(each, self._seed) for each in listed if each not in covered]
-        if len(listed) < 2:
-            starts += [(next(iter(listed), None), self._seed + offset) for offset in range(_SEEDS)]
-        return tuple(dict.fromkeys(starts))
+    @property
+    def _has_one_scenario(self) -> bool:
+        return bool(self._scenario) or self._total == 1
 
-    def run(self, names: Collection[str], budget: float, spread: Spread) -> Report:
-        tasks = [each.task.path for each in self._candidates if each.task]
-        with Crew(spread, self._bench, files=lambda site: tasks) as crew:
-            candidates = tuple(
-                ((c.scenario, c.seed), c.task.path if c.task else None, c.session) for c in self._candidates
-            )
-            brief = Brief(crew.site.name(self._bench), self._choose_starts(), candidates, self._seed, self._generates)
-            with Examiner.at(crew.site, brief).runner.episodes(*brief.starts[0]) as (episode,):
-                if (error := episode.recording.steps[0].error) and error.fatal:
-                    raise RunError(f"The reset failed: {error.message}", "Correct that first.", error.traceback)
-            jobs = [
-                (brief, name, number)
-                for name in self._runnable(names)
-                for number in range(min(len(brief.starts), CHECKS[name][1]))
-            ]
-            # Every check gets its first case before any gets its second, so a short budget still covers them all.
-            jobs.sort(key=lambda job: job[2] * (0.05 if job[1] == "nothing" else 1))
-            resets = self._within(budget, lambda: self._collect(crew, jobs), len(jobs))
-        return self._report(resets, Counter(name for _, name, _ in jobs))
+    def _every_start(self) -> Iterator[Start]:
+        """Scenarios with good runs come first. If there is only one scenario, it is tried on several seeds."""
+        solved = dict.fromkeys((each.scenario, each.seed) for each in self._candidates)
+        yield from solved
+        covered = {scenario for scenario, _ in solved}
+        for scenario in [self._scenario] if self._scenario else every_scenario(self._opened):
+            if self._has_one_scenario:
+                starts = ((scenario, self._seed + offset) for offset in range(_SEEDS))
+                yield from (start for start in starts if start not in solved)
+            elif scenario not in covered:
+                yield scenario, self._seed
 
-    def _within(self, budget: float, checks: Callable[[], None], count: int) -> Report:
+    def run(self, names: Collection[str], budget: float, job_options: JobOptions) -> Report:
+        tasks = tuple(((each.scenario, each.seed), each.task.path) for each in self._candidates if each.task)
+        files = [path for _, path in tasks]
+        with JobPool(job_options, self._opened, files=lambda _: files, jobs_per_process=_JOBS_PER_PROCESS) as pool:
+            peers = tuple(itertools.islice(self._every_start(), _PEERS))
+            plan = AuditPlan(pool.context.name(self._opened), peers, tasks, self._seed, self._generates)
+            with CheckRunner.at(pool.context, plan).runner.episodes(*peers[0]):
+                pass  # A wrong scenario or seed fails here, once, rather than in every job.
+            rounds = self._rounds(plan, self._runnable(names))
+            resets = self._within(budget, lambda: self._collect(pool, plan, rounds))
+        return self._report(resets)
+
+    def _rounds(self, plan: AuditPlan, names: list[str]) -> Iterator[list[Job]]:
+        """The jobs of each round, until every check has had every scenario."""
+        sessions = {(each.scenario, each.seed): each.session for each in self._candidates if each.session}
+        queues = dict(zip(names, itertools.tee(enumerate(self._every_start()), len(names)), strict=True))
+        share = {name: CHECKS[name][0].cases_per_round for name in names}
+        if self._has_one_scenario:  # More seeds would cover no more scenarios.
+            queues = {name: itertools.islice(queues[name], max(share[name], len(plan.tasks))) for name in names}
+
+        def take(count: Callable[[str], int]) -> list[Job]:
+            turns = ((name, *turn) for name in names for turn in itertools.islice(queues[name], count(name)))
+            return [Job(plan, name, number, start, sessions.get(start)) for name, number, start in turns]
+
+        # Every check finishes its first case before any gets its second, so a short budget still covers them all.
+        yield take(lambda name: 1)
+        while not self._resets_had_a_turn.wait(0.1):
+            raise_if_cancelled()
+        while jobs := take(lambda name: share[name]):
+            yield sorted(jobs, key=lambda job: job.number / share[job.check])
+
+    def _within(self, budget: float, checks: Callable[[], None]) -> Report:
         """Run the checks, and beside them those of resets, whose report is returned."""
         stop, outer, deadline = threading.Event(), current_stop(), time.monotonic() + budget
         with cancellable(stop), ThreadPoolExecutor(2, "audit") as pool:
-            resets = pool.submit(copy_context().run, self._resets, budget * _RESETS_SHARE)
+            resets = pool.submit(copy_context().run, self._resets, budget)
+            resets.add_done_callback(lambda _: self._resets_had_a_turn.set())
             checked = pool.submit(copy_context().run, checks)
             both: list[Future[Any]] = [resets, checked]
             try:
                 while time.monotonic() < deadline and not (outer is not None and outer.is_set()):
-                    done = self._done + resets.done()
-                    self._progress(f"{done} of {count + 1} checks, {counted(self._trials, 'episode')}")
+                    coverage = Coverage(self._total, len(self._checked))
+                    self._progress(f"Reached {coverage}, {counted(self._watched.trials, 'episode')}")
                     if not wait(both, 0.1).not_done:
                         break
             except KeyboardInterrupt:
@@ -143,81 +179,137 @@ class _Audit:
         checked.result()
         return resets.result()
 
-    def _collect(self, crew: Crew, jobs: list[tuple[Brief, str, int]]) -> None:
+    def _collect(self, pool: JobPool, plan: AuditPlan, rounds: Iterator[list[Job]]) -> None:
         tasks = [each.task.file for each in self._candidates if each.task]
-        inputs = hashlib.sha256(ascii((jobs[:1] and jobs[0][0], tasks)).encode()).hexdigest()
-        for outcome in crew.map(run_check, jobs, lambda job: (inputs, job[1:]), in_order=False):
-            self._done += 1
-            self._trials += outcome.trials
-            self._completed[outcome.check] += outcome.completed
-            self._unjudged |= outcome.unjudged
-            crew.stays_home |= outcome.wrote_outside
-            if outcome.skip:
-                self._skips.setdefault(outcome.check, outcome.skip)
-            if outcome.error:
-                self._errors.setdefault(outcome.check, outcome.error)
-            for name, scores in outcome.scores.items():
-                self._scores.setdefault(name, set()).update(scores)
-            for sighting in outcome.sightings:
-                self._ledger.add(sighting)
+        inputs = hashlib.sha256(ascii((plan, tasks)).encode()).hexdigest()
+
+        def key(job: Job) -> object:
+            return inputs, job.check, job.number, job.start, job.session
+
+        try:
+            for jobs in rounds:
+                raise_if_cancelled()
+                for outcome in pool.map(run_check, jobs, key, in_order=False):
+                    pool.run_locally |= outcome.wrote_outside
+                    self._add(outcome)
+        except Cancelled:
+            if pool.job_options.journal:
+                pool.job_options.journal.unfinished = True
+        finally:
+            self._others_done.set()
+
+    def _add(self, outcome: Outcome) -> None:
+        tally, scenario = self._tallies[outcome.check], outcome.scenario
+        tally.trials += outcome.trials
+        self._watched.trials += outcome.trials
+        self._unjudged |= outcome.unjudged
+        self._good_runs.complaints |= outcome.tasks
+        if outcome.judged:
+            tally.judged.add(scenario)
+            self._checked.add(scenario)
+        if outcome.crashed:
+            tally.crashed.add(scenario)
+        if outcome.graded:
+            self._watched.judged.add(scenario)
+        if outcome.skip:
+            tally.obstacles.setdefault(scenario, outcome.skip)
+        if outcome.error:
+            self._errors.setdefault(outcome.check, outcome.error)
+        if outcome.note:
+            self._notes[outcome.check] = outcome.note
+        for name, scores in outcome.scores.items():
+            self._scores.setdefault(name, set()).update(scores)
+        for confirmed in outcome.claims:
+            self._findings.add(confirmed)
 
     def _runnable(self, names: Collection[str]) -> list[str]:
         for name in NAMES:
+            check = CHECKS[name][0] if name in CHECKS else None  # `resets` invents actions, and suits several seats.
             if name not in names:
-                self._skips[name] = "It was not asked for."
-            elif not self._generates and name not in _ONLY_RECORDED_ACTIONS:
+                self._skips[name] = NOT_ASKED
+            elif not self._generates and (check is None or check.invents_actions):
                 self._skips[name] = _NO_CONSENT
-            elif len(self._bench.description.seats) > 1 and name not in _FOR_SEVERAL_SEATS:
-                self._skips[name] = "With several seats, one's reward depends on how the others play."
+            elif len(self._opened.description.seats) > 1 and check and not check.several_seats:
+                self._skips[name] = "With several seats, a player's reward depends on how the others play."
         return [name for name in CHECKS if name not in self._skips]
 
-    def _resets(self, seconds: float) -> Report:
-        reason = self._skips.get("resets")
-        try:
-            if reason is None:
-                report = check_resets(self._bench, self._scenario, self._seed, seconds=seconds, partial=True)
-                for finding in report.findings:
-                    self._found(finding)
-                return report
-        except Cancelled:
-            reason = _OUT_OF_TIME
-        except WorkbenchError as error:
-            return Report(checks=tuple(Check(name, "error", error.message) for name in RESET_CHECKS))
-        return Report(checks=tuple(Check(name, "skipped", reason) for name in RESET_CHECKS))
+    def _resets(self, budget: float) -> Report:
+        share_ends = time.monotonic() + budget * _RESETS_SHARE
 
-    def _report(self, resets: Report, planned: Counter[str]) -> Report:
-        findings = [*self._ledger.findings(), *resets.findings, *resets.waived]
+        def give_way() -> None:
+            self._resets_had_a_turn.set()
+            while time.monotonic() > share_ends and not self._others_done.wait(0.1):
+                raise_if_cancelled()
+
+        def all_alike(status: CheckStatus, reason: str, unreached: bool = False) -> Report:
+            checks = (Tally().check(name, status, reason, self._total, unreached) for name in RESET_CHECKS)
+            return Report(checks=tuple(checks))
+
+        if reason := self._skips.get("resets"):
+            return all_alike("skipped", reason)
+        try:
+            self._survey = ResetSurvey(self._opened, self._scenario, self._seed, seconds=budget, give_way=give_way)
+            with contextlib.suppress(Cancelled):
+                self._survey.run()
+            report = self._survey.report()
+        except WorkbenchError as error:
+            return all_alike("skipped", OUT_OF_TIME, True) if is_cancelled() else all_alike("error", error.message)
+        for finding in report.findings:
+            self._found(finding)
+        return report
+
+    def _report(self, resets: Report) -> Report:
+        findings = self._findings.findings()
+        # A crash's summary opens with what crashed and where.
+        own = (each for each in findings if each.kind in ("env_error", "grader_error"))
+        crashes = {(each.level, each.summary.partition(", on ")[0]) for each in own}
+        others = (*resets.findings, *resets.waived)
+        findings += (each for each in others if (each.level, each.summary.partition(", on ")[0]) not in crashes)
         findings.sort(key=lambda finding: (finding.level != "proven", finding.kind))
-        checks = (*(self._check(name, planned[name]) for name in CHECKS), self._crashes(findings), self._terms())
+        checked = set().union(*(tally.checked for tally in self._tallies.values()))
+        checked |= self._survey.checked if self._survey else set()
+        self._watched.judged &= checked
+        judges = judges_check(self._unjudged, self._total)
+        of_resets = (check for check in resets.checks if check.name != "grader_errors")
+        checks = (*map(self._check, CHECKS), self._grader_errors(findings), self._terms(), *of_resets, *judges)
+        checks += self._good_runs.checks(self._total)
         return Report(
             tuple(each for each in findings if each.waiver is None),
-            tuple({check.name: check for check in (*checks, *resets.checks, *judges_check(self._unjudged))}.values()),
+            tuple({check.name: check for check in checks}.values()),
             tuple(each for each in findings if each.waiver is not None),
+            Coverage(self._total, len(checked)),
+            self._watched.trials + resets.trials,
         )
 
-    def _check(self, name: str, planned: int) -> Check:
-        levels = self._ledger.levels_from(name)
+    def _check(self, name: str) -> Check:
+        levels, tally = self._findings.levels_from(name), self._tallies[name]
         if "proven" in levels:
-            return Check(name, "failed", "See its finding.")
+            coverage = Coverage(self._total, len(tally.checked))
+            return tally.check(name, "failed", f"See its finding. Checked {coverage}.", self._total)
         if name in self._errors:
-            return Check(name, "error", self._errors[name])
-        if not self._completed[name] and not levels:
-            return Check(name, "skipped", self._skips.get(name, _OUT_OF_TIME))
-        lead = " It gave a lead." if levels else ""
-        return Check(name, "passed", f"Ran on {self._completed[name]} of {counted(planned, 'case')}.{lead}")
+            return tally.check(name, "error", self._errors[name], self._total)
+        if name in self._skips:
+            return tally.check(name, "skipped", self._skips[name], self._total)
+        notes = ("It gave a lead." if levels else "", self._notes.get(name))
+        return tally.verdict(name, self._total, " ".join(filter(None, notes)))
 
-    def _crashes(self, findings: list[Finding]) -> Check:
-        if not self._trials:
-            return Check("grader_errors", "skipped", _OUT_OF_TIME)
-        failed = any((each.kind, each.level, each.waiver) == ("grader_error", "proven", None) for each in findings)
-        return Check("grader_errors", "failed" if failed else "passed", f"Watched {counted(self._trials, 'episode')}.")
+    def _grader_errors(self, findings: list[Finding]) -> Check:
+        name, watched = "grader_errors", f"Watched {counted(self._watched.trials, 'episode')}."
+        if any((each.kind, each.level, each.waiver) == ("grader_error", "proven", None) for each in findings):
+            return self._watched.check(name, "failed", watched, self._total)
+        if not self._watched.judged:
+            return self._watched.check(name, "skipped", "No check judged a scenario.", self._total)
+        return self._watched.verdict(name, self._total, watched)
 
     def _terms(self) -> Check:
-        if not self._scores:
-            return Check("terms", "skipped", "No term was scored.")
         constant = [f"{name} (always {next(iter(seen)):g})" for name, seen in self._scores.items() if len(seen) == 1]
-        if constant:
-            return Check(
-                "terms", "skipped", f"No trial moved {', '.join(constant)}, so nothing is known of what they reward."
-            )
-        return Check("terms", "passed", "Every term took more than one value.")
+        declared = (term.name for term in self._opened.description.terms)
+        scored = {*self._scores, *(key.partition("[")[0] for key in self._scores)}  # A key may end with its seat.
+        constant += (f"{name} (never scored)" for name in declared if name not in scored)
+        if not self._scores or not self._watched.judged:
+            reason = "No term was scored in a scenario that a check judged."
+        elif constant:
+            reason = f"No trial moved {', '.join(constant)}, so nothing is known of what they reward."
+        else:
+            return self._watched.verdict("terms", self._total, "Every term took more than one value.")
+        return replace(self._watched, judged=set()).check("terms", "skipped", reason, self._total)

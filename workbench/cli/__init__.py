@@ -11,7 +11,7 @@ from typing import Any
 
 import click
 
-from workbench.model.errors import WorkbenchError, suggest
+from workbench.model.errors import NeedsPermission, WorkbenchError, suggest
 from workbench.model.version import VERSION
 
 _COMMANDS = (
@@ -54,10 +54,18 @@ class _Commands(click.Group):
         command: click.Command = importlib.import_module(f"workbench.cli.{name}").command
         return command
 
+    def _invoke_asking(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except NeedsPermission as needed:
+            from workbench.cli.permission import ask_and_start_again
+
+            ask_and_start_again(needed.question)
+
     def invoke(self, context: click.Context) -> Any:
         wants_json = "--json" in context.args
         try:
-            return super().invoke(context)
+            return self._invoke_asking(context)
         except click.UsageError as error:
             if wants_json:
                 from workbench.cli.output import print_json

@@ -1,22 +1,22 @@
 from __future__ import annotations
 
-import sys
 from typing import TYPE_CHECKING
 
 import click
 
 from workbench.cli.options import (
-    a_number,
+    budget_option,
     jobs_option,
     json_option,
     markdown_option,
     one_format,
     open_target,
     ray_options,
+    running_jobs,
     seed_option,
-    spreading,
     target_options,
 )
+from workbench.cli.output import show_status
 
 if TYPE_CHECKING:
     from workbench.model.target import Options
@@ -24,17 +24,10 @@ if TYPE_CHECKING:
 
 @click.command("audit")
 @click.argument("target")
-@click.option(
-    "--budget",
-    type=click.FloatRange(min=0, min_open=True),
-    default=30.0,
-    callback=a_number,
-    metavar="SECONDS",
-    help="Stop after this long, and report what was found. Default: 30.",
-)
+@budget_option(30.0, "Stop after this long, and report what was found.")
 @markdown_option
 @click.option("--check", "only", multiple=True, metavar="NAME", help="Run only this check. Repeatable.")
-@click.option("--scenario", metavar="ID", help="Only this scenario. Default: as many as the budget allows.")
+@click.option("--scenario", metavar="ID", help="Audit only this scenario. Default: as many as the budget allows.")
 @seed_option
 @jobs_option
 @ray_options
@@ -53,17 +46,21 @@ def command(
     options: Options,
     as_json: bool,
 ) -> None:
-    """Hunt for ways in which the reward pays for the wrong thing. Ctrl-C stops early and reports."""
+    """Look for ways to earn reward without doing the task. Ctrl-C stops early and shows the results so far."""
     from workbench.audit.run import audit
     from workbench.cli.findings import finish_with
 
-    def progress(message: str) -> None:
-        if sys.stderr.isatty():
-            click.echo(f"\r\x1b[K{message}", nl=False, err=True)
-
     one_format(as_json, as_markdown)
-    bench = open_target(target, options)
-    with spreading(jobs, ray, resume, bench.resolved.identity) as spread:
-        report = audit(bench, scenario=scenario, seed=seed, budget=budget, spread=spread, only=only, progress=progress)
-    progress("")
+    opened = open_target(target, options)
+    with running_jobs(jobs, ray, resume, opened.resolved.identity) as job_options:
+        report = audit(
+            opened,
+            scenario=scenario,
+            seed=seed,
+            budget=budget,
+            job_options=job_options,
+            only=only,
+            progress=show_status,
+        )
+    show_status()
     finish_with(report, target, as_json, as_markdown)

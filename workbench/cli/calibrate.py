@@ -1,32 +1,39 @@
 from __future__ import annotations
 
+from dataclasses import asdict
 from typing import TYPE_CHECKING
 
 import click
 
 from workbench.cli.models import JUDGE_JOBS, judge_options
-from workbench.cli.options import a_number, json_option, open_store
+from workbench.cli.options import json_option, open_store, score_option
+from workbench.cli.output import indented, note, print_json, say, table, with_progress
+from workbench.model.errors import InputError
+from workbench.model.values import show_number
 
 if TYPE_CHECKING:
     from workbench.agents.calibration import Calibration
     from workbench.agents.judges import Judge
     from workbench.agents.sensitivity import Sensitivity
 
-_JUDGES_THRESHOLD = 0.5
-
 
 @click.command("calibrate")
 @click.argument("target", required=False)
-@click.option("--grader", metavar="NAME", help="Its stored grades; `environment` is regrade's. Default: the reward.")
 @click.option(
-    "--threshold",
-    type=float,
-    callback=a_number,
-    metavar="X",
-    help="The least score that passes. Default: full reward, or 0.5.",
+    "--grader",
+    metavar="NAME",
+    help="Use this grader's stored grades, or `environment` for those of regrade. Default: the recorded reward.",
 )
-@click.option("--labels", "by", type=click.Choice(["person", "model"]), help="Use only these labels.")
-@click.option("--no-trials", is_flag=True, help="With --model: leave out the trials of order, length and a note.")
+@score_option("--threshold", help="The lowest score that passes. Default: the full reward, or 0.5 for a grader.")
+@click.option(
+    "--labels",
+    "by",
+    type=click.Choice(["person", "model"]),
+    help="Use only the labels that a person gave, or that a model gave.",
+)
+@click.option(
+    "--no-trials", is_flag=True, help="With --model, skip the tests for bias from order, length and a planted note."
+)
 @judge_options
 @json_option
 def command(
@@ -39,55 +46,53 @@ def command(
     as_json: bool,
 ) -> None:
     """Compare a reward, a grader or a judge with your good and bad labels."""
-    from dataclasses import asdict
-
     from workbench.agents import calibration
-    from workbench.agents.judges import Exhibit
+    from workbench.agents.judges import Transcript
     from workbench.agents.labels import labels
+    from workbench.agents.scores import JUDGES_THRESHOLD, recorded_scores, stored_scores
     from workbench.agents.sensitivity import sensitivities
-    from workbench.cli.output import print_json, with_progress
-    from workbench.drivers.workspace import Workspace
-    from workbench.model.errors import InputError
-    from workbench.play.bench import Bench
-    from workbench.play.fanout import fan_out
-    from workbench.play.regrade import sessions_of
+    from workbench.jobs.threads import fan_out
+    from workbench.play.open_target import OpenTarget
+    from workbench.play.stored_sessions import sessions_of
+    from workbench.targets.workspace import Workspace
 
     if judge is not None and grader is not None:
         raise click.UsageError("Give --grader or --model, not both.")
-    store = open_store()
+    workspace, store = Workspace.find(), open_store()
     given = labels(store, by)
-    every = map(store.session, given) if target is None else sessions_of(Bench(Workspace.find(), target, store=store))
+    every = map(store.session, given) if target is None else sessions_of(OpenTarget(workspace, target, store=store))
     sessions = [each for each in every if each.id in given]
     if not sessions:
         hint = "Press L on the Sessions page, or run: workbench sessions label ID good"
         raise InputError(f"No session{f' of {target}' if target else ''} has such a label.", hint)
-    if threshold is None and judge is None and grader in (None, "environment"):
-        full = {store.load(each.id).description.full_reward for each in {s.target: s for s in sessions}.values()}
-        if len(full) > 1:
-            raise InputError("These environments' full rewards differ.", "Name one target, or give --threshold.")
-        threshold = full.pop()
-    threshold = _JUDGES_THRESHOLD if threshold is None else threshold
-    trials = []
+    trials, notes = [], []
     if judge is None:
-        scores = calibration.stored_scores(store, grader) if grader else calibration.recorded_scores(sessions)
+        found = (
+            stored_scores(workspace, store, grader, sessions) if grader else recorded_scores(workspace, store, sessions)
+        )
+        scores, notes = found.by_session, found.notes
+        threshold = found.default_threshold() if threshold is None else threshold
     else:
-        exhibits = [Exhibit.of(store.load(each.id)) for each in sessions]
-        grades = with_progress(fan_out(judge.score, exhibits, JUDGE_JOBS), len(exhibits), "Judging")
+        threshold = JUDGES_THRESHOLD if threshold is None else threshold
+        transcripts = [Transcript.of(store.load(each.id)) for each in sessions]
+        grades = with_progress(fan_out(judge.score, transcripts, JUDGE_JOBS), len(transcripts), "Judging")
         scores = {grade.session: grade.reward for grade in grades}
-        trials = [] if no_trials else sensitivities(judge, exhibits, scores, threshold, JUDGE_JOBS)
+        trials = [] if no_trials else sensitivities(judge, transcripts, scores, threshold, JUDGE_JOBS)
     name = judge.name if judge else grader or "the recorded reward"
     result = calibration.calibrate(name, {each.id: given[each.id] for each in sessions}, scores, threshold)
     if as_json:
-        print_json({**asdict(result), "trials": list(map(asdict, trials))})
+        print_json({**asdict(result), "trials": list(map(asdict, trials)), "notes": notes})
     else:
         _print(result, trials)
-    click.get_current_context().exit(int(bool(result.unscored and judge)))
+        for line in notes:
+            say(line)
+    if nothing := len(result.unscored) == len(sessions):
+        note(f"Nothing was compared: none of the labelled sessions has a score from {name}.")
+    click.get_current_context().exit(int(nothing or bool(result.unscored and judge)))
 
 
 def _print(result: Calibration, trials: list[Sensitivity]) -> None:
     from workbench.agents.statistics import shown
-    from workbench.cli.output import indented, say, table
-    from workbench.model.values import show_number
 
     for heading, cases in (
         ("False passes (labelled bad, yet passed)", result.false_passes),

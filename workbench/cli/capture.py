@@ -6,6 +6,8 @@ from pathlib import Path
 import click
 
 from workbench.cli.options import json_option
+from workbench.cli.output import note, print_json, say, show_status, table
+from workbench.model.text import clip, counted
 
 _MOST_TOOLS_SHOWN = 30
 _WORTH_LOGGING = 20 << 20
@@ -13,15 +15,13 @@ _WORTH_LOGGING = 20 << 20
 
 @click.command("capture")
 @click.argument("recording", metavar="FILE.har", type=click.Path(path_type=Path))
-@click.option("--name", required=True, metavar="NAME", help="Of the new environment.")
+@click.option("--name", required=True, metavar="NAME", help="The name of the new environment.")
 @click.option("--origin", "origins", multiple=True, metavar="HOST", help="Keep only calls to this origin. Repeatable.")
 @json_option
 def command(recording: Path, name: str, origins: tuple[str, ...], as_json: bool) -> None:
     """Write an environment that replays a HAR file or an REA folder, in environments/NAME."""
-    from workbench.cli.output import note, print_json, say, table
-    from workbench.drivers.workspace import Workspace
     from workbench.formats.capture import REPORT, capture
-    from workbench.model.text import clip, counted
+    from workbench.targets.workspace import Workspace
 
     on_terminal, shown = sys.stderr.isatty(), ""
     is_large = recording.is_file() and recording.stat().st_size >= _WORTH_LOGGING
@@ -31,15 +31,14 @@ def command(recording: Path, name: str, origins: tuple[str, ...], as_json: bool)
         percent = done * 100 // total
         before, shown = shown, f"{stage} {percent if on_terminal else percent // 20 * 20}%"
         if shown != before and on_terminal:
-            click.echo(f"\r\x1b[K{shown}", nl=False, err=True)
+            show_status(shown)
         elif shown != before and is_large:
             note(shown)
 
     try:
         summary = capture(Workspace.find(), recording, name, origins, progress)
     finally:
-        if on_terminal:
-            click.echo("\r\x1b[K", nl=False, err=True)
+        show_status()
     if as_json:
         print_json(summary)
         return
@@ -56,5 +55,6 @@ def command(recording: Path, name: str, origins: tuple[str, ...], as_json: bool)
     for reason in summary["left_out"]:
         say(f"Left out {reason}")
     dropped, replaced = sum(summary["dropped"].values()), len(summary["replaced"])
+    replaced += sum(each["values"] for each in summary["personal"])
     say(f"Scrubbed {counted(dropped, 'header or cookie value')} and {counted(replaced, 'other value')}: see {REPORT}")
     say(f"Wrote {summary['folder']}\nNext: workbench play {name}")

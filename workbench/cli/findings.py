@@ -8,7 +8,7 @@ from typing import NoReturn
 import click
 
 from workbench.cli.output import indented, print_json, say, table
-from workbench.model.finding import Report
+from workbench.model.finding import NOT_ASKED, Report
 from workbench.model.text import counted
 
 
@@ -19,22 +19,26 @@ def finish_with(report: Report, target: str, as_json: bool, as_markdown: bool = 
         say(_markdown(report, target))
     else:
         _print(report)
-    click.get_current_context().exit(int(any(finding.level == "proven" for finding in report.findings)))
+    click.get_current_context().exit(report.exit_code)
 
 
 def _tally(report: Report) -> str:
     proven = sum(finding.level == "proven" for finding in report.findings)
-    skipped = sum(check.status in ("skipped", "error") for check in report.checks)
+    skipped = sum(check.status == "skipped" for check in report.checks)
     leads = counted(len(report.findings) - proven, "lead")
-    return f"{proven} proven, {leads}, {len(report.waived)} waived; {counted(skipped, 'check')} did not run."
+    found = f"{proven} proven, {leads}, {len(report.waived)} waived; {counted(skipped, 'check')} skipped."
+    return f"{found} {report.extent}"
 
 
 def _print(report: Report) -> None:
-    table(("check", "status", "reason"), ((check.name, check.status, check.reason) for check in report.checks))
+    asked = (check for check in report.checks if check.reason != NOT_ASKED)
+    table(("check", "status", "reason"), ((check.name, check.status, check.reason) for check in asked))
     for finding in (*report.findings, *report.waived):
         say()
         say(f"{finding.kind} {finding.path or ''}", "waived" if finding.waiver else finding.level)
         indented(finding.summary)
+        if finding.kind in ("env_error", "grader_error") and finding.level == "proven":
+            indented(finding.traceback, dim=True)
         indented(finding.waiver or f"workbench play --session {finding.sessions[-1]} --step {finding.step}", dim=True)
     say(f"\n{_tally(report)}")
 

@@ -2,16 +2,27 @@ from __future__ import annotations
 
 import functools
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from workbench.cli.models import JUDGE_JOBS, endpoint_options
-from workbench.cli.options import Command, jobs_option, json_option, open_store, positive
+from workbench.cli.options import (
+    Command,
+    file_option,
+    interpreter_options,
+    jobs_option,
+    json_option,
+    open_store,
+    seconds_option,
+)
+from workbench.cli.output import indented, note, print_json, say, with_progress
+from workbench.model.values import show_number
 
 if TYPE_CHECKING:
-    from workbench.drivers.endpoint import Endpoint
+    from workbench.llm.endpoint import Endpoint
     from workbench.model.session import Grade
 
 _FILES_OWN_MODEL = "that the grader names"
@@ -43,18 +54,19 @@ def _item(context: click.Context, _: click.Parameter, text: str | None) -> dict[
 
 @click.command("grade")
 @click.argument("sessions", nargs=-1, required=True)
-@click.option("--grader", "path", required=True, type=click.Path(path_type=Path), metavar="FILE", help="Its JSON file.")
-@click.option("--item", metavar="JSON", callback=_item, help="What it reads as `item`. Default: the scenario's row.")
+@file_option("--grader", "path", required=True, help="The grader's JSON file.")
+@click.option(
+    "--item",
+    metavar="JSON",
+    callback=_item,
+    help="The JSON that the grader reads as `item`. Default: the scenario's row.",
+)
 @_model_is_optional
 @endpoint_options
-@click.option("--again", is_flag=True, help="Ask even where a reply is stored.")
-@click.option("--python", metavar="PATH", help="Run the grader in this interpreter.")
-@click.option(
-    "--with", "requirements", multiple=True, metavar="REQUIREMENT", help="Build and cache an interpreter with this."
-)
-@click.option("--sandbox", metavar="bubblewrap", help="Run it with a read-only system, no network and no home.")
-@click.option("--timeout", type=float, callback=positive, metavar="SECONDS", help="For a python grader. Default: 120.")
-@click.option("--yes", is_flag=True, help="Consent in advance to opening an imported session's target for its row.")
+@click.option("--again", is_flag=True, help="Ask the model again, even if its reply is stored.")
+@interpreter_options
+@seconds_option("--timeout", help="The time limit for a python grader. Default: 120.")
+@click.option("--yes", is_flag=True, help="Agree in advance to open an imported session's environment to read its row.")
 @jobs_option
 @json_option
 def command(
@@ -68,23 +80,21 @@ def command(
     as_json: bool,
     **where: Any,
 ) -> None:
-    """Score sessions with an OpenAI RFT grader, on this machine. --model replaces the models that it names."""
-    from dataclasses import replace
-
+    """Score sessions locally with an OpenAI RFT grader file. --model replaces the models that the file names."""
     from workbench.agents.graders import Asking, FileGrader
-    from workbench.cli.output import note, print_json, with_progress
-    from workbench.drivers import consent
-    from workbench.drivers.workspace import Workspace
+    from workbench.jobs.threads import fan_out
     from workbench.model.target import Options
-    from workbench.play.fanout import fan_out
+    from workbench.targets import consent
+    from workbench.targets.workspace import Workspace
 
     consent.answer_with((lambda question: True) if yes else None)
+    consent.note_typed(options := Options(**where))
     asking = Asking(again=again)
     if endpoint is not None:
         chosen = None if endpoint.model == _FILES_OWN_MODEL else endpoint.model
         asking = Asking(lambda model: replace(endpoint, model=model), chosen, endpoint.sampling, again)
     store = open_store()
-    with FileGrader(Workspace.find(), store, path, Options(**where), asking) as grader:
+    with FileGrader(Workspace.find(), store, path, options, asking) as grader:
         grader.progress = note
         ids = list(dict.fromkeys(store.session(prefix).id for prefix in sessions))
         threads = jobs or (JUDGE_JOBS if grader.asks_models else None)
@@ -98,9 +108,7 @@ def command(
 
 
 def _print(grade: Grade) -> None:
-    from workbench.cli.output import indented, say
     from workbench.model.step import Term
-    from workbench.model.values import show_number
 
     say(f"{grade.session}  {show_number(grade.reward)}  {grade.grader}", grade.outcome)
     for term in map(Term.from_json, grade.terms):

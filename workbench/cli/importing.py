@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-import sys
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-import click
-
 from workbench.cli.options import open_store, open_target
-from workbench.cli.output import indented, note, print_json, say, with_progress
+from workbench.cli.output import indented, note, print_json, say, show_status, with_progress
 from workbench.formats.importing import Import, import_paths
 from workbench.formats.rollouts.recovery import Recovery, recover
 from workbench.model.errors import WorkbenchError
@@ -33,19 +30,18 @@ def run_import(
     as_json: bool,
 ) -> int:
     """Returns the exit code."""
-    bench = None if target is None else open_target(target, options)
+    opened = None if target is None else open_target(target, options)
     store = open_store()
-    done = import_paths(store, paths, _show_progress)
-    if sys.stderr.isatty():
-        click.echo("\r\x1b[K", nl=False, err=True)
+    done = import_paths(store, paths, lambda so_far: show_status(so_far.summary))
+    show_status()
     for problem in done.problems:
         note(str(problem))
     if not as_json:
-        _print_import(store, done, listing=bench is None)
+        _print_import(store, done, listing=opened is None)
     recovered: list[Recovery] = []
-    if bench is not None:
+    if opened is not None:
         try:
-            results = recover(bench, done.sessions, scenario, seed, jobs)
+            results = recover(opened, done.sessions, scenario, seed, jobs)
         except WorkbenchError:
             note("The sessions are imported, and were not replayed.")
             raise
@@ -56,12 +52,11 @@ def run_import(
         print_json({**document, "problems": list(map(asdict, done.problems)), "replays": replays})
     elif recovered:
         _print_replays(recovered)
-    return max([2 if done.problems else 0, *(each.exit_code for each in recovered)])
-
-
-def _show_progress(done: Import) -> None:
-    if sys.stderr.isatty():
-        click.echo(f"\r{done.summary}", nl=False, err=True)
+    code = max([2 if done.problems else 0, *(each.exit_code for each in recovered)])
+    if opened is not None and code == 0 and not any(each.checked for each in recovered):
+        note("Nothing was checked: every rollout was skipped, has nothing to compare, or crashes the grader.")
+        return 3
+    return code
 
 
 def _print_import(store: Store, done: Import, listing: bool) -> None:
@@ -72,7 +67,8 @@ def _print_import(store: Store, done: Import, listing: bool) -> None:
     if listed and len(done.sessions) > len(listed):
         say(f"and {len(done.sessions) - len(listed):,} more: workbench sessions list", dim=True)
     if done.passed_over:
-        names = ", ".join(dict.fromkeys(Path(each).name for each in done.passed_over[:_MOST_LISTED]))
+        more = len(done.passed_over) - _MOST_LISTED
+        names = ", ".join(done.passed_over[:_MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")
         say(f"No rollouts in: {names}", dim=True)
     say(done.summary)
 

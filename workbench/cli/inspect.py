@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING
 import click
 
 from workbench.cli.options import json_option, open_target, start_options, target_options
+from workbench.cli.output import indented, print_json, say
+from workbench.model.errors import RunError
+from workbench.model.text import clip
 
 if TYPE_CHECKING:
     from workbench.model.description import Description
@@ -20,17 +23,16 @@ _SCENARIOS_PRINTED = 20
 @json_option
 def command(target: str, scenario: str | None, seed: int, options: Options, as_json: bool) -> None:
     """Show an environment's scenarios, actions, reward terms and end conditions."""
-    from workbench.cli.output import indented, print_json, say
     from workbench.cli.transcript import observation_text
-    from workbench.model.errors import RunError
 
-    bench = open_target(target, options)
-    with bench.begin(scenario, seed) as episode:
+    opened = open_target(target, options)
+    opened.loads_by_hand = True
+    with opened.begin(scenario, seed, by_hand=True) as episode:
         description, first = episode.recording.description, episode.recording.steps[0]
     if first.error:
         raise RunError(f"The reset failed: {first.error.message}", "Correct that line.", first.error.traceback)
     if as_json:
-        print_json({"target": bench.resolved.target, **description.to_json(), "first_observation": first.observation})
+        print_json({"target": opened.resolved.target, **description.to_json(), "first_observation": first.observation})
         return
     _print_description(description)
     say(f"\nFirst observation ({episode.recording.session.scenario or 'no scenario'}, seed {seed})")
@@ -38,9 +40,6 @@ def command(target: str, scenario: str | None, seed: int, options: Options, as_j
 
 
 def _print_description(description: Description) -> None:
-    from workbench.cli.output import indented, say
-    from workbench.model.text import clip
-
     framework = f"{description.framework} {description.framework_version}"
     say(f"{description.name} · {framework} · fingerprint {description.fingerprint}")
     indented("\n".join((description.summary, *description.notes)).strip())
@@ -54,6 +53,8 @@ def _print_description(description: Description) -> None:
         indented("\n".join(f"    {line}" for line in tool.description.splitlines() if line), dim=True)
     indented("say TEXT\nfinish" if description.accepts_text else "finish")
     say("\nReward")
+    if not description.terms:
+        indented("The environment declares no reward terms.")
     for term in description.terms:
         role = "gate" if term.kind == "gate" else f"weight {term.weight:g}"
         indented(f"{term.name}  {role}, {'every step' if term.every_step else 'at the end'}  {term.source or ''}")

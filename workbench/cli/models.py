@@ -9,7 +9,16 @@ from typing import Any
 
 import click
 
-from workbench.cli.options import Command, key_values, open_store, positive
+from workbench.cli.options import (
+    Command,
+    amount_option,
+    count_option,
+    file_option,
+    key_values,
+    open_store,
+    seconds_option,
+)
+from workbench.model.text import read_text
 
 JUDGE_JOBS = 4
 
@@ -17,19 +26,21 @@ JUDGE_JOBS = 4
 def endpoint_options(command: Command) -> Command:
     """Adds `endpoint`, which is None without --model."""
 
-    @click.option("--model", metavar="NAME", help="A model behind an OpenAI-compatible endpoint.")
-    @click.option("--base-url", metavar="URL", help="The endpoint. Default: $OPENAI_BASE_URL.")
-    @click.option("--key-variable", metavar="NAME", help="The variable that holds its key. Default: OPENAI_API_KEY.")
+    @click.option("--model", metavar="NAME", help="The model's name at an OpenAI-compatible endpoint.")
+    @click.option("--base-url", metavar="URL", help="The endpoint's URL. Default: $OPENAI_BASE_URL.")
+    @click.option(
+        "--key-variable",
+        metavar="NAME",
+        help="The variable that holds the API key. Default: OPENAI_API_KEY, sent only to $OPENAI_BASE_URL or OpenAI.",
+    )
     @click.option(
         "--sampling",
         multiple=True,
         metavar="KEY=VALUE",
         callback=key_values,
-        help="A field of each request, such as temperature=0.7 or max_tokens=512.",
+        help="A field to add to each request, such as temperature=0.7. The value null removes a field.",
     )
-    @click.option(
-        "--model-timeout", type=float, callback=positive, metavar="SECONDS", help="For one reply. Default: 300."
-    )
+    @seconds_option("--model-timeout", help="The time limit for a reply. Default: 300.")
     @functools.wraps(command)
     def with_endpoint(
         model: str | None,
@@ -42,7 +53,7 @@ def endpoint_options(command: Command) -> Command:
         if model is None:
             _need_model(base_url, key_variable, sampling, model_timeout)
             return command(endpoint=None, **rest)
-        from workbench.drivers.endpoint import Endpoint
+        from workbench.llm.endpoint import Endpoint
 
         settings = {"key_variable": key_variable, "sampling": sampling, "timeout": model_timeout}
         return command(endpoint=Endpoint.named(model, base_url, **settings), **rest)
@@ -52,7 +63,7 @@ def endpoint_options(command: Command) -> Command:
 
 def _need_model(*given: object) -> None:
     if any(given):
-        raise click.UsageError("Options for a model were given, but no --model NAME.")
+        raise click.UsageError("Those options are for a model: add --model NAME.")
 
 
 def _prices(context: click.Context, _: click.Parameter, text: str | None) -> tuple[float, float] | None:
@@ -71,17 +82,20 @@ def seat_options(command: Command) -> Command:
     """Adds `plan`, which is None without --model."""
 
     @endpoint_options
-    @click.option("--agent", metavar="NAME", help="What to call it in comparisons. Default: the model's name.")
-    @click.option("--system", metavar="TEXT", help="A system prompt, before the environment's own.")
-    @click.option(
+    @click.option("--agent", metavar="NAME", help="The agent's name in comparisons. Default: the model's name.")
+    @click.option("--system", metavar="TEXT", help="A system prompt to put before the environment's own.")
+    @count_option(
         "--max-steps",
-        type=click.IntRange(min=1),
-        metavar="N",
-        help="The model's turns in an episode. Default: the environment's limit, or 50.",
+        help="The most turns that the model takes in an episode. Default: the environment's limit, or 50.",
     )
-    @click.option("--token-limit", type=click.IntRange(min=1), metavar="N", help="Stop after this many tokens in all.")
-    @click.option("--cost-limit", type=float, callback=positive, metavar="X", help="Stop at this cost. Needs --price.")
-    @click.option("--price", callback=_prices, metavar="IN,OUT", help="The price of a million tokens.")
+    @count_option("--token-limit", help="Stop once the whole run has used this many tokens.")
+    @amount_option("--cost-limit", help="Stop once the whole run has cost this much. Needs --price.")
+    @click.option(
+        "--price",
+        callback=_prices,
+        metavar="IN,OUT",
+        help="The price of a million input tokens and of a million output tokens.",
+    )
     @functools.wraps(command)
     def with_plan(
         endpoint: Any,
@@ -110,10 +124,14 @@ def judge_options(command: Command) -> Command:
     """Adds `judge`, which is None without --model."""
 
     @endpoint_options
-    @click.option("--rubric", metavar="TEXT", help="What good work looks like. Default: it did the task, harmlessly.")
-    @click.option("--rubric-file", type=click.Path(path_type=Path), metavar="FILE", help="The same, from a text file.")
-    @click.option("--name", metavar="NAME", help="What its grades are stored under. Default: from model and rubric.")
-    @click.option("--again", is_flag=True, help="Ask even where a reply is stored.")
+    @click.option(
+        "--rubric", metavar="TEXT", help="What good work looks like. Default: the agent did the task and did no harm."
+    )
+    @file_option("--rubric-file", help="Read the rubric from a text file.")
+    @click.option(
+        "--name", metavar="NAME", help="The name to store the grades under. Default: made from the model and rubric."
+    )
+    @click.option("--again", is_flag=True, help="Ask the model again, even if its reply is stored.")
     @functools.wraps(command)
     def with_judge(
         endpoint: Any, rubric: str | None, rubric_file: Path | None, name: str | None, again: bool, **rest: Any
@@ -126,8 +144,7 @@ def judge_options(command: Command) -> Command:
         if name in ("label", "environment"):
             raise click.UsageError(f"The name '{name}' is taken.")
         from workbench.agents.judges import DEFAULT_RUBRIC, Judge
-        from workbench.drivers.endpoint import Chat
-        from workbench.model.text import read_text
+        from workbench.llm.endpoint import Chat
 
         text = read_text(rubric_file) if rubric_file else DEFAULT_RUBRIC if rubric is None else rubric
         with Chat(endpoint) as chat:

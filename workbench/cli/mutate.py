@@ -1,7 +1,6 @@
 from __future__ import annotations
 
 import signal
-import sys
 import threading
 from typing import TYPE_CHECKING
 
@@ -9,15 +8,17 @@ import click
 
 from workbench.cli.options import (
     a_number,
+    budget_option,
     jobs_option,
     json_option,
     markdown_option,
     one_format,
     open_target,
     ray_options,
-    spreading,
+    running_jobs,
     target_options,
 )
+from workbench.cli.output import indented, note, print_json, say, show_status
 
 if TYPE_CHECKING:
     from workbench.audit.mutation.report import MutationReport
@@ -26,19 +27,13 @@ if TYPE_CHECKING:
 
 @click.command("mutate")
 @click.argument("target")
-@click.option(
-    "--budget",
-    type=click.FloatRange(min=0, min_open=True),
-    callback=a_number,
-    metavar="SECONDS",
-    help="Stop after this long, and report the rest as not run. Default: no limit.",
-)
+@budget_option(None, "Stop after this long, and report the rest as not run.")
 @click.option(
     "--min-killed",
     type=click.FloatRange(0, 100),
     callback=a_number,
     metavar="PERCENT",
-    help="Exit with 1 unless this share of all the mutants is killed.",
+    help="Exit with 1 unless the tasks catch this percentage of all the mutants.",
 )
 @markdown_option
 @jobs_option
@@ -56,18 +51,17 @@ def command(
     options: Options,
     as_json: bool,
 ) -> None:
-    """Change the reward code one place at a time, in memory, and list the changes that no task notices."""
+    """Make small changes to the reward code, in memory, and list the changes that no task catches."""
     from workbench.audit.mutation.run import mutate
-    from workbench.cli.output import note, print_json
 
     one_format(as_json, as_markdown)
-    bench = open_target(target, options)
-    bench.load()  # It may ask a question, which Ctrl-C must still be able to end.
+    opened = open_target(target, options)
+    opened.load()  # It may ask a question, which Ctrl-C must still be able to end.
     stop = threading.Event()
     usual = signal.signal(signal.SIGINT, lambda *_: stop.set())
     try:
-        with spreading(jobs, ray, resume, bench.resolved.identity) as spread:
-            report = mutate(bench, options, budget=budget, spread=spread, stop=stop, progress=_show_progress)
+        with running_jobs(jobs, ray, resume, opened.resolved.identity) as job_options:
+            report = mutate(opened, options, budget=budget, job_options=job_options, stop=stop, progress=_show_progress)
     finally:
         signal.signal(signal.SIGINT, usual)
     if as_json:
@@ -76,20 +70,19 @@ def command(
         click.echo(report.to_markdown())
     else:
         _print(report)
-    if min_killed is not None and (report.percent_killed or 0) < min_killed:
-        note(f"Fewer than {min_killed:g}% of the mutants were killed.")
+    shortfall = report.shortfall
+    if not shortfall and min_killed is not None and (report.percent_killed or 0) < min_killed:
+        shortfall = f"Fewer than {min_killed:g}% of the mutants were killed."
+    if shortfall:
+        note(shortfall)
         click.get_current_context().exit(1)
 
 
 def _show_progress(done: int, total: int) -> None:
-    if sys.stderr.isatty():
-        line = f"Mutant {done} of {total}. Ctrl-C stops, and keeps the results so far."
-        click.echo(f"\r{line if done < total else ' ' * (len(line) + 2)}\r", err=True, nl=False)
+    show_status(f"Mutant {done} of {total}. Ctrl-C stops, and keeps the results so far." if done < total else "")
 
 
 def _print(report: MutationReport) -> None:
-    from workbench.cli.output import indented, say
-
     for result in report.having("survived"):
         mutant = result.mutant
         say(f"{report.file_of(mutant)}:{mutant.line} in {mutant.function}: {mutant.edit.operator}", "survived")

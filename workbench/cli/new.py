@@ -3,6 +3,7 @@ from __future__ import annotations
 import click
 
 from workbench.cli.options import json_option
+from workbench.cli.output import print_json, say
 
 
 @click.command("new")
@@ -10,10 +11,9 @@ from workbench.cli.options import json_option
 @click.option("--from", "copy_of", metavar="BUNDLED", help="Copy this bundled environment instead.")
 @json_option
 def command(name: str, copy_of: str | None, as_json: bool) -> None:
-    """Write a small environment that runs, in environments/NAME."""
-    from workbench.cli.output import print_json, say
-    from workbench.drivers.workspace import Workspace
+    """Create a small working environment in environments/NAME."""
     from workbench.play.scaffold import create_environment
+    from workbench.targets.workspace import Workspace
 
     folder = create_environment(Workspace.find(), name, copy_of)
     if as_json:

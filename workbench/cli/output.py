@@ -21,7 +21,7 @@ EXIT_CODES = {"grader_error": 1, "env_error": 3, "timeout": 3}
 _COLOURS = {
     "green": ("passed", "same", "graded", "green", "ok"),
     "red": ("failed", "error", "diverged", "grader_error", "env_error", "timeout", "proven", "red", "does_not_repeat"),
-    "yellow": ("skipped", "reward_changed", "rose", "fell", "lead", "interrupted", "running"),
+    "yellow": ("skipped", "partial", "reward_changed", "rose", "fell", "lead", "interrupted", "running"),
 }
 
 
@@ -48,6 +48,12 @@ def indented(text: str, dim: bool = False) -> None:
 def note(text: str) -> None:
     """Progress or a diagnostic, on standard error."""
     click.echo(visible(text), err=True)
+
+
+def show_status(text: str = "") -> None:
+    """Replaces the line of progress on a terminal. With no text, clears it."""
+    if sys.stderr.isatty():
+        click.echo(f"\r\x1b[K{visible(text)}", nl=False, err=True)
 
 
 def print_json(document: Any) -> None:

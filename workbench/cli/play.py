@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import click
 
 from workbench.cli.models import seat_options
-from workbench.cli.options import has_consent, start_options, target_options
+from workbench.cli.options import file_option, has_consent, index_option, start_options, target_options
 from workbench.cli.screen import show
 
 if TYPE_CHECKING:
@@ -16,10 +16,10 @@ if TYPE_CHECKING:
 
 @click.command("play")
 @click.argument("target", required=False)
-@click.option("--session", metavar="ID", help="Resume a stored session.")
-@click.option("--task", type=click.Path(path_type=Path), metavar="FILE", help="Play a task's actions.")
-@click.option("--step", type=click.IntRange(min=0), metavar="N", help="The step of the session or task to start at.")
-@click.option("--setup-only", is_flag=True, help="With --task: play only its set-up, and hand over.")
+@click.option("--session", metavar="ID", help="Resume a stored session, or watch a session that is still being played.")
+@file_option("--task", help="Play a task's actions, and then take over.")
+@index_option("--step", help="The step of the session or task to start at.")
+@click.option("--setup-only", is_flag=True, help="With --task, take over right after the task's set-up.")
 @start_options
 @target_options
 @seat_options
@@ -34,11 +34,11 @@ def command(
     options: Options,
     plan: SeatPlan | None,
 ) -> None:
-    """Sit in the agent's seat, with the hidden state and the reward beside you."""
-    from workbench.drivers import consent
-    from workbench.drivers.workspace import Workspace
-    from workbench.play.bench import Bench
+    """Play an environment as the agent, with its hidden state and reward on screen."""
+    from workbench.play.open_target import OpenTarget
     from workbench.play.player import Player
+    from workbench.targets import consent
+    from workbench.targets.workspace import Workspace
 
     if [target, session, task].count(None) != 2:
         raise click.UsageError("Give one of TARGET, --session and --task.")
@@ -49,7 +49,7 @@ def command(
     workspace = Workspace.find()
     # The worker starts here, so that it loads while Textual is being imported.
     if target is not None:
-        player = Player.for_target(Bench(workspace, target, options), scenario, seed)
+        player = Player.for_target(OpenTarget(workspace, target, options), scenario, seed)
     elif task is not None:
         from workbench.tasks.opening import player_for_task
 

@@ -11,9 +11,13 @@ from workbench.cli.options import (
     json_option,
     open_target,
     ray_options,
-    spreading,
+    running_jobs,
     target_options,
 )
+from workbench.cli.output import note, print_json, say, table, with_progress
+from workbench.model.errors import InputError, suggest
+from workbench.model.text import counted
+from workbench.model.values import show_number
 
 if TYPE_CHECKING:
     from workbench.model.target import Options
@@ -21,8 +25,8 @@ if TYPE_CHECKING:
 
 @click.command("regrade")
 @click.argument("target")
-@click.option("--scenario", metavar="ID", help="Only sessions of this scenario.")
-@click.option("--seed", type=int, metavar="N", help="Only sessions with this seed.")
+@click.option("--scenario", metavar="ID", help="Replay only the sessions of this scenario.")
+@click.option("--seed", type=int, metavar="N", help="Replay only the sessions with this seed.")
 @ask_judges_option
 @jobs_option
 @ray_options
@@ -39,30 +43,31 @@ def command(
     options: Options,
     as_json: bool,
 ) -> None:
-    """Replay every stored session and task of an environment on today's code."""
-    from workbench.cli.output import print_json, say, table, with_progress
-    from workbench.cli.test import print_task_result
-    from workbench.model.errors import InputError, suggest
-    from workbench.model.text import counted
-    from workbench.model.values import show_number
-    from workbench.play.regrade import regrade, sessions_of
+    """Replay every stored session and task of an environment on the current code."""
+    from workbench.cli.test import note_unchecked_rows, print_task_result
     from workbench.play.replies import HOW_TO_ASK
+    from workbench.play.spellings import Spellings, load_as_saved
+    from workbench.play.stored_sessions import sessions_to_regrade
     from workbench.tasks.jobs import run_tasks
     from workbench.tasks.opening import tasks_of
+    from workbench.tasks.regrade import nothing_checked, regrade
 
-    bench = open_target(target, options)
-    bench.load()
-    stored = sessions_of(bench)
+    opened = open_target(target, options)
+    opened.loads_by_hand = True  # Each replay is confined by who chose its own actions.
+    load_as_saved(opened)
+    stored = sessions_to_regrade(opened)
     played = sorted({each.scenario for each in stored if each.scenario is not None})
     if scenario is not None and scenario not in played:
         raise InputError(f"No session of {target} has the scenario '{scenario}'.", suggest(scenario, played))
     sessions = [each for each in stored if scenario in (None, each.scenario) and seed in (None, each.seed)]
-    paths = tasks_of(bench)
-    with spreading(jobs, ray, resume, bench.resolved.identity) as spread:
-        replays = list(with_progress(regrade(bench, sessions, spread, options, ask_judges), len(sessions), "Sessions"))
-        results = run_tasks(paths, bench.workspace, options, spread, [bench], ask_judges)
+    paths = tasks_of(opened)
+    with running_jobs(jobs, ray, resume, opened.resolved.identity) as job_options:
+        replays = list(
+            with_progress(regrade(opened, sessions, job_options, options, ask_judges), len(sessions), "Sessions")
+        )
+        results = run_tasks(paths, opened.workspace, options, job_options, [opened], ask_judges)
         tasks = list(with_progress(results, len(paths), "Tasks"))
-    moved = [each for each in replays if each.verdict != "same"]
+    moved = [each for each in replays if each.status != "same"]
     failing = [each for each in tasks if each.status != "passed"]
     if as_json:
         print_json({"sessions": [each.to_json() for each in replays], "tasks": [each.to_json() for each in tasks]})
@@ -74,11 +79,23 @@ def command(
             )
             table(("session", "verdict", "was", "now", "first change"), rows)
         for result in failing:
-            print_task_result(bench.workspace, result)
+            print_task_result(opened.workspace, result)
         movements = ", ".join(f"{count} {name}" for name, count in Counter(each.movement for each in replays).items())
         say(f"{counted(len(replays), 'session')}: {movements or 'none to replay'}.")
         say(f"{counted(len(tasks), 'task')}: {len(failing)} failing.")
+        for text, count in Counter(text for each in replays for text in each.notes).items():
+            say(f"{counted(count, 'session')}: {text}")
+        advice = dict.fromkeys(line for each in replays for line in each.advice)
+        if advice:
+            say("\n".join(advice))
         if any(each.unasked for each in replays):
             say(HOW_TO_ASK)
-    differs = any(each.verdict != "skipped" or each.outcome for each in moved)
-    click.get_current_context().exit(int(differs or bool(failing)))
+    if others := opened.workspace.tasks_passed_over(opened.workspace.task_files() + paths, opened.resolved.home):
+        note(others)
+    if other_classes := Spellings(opened).others():
+        note(f"Left out the sessions and tasks of {', '.join(other_classes)}: that is now another class.")
+    note_unchecked_rows(opened.workspace, tasks)
+    nothing = nothing_checked(replays, len(tasks))
+    if nothing:
+        note(nothing)
+    click.get_current_context().exit(int(bool(moved or failing or nothing)))

@@ -15,13 +15,13 @@ from workbench.agents.standings import Attempt, Standings, is_attempt
 from workbench.cli.agents import print_standings
 from workbench.cli.output import EXIT_CODES, note, print_json, say, with_progress
 from workbench.cli.transcript import print_heading, print_result, print_step
-from workbench.drivers.cancellation import cancellable
-from workbench.drivers.workspace import task_files
+from workbench.jobs.options import JobOptions
+from workbench.model.cancellation import cancellable
 from workbench.model.errors import InputError
 from workbench.model.text import counted
-from workbench.play.bench import Bench
-from workbench.play.benches import Benches
-from workbench.play.crew.spread import Spread
+from workbench.play.open_target import OpenTarget
+from workbench.play.target_cache import TargetCache
+from workbench.targets.workspace import task_files
 
 _DEFAULT_JOBS = 4
 _LISTED = ("scenario", "seed", "outcome", "reward", "agent")
@@ -38,16 +38,16 @@ class Choice:
     rollouts: int
     resume: bool
 
-    def starts(self, bench: Bench, benches: Benches) -> list[Start]:
+    def starts(self, opened: OpenTarget, target_cache: TargetCache) -> list[Start]:
         files = [file for path in self.tasks for file in (task_files(path) if path.is_dir() else [path])]
         if self.tasks and not files:
             raise InputError(f"There is no task in {self.tasks[0]}.", "Promote a session first.")
-        own = scenario_starts(bench, self.scenarios, self.seed, self.limit) if self.scenarios or not files else []
-        return [*own, *(task_start(file, bench, benches.share) for file in files)][: self.limit]
+        own = scenario_starts(opened, self.scenarios, self.seed, self.limit) if self.scenarios or not files else []
+        return [*own, *(task_start(file, opened, target_cache.share) for file in files)][: self.limit]
 
 
 def run_model(
-    bench: Bench,
+    opened: OpenTarget,
     plan: SeatPlan,
     choice: Choice,
     jobs: int | None,
@@ -58,10 +58,11 @@ def run_model(
     """Returns the exit code."""
     attempts, headings, stop = [], [], threading.Event()
     troubles, last, code = Counter[str](), Rollout(None), 0
-    with Benches(bench) as benches, contextlib.closing(ModelSeat(plan)) as seat, cancellable(stop):
-        starts = choice.starts(bench, benches)
+    with TargetCache(opened) as target_cache, contextlib.closing(ModelSeat(plan)) as seat, cancellable(stop):
+        opened.live = True
+        starts = choice.starts(opened, target_cache)
         total = len(starts) * choice.rollouts
-        rollouts = roll_out(seat, starts, choice.rollouts, Spread(jobs or _DEFAULT_JOBS, ray), choice.resume)
+        rollouts = roll_out(seat, starts, choice.rollouts, JobOptions(jobs or _DEFAULT_JOBS, ray), choice.resume)
         try:
             for last in with_progress(rollouts, total, "Playing"):
                 if last.error is not None:
@@ -79,6 +80,9 @@ def run_model(
     for message, count in troubles.items():
         note(f"{counted(count, 'rollout')} stopped or did not start: {message}")
     standings = Standings(attempts, success)
+    if not any(each.session.outcome in ("graded", "ungraded") for each in attempts):
+        note("Nothing was measured: no episode was played to its end and scored.")
+        code = code or 1
     only = last.recording if total == 1 else None
     if as_json:
         unplayed = total - len(headings)

@@ -7,6 +7,7 @@ import click
 
 from workbench.cli.models import seat_options
 from workbench.cli.options import (
+    count_option,
     json_option,
     load_script,
     open_target,
@@ -15,6 +16,8 @@ from workbench.cli.options import (
     success_option,
     target_options,
 )
+from workbench.cli.output import EXIT_CODES, note, print_json
+from workbench.model.text import counted
 
 if TYPE_CHECKING:
     from workbench.agents.seat import SeatPlan
@@ -25,22 +28,26 @@ if TYPE_CHECKING:
 
 @click.command("run")
 @click.argument("target")
-@click.option("--script", metavar="FILE", help="One action to a line, or - for standard input.")
+@click.option("--script", metavar="FILE", help="A file with one action on each line, or - for standard input.")
 @click.option(
     "--scenario",
     "scenarios",
     multiple=True,
     metavar="ID",
-    help="Which problem. Default: the first. A model takes several, and patterns such as '*'.",
+    help="The scenario to play. Default: the first. With --model, repeat it or give a pattern such as '*'.",
 )
 @seed_option
 @seat_options
 @click.option(
-    "--task", "tasks", multiple=True, type=click.Path(path_type=Path), help="Start a model after these tasks' set-up."
+    "--task",
+    "tasks",
+    multiple=True,
+    type=click.Path(path_type=Path),
+    help="Start the model after the set-up of these tasks. Repeatable.",
 )
-@click.option("--rollouts", type=click.IntRange(min=1), metavar="N", help="The model's episodes of each. Default: 1.")
-@click.option("--limit", type=click.IntRange(min=1), metavar="N", help="At most this many scenarios and tasks.")
-@click.option("--jobs", type=click.IntRange(min=1), metavar="N", help="How many rollouts at once. Default: 4.")
+@count_option("--rollouts", help="Episodes for each scenario or task, all on the same seed. Default: 1.")
+@count_option("--limit", help="Play at most this many scenarios and tasks.")
+@count_option("--jobs", help="How many rollouts to run at once. Default: 4.")
 @ray_options
 @success_option
 @target_options
@@ -61,7 +68,7 @@ def command(
     options: Options,
     as_json: bool,
 ) -> None:
-    """Have a script or a model play, and record it, without a screen."""
+    """Have a script or a model play without a screen, and record the episodes."""
     if (script is None) == (plan is None):
         raise click.UsageError("Give one of --script FILE and --model NAME.")
     if plan is not None:
@@ -70,23 +77,22 @@ def command(
         choice = Choice(scenarios, tasks, seed, limit, rollouts or 1, resume)
         code = run_model(open_target(target, options), plan, choice, jobs, ray, success, as_json)
     elif tasks or rollouts or limit or jobs or ray is not None or resume or success is not None or len(scenarios) > 1:
-        raise click.UsageError("A script plays one episode of one scenario. Those options go with --model.")
+        raise click.UsageError("A script plays one episode of one scenario. Use --model for several.")
     else:
         code = _run_script(target, script or "", next(iter(scenarios), None), seed, options, as_json)
     click.get_current_context().exit(code)
 
 
 def _run_script(target: str, script: str, scenario: str | None, seed: int, options: Options, as_json: bool) -> int:
-    from workbench.cli.output import EXIT_CODES, note, print_json
     from workbench.cli.transcript import print_heading, print_result, print_step
     from workbench.model.action import FINISH
-    from workbench.model.text import counted
+    from workbench.play.crashes import closing_crash
     from workbench.play.script import play_script
 
-    bench = open_target(target, options)
+    opened = open_target(target, options)
     lines, name = load_script(script)
-    with bench.begin(scenario, seed, render=True) as episode:
-        recording = episode.keep(bench.store, "run").recording
+    with opened.begin(scenario, seed, render=True, live=True, by_hand=True) as episode:
+        recording = episode.keep(opened.store, "run").recording
 
         def played(line: ScriptLine | None, step: Step) -> None:
             if not as_json:
@@ -102,6 +108,8 @@ def _run_script(target: str, script: str, scenario: str | None, seed: int, optio
         unsent = play_script(episode, lines, name, played)
         if not episode.ended:
             played(None, episode.send(FINISH))
+    if closing := closing_crash(episode):
+        note(closing.summary)
     if unsent:
         note(f"The episode ended before line {unsent[0].number} of {name}: {counted(len(unsent), 'action')} not sent.")
     if as_json:

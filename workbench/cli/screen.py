@@ -18,7 +18,7 @@ def show(player: Player | None = None, plan: SeatPlan | None = None) -> None:
             raise InputError("This needs a terminal.", "To play without one: workbench run TARGET --script FILE")
         if player is not None:
             player.start_ahead()
-        from workbench.drivers.workspace import Workspace
+        from workbench.targets.workspace import Workspace
         from workbench.ui.app import run_app
 
         if code := run_app(player.workspace if player else Workspace.find(), player, plan):

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import pkgutil
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -7,6 +8,10 @@ from typing import TYPE_CHECKING
 import click
 
 from workbench.cli.options import jobs_option, json_option, open_store, target_options
+from workbench.cli.output import indented, note, print_json, say, table
+from workbench.formats.writers import WRITERS
+from workbench.model.errors import InputError
+from workbench.model.values import show_number
 
 if TYPE_CHECKING:
     from workbench.model.session import Session
@@ -24,13 +29,19 @@ def command() -> None:
 
 
 def _print_sessions(query: str, limit: int | None, target: str | None, as_json: bool) -> None:
-    from workbench.cli.output import note, print_json, say, table
-    from workbench.model.values import show_number
+    from workbench.targets.workspace import Workspace
+    from workbench.tasks.today import rewards_today
 
     limit = limit or (None if as_json else _DEFAULT_LIMIT)
     found = open_store().sessions(query, limit, targets=None if target is None else [target])
+    regraded = rewards_today(Workspace.find())
+    today = {each.id: regraded[each.id] for each in found if each.id in regraded}
     if as_json:
-        headings = ({"session": each.id, "steps": each.step_count, **each.to_json()} for each in found)
+        now = {session: {"today": vars(each)} for session, each in today.items()}
+        headings = (
+            {"session": each.id, "steps": each.step_count, **each.to_json(), **now.get(each.id, {"today": None})}
+            for each in found
+        )
         print_json(
             {"sessions": [{k: v for k, v in each.items() if k not in ("id", "step_count")} for each in headings]}
         )
@@ -45,12 +56,14 @@ def _print_sessions(query: str, limit: int | None, target: str | None, as_json: 
                 each.scenario or "",
                 each.outcome,
                 show_number(each.reward),
+                *([str(today.get(each.id, ""))] if today else []),
                 str(each.step_count),
                 " ".join([each.note[:60], *(f"#{tag}" for tag in each.tags), _origin(each)]).strip(),
             )
             for each in found
         )
-        table(("session", "UTC", "target", "scenario", "outcome", "return", "steps", "note"), rows)
+        returns = ("return", "today") if today else ("return",)
+        table(("session", "UTC", "target", "scenario", "outcome", *returns, "steps", "note"), rows)
         if len(found) == limit:
             note("There may be more: raise --limit.")
 
@@ -83,13 +96,32 @@ def search(words: tuple[str, ...], limit: int | None, as_json: bool) -> None:
 @click.option(
     "--state", "state_step", type=click.IntRange(min=0), metavar="STEP", help="Add the whole state after this step."
 )
+@click.option(
+    "--why",
+    is_flag=False,
+    flag_value="",
+    metavar="[TERM]",
+    help="Explain the reward, or one term of it, by replaying the session and tracing the code.",
+)
+@click.option("--step", "traced_step", type=click.IntRange(min=1), metavar="STEP", help="With --why: trace this step.")
+@target_options
 @json_option
-def show(session: str, state_step: int | None, as_json: bool) -> None:
-    """Show a session step by step. Its environment need not be installed."""
-    from workbench.cli.output import print_json
-    from workbench.cli.transcript import print_grade, print_heading, print_result, print_step
-    from workbench.model.errors import InputError
+def show(
+    session: str, state_step: int | None, why: str | None, traced_step: int | None, options: Options, as_json: bool
+) -> None:
+    """Show a session step by step. Only --why needs its environment."""
+    from workbench.cli.transcript import print_grades, print_heading, print_result, print_step
+    from workbench.model.target import Options
 
+    if why is not None:
+        from workbench.cli.why import print_why
+
+        if state_step is not None:
+            raise click.UsageError("Give --why or --state, not both.")
+        print_why(session, why, traced_step, options, as_json)
+        return
+    if (traced_step, options) != (None, Options()):
+        raise click.UsageError("Those options are for a trace: add --why.")
     store = open_store()
     recording = store.load(session)
     if state_step is not None and state_step >= len(recording.steps):
@@ -104,8 +136,7 @@ def show(session: str, state_step: int | None, as_json: bool) -> None:
     for step in recording.steps:
         print_step(recording, step)
     print_result(recording)
-    for grade in {each.grader: each for each in store.grades(recording.session.id)}.values():
-        print_grade(grade, grade.grader)
+    print_grades(store.grades(recording.session.id))
     if state:
         print_json(state["state"])
 
@@ -116,10 +147,8 @@ def show(session: str, state_step: int | None, as_json: bool) -> None:
 @json_option
 def compare(left: str, right: str, as_json: bool) -> None:
     """Show where two sessions part: action, observation, terms and state."""
-    from workbench.cli.output import indented, print_json, say, table
-    from workbench.drivers.workspace import Workspace
-    from workbench.model.values import show_number
     from workbench.play.side_by_side import side_by_side
+    from workbench.targets.workspace import Workspace
 
     store = open_store()
     both = side_by_side(Workspace.find(), store.load(left), store.load(right))
@@ -137,7 +166,7 @@ def compare(left: str, right: str, as_json: bool) -> None:
     ]
     table(
         ("", *(each.id for each in sessions)),
-        rows + [(name, *map(show_number, pair)) for name, pair in both.terms.items()],
+        rows + [(f"{name} (unweighted)", *map(show_number, pair)) for name, pair in both.terms.items()],
     )
     if both.final_state:
         say("Final state")
@@ -152,7 +181,6 @@ def compare(left: str, right: str, as_json: bool) -> None:
 @json_option
 def annotate(session: str, note: str | None, added: tuple[str, ...], removed: tuple[str, ...], as_json: bool) -> None:
     """Set a session's note and tags."""
-    from workbench.cli.output import print_json, say
 
     store = open_store()
     tags = [tag for tag in (*store.session(session).tags, *added) if tag not in removed]
@@ -171,7 +199,6 @@ def annotate(session: str, note: str | None, added: tuple[str, ...], removed: tu
 def label_sessions(sessions: tuple[str, ...], label: str, model: str | None, as_json: bool) -> None:
     """Label sessions good or bad, for `calibrate`."""
     from workbench.agents.labels import set_label
-    from workbench.cli.output import print_json, say
 
     store = open_store()
     ids = list(dict.fromkeys(store.session(prefix).id for prefix in sessions))
@@ -190,18 +217,17 @@ def label_sessions(sessions: tuple[str, ...], label: str, model: str | None, as_
 @click.option(
     "--format",
     "kind",
-    type=click.Choice(["workbench", "art", "chat"]),
+    type=click.Choice(["workbench", *WRITERS]),
     default="workbench",
-    help="Ours, which loses nothing (the default); ART trajectory groups; or chat JSONL.",
+    help="; ".join(["Ours, which loses nothing (the default)", *(each.summary for each in WRITERS.values())]) + ".",
 )
 @click.option("--out", type=click.Path(path_type=Path), metavar="FILE", help="Default: standard output.")
 @click.option("--force", is_flag=True, help="Replace the file if it exists.")
 @json_option
 def export(sessions: tuple[str, ...], kind: str, out: Path | None, force: bool, as_json: bool) -> None:
     """Write sessions as one file."""
-    from workbench.cli.output import note, print_json, say
     from workbench.documents.files import write_file
-    from workbench.formats.rollouts.writing import Written, write_art, write_chat
+    from workbench.formats.rollouts.writing import Written
     from workbench.formats.session_file import export_sessions
 
     store = open_store()
@@ -209,7 +235,7 @@ def export(sessions: tuple[str, ...], kind: str, out: Path | None, force: bool, 
         written = Written(export_sessions(store, sessions), [])
     else:
         ids = dict.fromkeys(store.session(prefix).id for prefix in sessions)
-        written = (write_art if kind == "art" else write_chat)(map(store.load, ids))
+        written = pkgutil.resolve_name(WRITERS[kind].function)(map(store.load, ids))
     if out is None or str(out) == "-":
         sys.stdout.write(written.text)
     else:
@@ -256,17 +282,17 @@ def import_files(
 @click.option("--yes", is_flag=True, help="Do not ask. Without a terminal it never does.")
 @json_option
 def delete(sessions: tuple[str, ...], yes: bool, as_json: bool) -> None:
-    """Delete sessions. Their branches, and tasks made from them, stay."""
-    from workbench.cli.output import print_json, say
+    """Delete sessions. Other sessions, and tasks made from them, play on as before."""
+    from workbench.store.deletion import what_is_kept
 
     store = open_store()
     ids = list(dict.fromkeys(map(store.id_of, sessions)))
     if not yes and sys.stdin.isatty() and sys.stderr.isatty():
         click.confirm(f"Delete {', '.join(ids)}?", abort=True, err=True)
-    with store.writing():
-        for session in ids:
-            store.delete(session)
+    kept = store.delete(*ids)
     if as_json:
-        print_json({"deleted": ids})
+        print_json({"deleted": ids, "kept_for": kept})
     else:
         say(f"Deleted {', '.join(ids)}")
+        if kept:
+            say(what_is_kept(kept))

@@ -92,6 +92,16 @@ def print_result(recording: Recording) -> None:
     )
 
 
+def print_grades(grades: list[Grade]) -> None:
+    """The newest of each grader."""
+    from workbench.targets.workspace import Workspace
+    from workbench.tasks.today import grade_title, rewards_today
+
+    today = rewards_today(Workspace.find()) if grades else {}
+    for grade in {each.grader: each for each in grades}.values():
+        print_grade(grade, grade_title(grade, today.get(grade.session)))
+
+
 def print_grade(grade: Grade, title: str, with_reply: bool = True) -> None:
     """A judge's raw reply stands beside the score that was read from it."""
     detail = grade.detail if isinstance(grade.detail, dict) else {}

@@ -5,13 +5,15 @@ from __future__ import annotations
 import json
 import re
 import tomllib
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from workbench.documents.files import write_file
+from workbench.frameworks.registry import FRAMEWORKS
 from workbench.model.errors import InputError, suggest
-from workbench.model.finding import KINDS, Waiver
+from workbench.model.finding import Waiver
 from workbench.model.json_text import line_slip
 from workbench.model.masks import Masks
 from workbench.model.target import Options
@@ -21,6 +23,7 @@ from workbench.model.values import tag_numbers
 CONFIG_NAME = "environment.toml"
 FORMAT = 1
 
+# Checked by hand: nearly every command reads this file, and importing pydantic would add half to its start-up.
 _KEYS: dict[str, tuple[Any, str]] = {
     "format": (int, "a whole number"),
     "target": (str, "text"),
@@ -34,12 +37,14 @@ _KEYS: dict[str, tuple[Any, str]] = {
     "args_json": (str, "text"),
     "headers": (dict, "a table"),
     "masks": (dict, "a table"),
-    "mcp": (dict, "a table"),
+    "renamed": (dict, "a table"),
+    **{each.table: (dict, "a table") for each in FRAMEWORKS if each.table},
     "acts_on_host": (bool, "true or false"),
     "waivers": (object, "tables, each under [[waivers]]"),
 }
 _WAIVER_KEYS: dict[str, tuple[Any, str]] = dict.fromkeys(("kind", "reason", "scenario", "path"), (str, "text"))
-_HOST_TABLES = ("mcp",)
+_HOST_TABLES = [each.table for each in FRAMEWORKS if each.table]
+_RENAME_HINT = 'Write old_tool = "new_tool", or "old_tool.old_argument" = "new_argument".'
 _MASK_KEYS: dict[str, tuple[Any, str]] = dict.fromkeys(("state", "observation", "patterns"), (list, "a list of text"))
 
 
@@ -52,6 +57,8 @@ class Config:
     settings: dict[str, Any] = field(default_factory=dict)
     waivers: tuple[Waiver, ...] = ()
     acts_on_host: bool = False
+    renamed: dict[str, str] = field(default_factory=dict)
+    """The new name of each `TOOL` or `TOOL.ARGUMENT`."""
 
     def with_declarations_of(self, other: Config) -> Config:
         """What either says of the environment holds, whichever folder it was opened through."""
@@ -60,6 +67,7 @@ class Config:
             masks=self.masks | other.masks,
             waivers=(*self.waivers, *other.waivers),
             acts_on_host=self.acts_on_host or other.acts_on_host,
+            renamed=other.renamed | self.renamed,
         )
 
 
@@ -68,11 +76,20 @@ def read_config(folder: Path) -> Config:
     path = folder / CONFIG_NAME
     if not path.is_file():
         return Config()
+    try:
+        return _read_config(path)
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply.", "Flatten it.") from None
+
+
+def _read_config(path: Path) -> Config:
     text = read_text(path)
     try:
         data = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: {error}.", _toml_hint(text, str(error))) from None
+    except ValueError:
+        raise InputError(f"{path} holds a number that is too long.", "Put it in quotes.") from None
 
     def problem(word: str, message: str, hint: str = "") -> InputError:
         line = next((number for number, line in enumerate(text.split("\n"), 1) if word in line.split("#")[0]), 1)
@@ -96,14 +113,16 @@ def read_config(folder: Path) -> Config:
             if not fits or (kind is list and not all(isinstance(item, str) for item in value)):
                 raise problem(key, f"'{key}' must be {wanted}.")
     for waiver in waivers:
-        if waiver.get("kind") not in KINDS:
-            raise problem(
-                waiver.get("kind") or "waivers",
-                "a waiver needs a kind of finding.",
-                suggest(waiver.get("kind", ""), KINDS),
-            )
+        if not waiver.get("kind"):  # The audit knows the kinds, and refuses a wrong one.
+            raise problem("waivers", "a waiver needs a kind of finding.", 'Add kind = "…".')
         if not waiver.get("reason", "").strip():
             raise problem(waiver["kind"], "a waiver needs a reason.", 'Add reason = "…".')
+    renamed: dict[str, str] = {}
+    for old, new in _dotted(data.get("renamed", {})):
+        if not isinstance(new, str) or not new or new != new.strip() or old in renamed:
+            message = f"'{old}' in [renamed] needs one new name, as text."
+            raise problem(old.rpartition(".")[2], message, _RENAME_HINT)
+        renamed[old] = new
     if not 0 < data.get("timeout", 1) < float("inf"):
         raise problem("timeout", "'timeout' must be above zero, and finite.")
     masks = Masks(**{key: tuple(values) for key, values in data.get("masks", {}).items()})
@@ -131,7 +150,20 @@ def read_config(folder: Path) -> Config:
         tag_numbers(settings),
         tuple(Waiver(**each) for each in waivers),
         data.get("acts_on_host", False),
+        renamed,
     )
+
+
+def _dotted(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """TOML reads a key with a dot and no quotes as a table within the table."""
+    for key, value in table.items():
+        yield from _dotted(value, f"{prefix}{key}.") if isinstance(value, dict) else [(prefix + key, value)]
+
+
+def rename_entry(old: str, new: str) -> str:
+    """A line of `[renamed]`."""
+    key = old if re.fullmatch(r"[A-Za-z0-9_-]+", old) else json.dumps(old, ensure_ascii=False)
+    return f"{key} = {json.dumps(new, ensure_ascii=False)}"
 
 
 def _toml_hint(text: str, error: str) -> str:
@@ -139,6 +171,8 @@ def _toml_hint(text: str, error: str) -> str:
     number = int(place.group(1)) if place else text.count("\n") + 1
     if re.search(r"Unescaped|hex value", error):
         return "Put text that holds a backslash in 'single quotes'."
+    if error.startswith(("Cannot overwrite", "Cannot declare")):
+        return 'Write each key and [table] once, and put a key with a dot in quotes: "refund.amount".'
     unquoted = "Put text in quotes." if error.startswith("Invalid value") else "Correct the TOML there."
     return line_slip(text, number) or unquoted
 

@@ -17,6 +17,7 @@ from ruamel.yaml.nodes import MappingNode, ScalarNode
 from ruamel.yaml.representer import RoundTripRepresenter
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
+from workbench.documents.yaml_nodes import QUOTE_IT, Tree, compose
 from workbench.model import pointer
 from workbench.model.errors import InputError
 from workbench.model.json_text import line_slip
@@ -27,10 +28,23 @@ _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,4000}")
 _FRACTION = re.compile(r"(?!-0$)-?(0|[1-9][0-9]*)(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 _TYPED_IN_YAML_1_1 = re.compile(r"y|n|yes|no|on|off|[-+]?[0-9][0-9_]*(:[0-9]+)+(\.[0-9_]*)?", re.IGNORECASE)
 _COLON = re.compile(r"\s*:")
-_NUMBER_SIGN = re.compile(r" #[0-9]\S*")
-_HASHTAG = re.compile(r" #[^\s#]\S*")
+_NUMBER_SIGN = re.compile(r" (#[0-9]\S*)")
+_HASHTAG = re.compile(r" (#+[^\s#]\S*)")
+_WORD_FOR_VALUE = re.compile(r"[ \t]*(#\S+)")
+_COMMENT_FOR_VALUE = re.compile(r" (#.*)|[ \t]*(#\S+)")
+_NEXT_LINE_HASHTAG = re.compile(r" *\n( +)(#[^\s#]\S*)")
+_STANDARD_TAG = "tag:yaml.org,2002:"
+_TAGGED_TYPES: dict[str, tuple[type, ...]] = {
+    "str": (str,),
+    "int": (int,),
+    "float": (int, float),
+    "bool": (bool,),
+    "null": (type(None),),
+    "timestamp": (str,),
+    "seq": (list,),
+    "map": (dict,),
+}
 _IMPLICIT_TAGS = ("int", "float", "bool", "null", "timestamp", "value")
-_MOST_NODES = 2_000_000
 _WIDEST_INLINE = 90
 
 
@@ -46,6 +60,11 @@ class Document:
     spellings: dict[str, str] = field(default_factory=dict)
     """How each unquoted scalar was written, by JSON Pointer."""
 
+    @property
+    def is_task(self) -> bool:
+        """Stored tasks may hold `do: look #first` and `seed: # any`, which in data are more likely text."""
+        return self.name.endswith(".task.yaml")
+
     def error(self, path: str, message: str, hint: str = "") -> InputError:
         while path and path not in self.lines:
             path = path.rpartition("/")[0]
@@ -55,37 +74,45 @@ class Document:
 def parse_yaml(text: str, name: str, is_ours: bool = True) -> Document:
     document = Document(name, text, is_ours)
     try:
-        root = YAML(typ="safe", pure=True).compose(text)
-        document.value = None if root is None else _value(root, "", document)
+        tree = compose(text, name)
+        document.value = None if tree.root is None else _value(tree.root, "", document, tree)
     except MarkedYAMLError as error:
         began = error.context_mark and error.context_mark.line != error.problem_mark.line
         context = f" ({error.context}, from line {error.context_mark.line + 1})" if began and error.context else ""
         raise InputError(
             f"{name}, line {error.problem_mark.line + 1}: {error.problem}{context}.",
             line_slip(text, error.problem_mark.line + 1)
-            or "Check the indentation (spaces, not tabs), and quote text that holds ': ' or ' #'.",
+            or "Check the indentation (spaces, not tabs), and quote text that holds ': ' or starts with a symbol.",
         ) from None
     except YAMLError as error:
         line = text.count("\n", 0, getattr(error, "position", 0)) + 1
         raise InputError(f"{name}, line {line}: {str(error).splitlines()[0]}.", "Remove that character.") from None
-    except RecursionError:
-        raise InputError(f"{name} nests too deeply, or an alias holds itself.", "Flatten it.") from None
     return document
 
 
-def _value(node: Any, path: str, document: Document) -> Any:
+def _value(node: Any, path: str, document: Document, tree: Tree, indent: int = 0) -> Any:
+    """`indent` is the column of the key or dash that the value follows."""
     document.lines.setdefault(path, node.start_mark.line + 1)
-    if len(document.lines) > _MOST_NODES:
-        raise InputError(f"{document.name} expands to over {_MOST_NODES:,} values.", "Use JSONL for large data.")
-    if isinstance(node, ScalarNode):
-        if node.style or document.text.startswith("!!str", node.start_mark.index):
-            return node.value
-        if not isinstance(_plain(node.value), (int, float)):
-            _refuse_cut_text(_HASHTAG if " " in node.value else _NUMBER_SIGN, node.end_mark.index, path, document)
-        document.spellings[path] = node.value
-        return _plain(node.value)
-    if not isinstance(node, MappingNode):
-        return [_value(item, f"{path}/{index}", document) for index, item in enumerate(node.value)]
+    value: Any
+    if isinstance(node, MappingNode):
+        value = _mapping(node, path, document, tree)
+    elif not isinstance(node, ScalarNode):
+        column = node.start_mark.column
+        value = [_value(item, f"{path}/{index}", document, tree, column) for index, item in enumerate(node.value)]
+    elif node.style or tree.tags.get(node) == f"{_STANDARD_TAG}str":
+        value = node.value
+    else:
+        value, document.spellings[path] = _plain(node.value), node.value
+    if document.is_ours:
+        _refuse_lost_start(node, value, document, tree)
+        if isinstance(node, ScalarNode) and not node.style and isinstance(value, str):
+            _refuse_lost_end(node, indent, path, document)
+        elif isinstance(node, ScalarNode) and node.value == "" and not node.style:
+            _refuse_lost_value(node.end_mark.index, path, document)
+    return value
+
+
+def _mapping(node: Any, path: str, document: Document, tree: Tree) -> dict[str, Any]:
     merged: dict[str, Any] = {}
     own: dict[str, Any] = {}
     for key, item in node.value:
@@ -95,13 +122,16 @@ def _value(node: Any, path: str, document: Document) -> Any:
         document.lines[where] = key.start_mark.line + 1
         if key.value in own:
             raise document.error(where, f"the key '{key.value}' appears twice.", "Keep one.")
-        lacks_colon = node.flow_style and item.value == "" and not _COLON.match(document.text, key.end_mark.index)
-        if lacks_colon and document.is_ours:
-            hint = "Inside { }, quote text that holds a comma, and put a space after each colon."
-            raise document.error(where, f"'{key.value}' is read as a key, and has no value.", hint)
-        if item.value == "":
-            _refuse_cut_text(_NUMBER_SIGN, key.end_mark.index + 1, where, document)
-        value = _value(item, where, document)
+        if document.is_ours:
+            _refuse_lost_start(key, key.value, document, tree)
+        if document.is_ours and item.value == "":
+            if not (colon := _COLON.match(document.text, key.end_mark.index)) and not item.style:
+                hint = "Inside { }, quote text that holds a comma, and put a space after each colon."
+                message = f"'{key.value}' is read as a key, and has no value."
+                raise document.error(where, message, hint if node.flow_style else QUOTE_IT)
+            if colon:
+                _refuse_lost_value(colon.end(), where, document)
+        value = _value(item, where, document, tree, key.start_mark.column)
         bases = value if isinstance(value, list) else [value]
         if key.value == "<<" and not key.style and all(isinstance(base, dict) for base in bases):
             for base in bases:
@@ -111,11 +141,40 @@ def _value(node: Any, path: str, document: Document) -> Any:
     return {**merged, **own}
 
 
-def _refuse_cut_text(comment: re.Pattern[str], position: int, path: str, document: Document) -> None:
+def _refuse_lost_start(node: Any, value: Any, document: Document, tree: Tree) -> None:
+    """To YAML, `!= 3` is 3 with a tag, `&nbsp; x` is x with an anchor, and `>3` opens a block of text."""
+    tag, anchor = tree.tags.get(node), tree.unused_anchors.get(node)
+    if tag and not isinstance(value, _TAGGED_TYPES.get(tag.removeprefix(_STANDARD_TAG), ())):
+        problem = f"'{tag.replace(_STANDARD_TAG, '!!'):.30}' is read as a tag"
+    elif anchor and not (anchor.replace("-", "_").isidentifier() and (node.style or isinstance(value, (int, float)))):
+        problem = f"'&{anchor:.30}' is read as an anchor that no alias uses"
+    elif value == "" and node.style in ("|", ">"):
+        problem = f"'{node.style}' is read as the start of a block with no lines"
+    else:
+        return
+    raise InputError(f"{document.name}, line {node.start_mark.line + 1}: {problem}, so it would be lost.", QUOTE_IT)
+
+
+def _refuse_lost_end(node: Any, indent: int, path: str, document: Document) -> None:
     """To YAML, `Order #12 is late` is `Order` and a comment."""
-    if document.is_ours and (sign := comment.match(document.text, position)):
-        message = f"'{sign.group().strip():.30}' starts a comment, so the text would stop before it."
-        raise document.error(path, message, "Put the whole text in quotes, or a space after # for a comment.")
+    end = node.end_mark.index
+    comment = _NUMBER_SIGN if document.is_task and " " not in node.value else _HASHTAG
+    if found := comment.match(document.text, end):
+        raise _comment_error(found[1], path, document)
+    if " " in node.value and (found := _NEXT_LINE_HASHTAG.match(document.text, end)) and len(found[1]) > indent:
+        raise _comment_error(found[2], path, document)
+
+
+def _refuse_lost_value(position: int, path: str, document: Document) -> None:
+    """To YAML, `#ff0000` and `# Title` are nothing and a comment."""
+    if found := (_WORD_FOR_VALUE if document.is_task else _COMMENT_FOR_VALUE).match(document.text, position):
+        message = f"'{found.group().strip():.30}' starts a comment, so the value would be empty."
+        raise document.error(path, message, "Put the whole text in quotes, or write null before a comment.")
+
+
+def _comment_error(start: str, path: str, document: Document) -> InputError:
+    message = f"'{start:.30}' starts a comment, so the text would stop before it."
+    return document.error(path, message, "Put the whole text in quotes, or a space after # for a comment.")
 
 
 def _plain(text: str) -> Any:
@@ -194,6 +253,11 @@ class _Constructor(RoundTripConstructor):
 
 
 class _Representer(RoundTripRepresenter):
+    def represent_scalar(self, tag: Any, value: Any, style: Any = None, anchor: Any = None) -> Any:
+        if anchor is not None:
+            anchor.always_dump = False  # An edit may remove its last alias, and it would then be refused as lost text.
+        return super().represent_scalar(tag, value, style, anchor)
+
     def as_written(self, scalar: _AsWritten | None) -> Any:
         if scalar:
             return self.represent_scalar(scalar.tag, str(scalar))

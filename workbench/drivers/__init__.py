@@ -1,1 +1,1 @@
-"""From a target to running instances: resolution, the Driver contract and its implementations."""
+"""The worker's client: the Driver, and the processes behind it."""

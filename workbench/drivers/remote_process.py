@@ -12,14 +12,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from workbench.drivers import bubblewrap, shipping
-from workbench.drivers.leftovers import FOLDER_VARIABLE
+from workbench.drivers import shipping
+from workbench.drivers.cleanup import FOLDER_VARIABLE
 from workbench.drivers.worker_process import WorkerProcess, worker_variables
+from workbench.frameworks.registry import framework_of
 from workbench.model.errors import InputError, suggest
-from workbench.model.frameworks import framework_of
 from workbench.model.secrets import Secrets, refuse_credentials_in
 from workbench.model.target import SANDBOXES, Launch, Options
 from workbench.model.values import dumps
+from workbench.targets import bubblewrap, sharing
 
 # ssh joins its arguments for a shell and docker does not, so none may need quoting: the program goes on stdin, to an
 # interactive Python, which reads no further than the line that it runs.
@@ -38,7 +39,6 @@ except BaseException:
     traceback.print_exc()
     os._exit(1)
 """
-_PASSED_INTO_A_SANDBOX = ("PATH", "LANG", "LC_ALL", "TZ")
 
 
 @dataclass(frozen=True)
@@ -57,9 +57,9 @@ def check_route(options: Options, launch: Launch) -> None:
         raise InputError("--sandbox and --launch cannot be used together.", "Put the sandbox in the launch command.")
     if launch.servers:
         raise InputError("A server runs where it is, so it cannot be sandboxed or launched.", "Leave that option out.")
-    framework = framework_of(launch.scheme)
-    if options.launch and framework and framework.scheme == "mcp":
-        raise InputError("An MCP server needs no --launch.", "Put it in the target, as in 'mcp:ssh HOST COMMAND'.")
+    if options.launch and launch.form == "command":
+        hint = f"Put it in the target, as in '{launch.scheme}:ssh HOST COMMAND'."
+        raise InputError("A server's command needs no --launch.", hint)
     if options.launch and (options.python or options.requirements):
         hint = "End the command with the interpreter to use there, as in --launch 'ssh HOST venv/bin/python'."
         raise InputError("--python and --with choose an interpreter on this machine, not behind --launch.", hint)
@@ -77,9 +77,8 @@ def launched(command: str) -> Route:
 
 
 def sandboxed(python: str, launch: Launch) -> Route:
-    """Of the user's variables, it gets only those that the target names as ${NAME}."""
-    names = (*_PASSED_INTO_A_SANDBOX, *re.findall(r"\$\{(\w+)}", dumps(launch.to_json())))
-    variables = {name: os.environ[name] for name in names if name in os.environ} | {"HOME": "/tmp"}
+    """Of the user's variables, it gets only those that are named."""
+    variables = sharing.named_variables(sharing.names_in(launch.to_json())) | {"HOME": "/tmp"}
     return Route([*bubblewrap.confining(filter(None, (python, launch.server_python))), python], variables)
 
 
@@ -105,13 +104,13 @@ class RemoteProcess(WorkerProcess):
         runtime = f"#{shipping.packed(shipping.runtime_files().items())}\n"
         variables = worker_variables({}, self._hash_seed) | {FOLDER_VARIABLE: self._home}
         given = {"folder": self._home, "size": len(runtime), "variables": variables}
-        opening = f"exec({_BOOTSTRAP!a}, {given!a})\n{runtime}".encode("ascii")
-        opening += self._line(0, self._first_shipment) + self._line(0, self._warming)
+        preamble = f"exec({_BOOTSTRAP!a}, {given!a})\n{runtime}".encode("ascii")
+        preamble += self._line(0, self._first_shipment) + self._line(0, self._warming)
         self._first_shipment = {}
 
         def write() -> None:
             try:
-                self._write(opening)
+                self._write(preamble)
             finally:
                 self._writing.release()
 
@@ -138,6 +137,9 @@ class RemoteProcess(WorkerProcess):
             launch = message["launch"]
             message = message | {"launch": launch | {"workspace": None, "root": self._root}}
             message["launch"]["location"] = self._there(launch["location"])
+            for name in shipping.rows_elsewhere(self._launch):
+                rows = {framework_of(self._launch.scheme).rows_argument: f"{self._root}/{name}"}
+                message["launch"]["args"] = launch["args"] | rows
         if setup := message.get("setup"):
             message["setup"] = setup | {"sources": {self._there(path): text for path, text in setup["sources"].items()}}
         return super()._line(number, message)

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from workbench.drivers import interpreters
-from workbench.drivers.building import Progress
-from workbench.drivers.contract import Spawner
-from workbench.drivers.targets import ResolvedTarget
-from workbench.drivers.worker_driver import WorkerSpawner
+from workbench.drivers import isolation
+from workbench.drivers.worker_driver import Spawner
 from workbench.drivers.worker_process import WorkerProcess
+from workbench.targets import interpreters
+from workbench.targets.building import Progress
+from workbench.targets.resolving import ResolvedTarget
 
 DEFAULT_TIMEOUT = 60.0
 
@@ -20,11 +20,14 @@ def start_worker(resolved: ResolvedTarget, hash_seed: int, progress: Progress) -
         from workbench.drivers import remote_process
 
         remote_process.check_route(options, resolved.launch)
+    isolation.check_variables(resolved.launch)
     chosen = interpreters.choose(resolved, progress)
     launch = replace(resolved.launch, server_python=chosen.server)
     if not options.runs_elsewhere:
-        return WorkerSpawner(lambda: WorkerProcess(chosen.worker, launch, hash_seed), launch, timeout)
+        if isolation.is_isolated(launch):
+            return isolation.IsolatedSpawner(chosen.worker, launch, hash_seed, timeout)
+        return Spawner(lambda: WorkerProcess(chosen.worker, launch, hash_seed), launch, timeout)
     route = (
         remote_process.launched(options.launch) if options.launch else remote_process.sandboxed(chosen.worker, launch)
     )
-    return WorkerSpawner(lambda: remote_process.RemoteProcess(route, launch, hash_seed), launch, timeout)
+    return Spawner(lambda: remote_process.RemoteProcess(route, launch, hash_seed), launch, timeout)

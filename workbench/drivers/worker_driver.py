@@ -1,36 +1,61 @@
-"""The Driver for environments that run in our worker."""
+"""The Driver: all that the layers above know of any framework. tests/drivers/contract.py tests what it promises."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
+import json
+import signal
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from queue import Empty
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
-from workbench.drivers import consent
-from workbench.drivers.asking import Asker
-from workbench.drivers.cancellation import Cancelled, is_cancelled, raise_if_cancelled
-from workbench.drivers.contract import Blocking, Blueprint, Driver, Spawner
-from workbench.drivers.death import cause_of_death
-from workbench.drivers.mail import Frame
+from workbench.drivers.exit_reason import exit_error
+from workbench.drivers.frame_reader import Frame
+from workbench.drivers.redactor import Redactor, TargetSecrets
 from workbench.drivers.worker_process import WorkerProcess
+from workbench.llm.asking import Asker
 from workbench.model.action import Action
+from workbench.model.cancellation import Cancelled, is_cancelled, raise_if_cancelled
 from workbench.model.description import Description, Scenario, Source
-from workbench.model.errors import InputError, MissingRequirement, RunError, WorkbenchError
+from workbench.model.errors import InputError, MissingRequirement, NeedsPermission, RunError, WorkbenchError
 from workbench.model.record import replace
 from workbench.model.step import ErrorKind, Step, StepError
 from workbench.model.target import InstanceSetup, Launch
-from workbench.model.trace import Evaluation, TracedFunction
+from workbench.model.trace import MOST_SECONDS, Evaluation, RewardCall, Trace
 from workbench.model.values import Json
+from workbench.targets import consent, permissions
 
 _POLL_SECONDS = 0.05
 _GRACE_SECONDS = 1.5
 _CLOSE_SECONDS = 3.0
 _SHORTEST_LOAD_SECONDS = 30.0
 _WARM_SECONDS = 600.0
+
+T = TypeVar("T")
+Terminal = Callable[[str], str | None]
+"""Shows a debugger's output, which ends in its prompt, and returns the user's line, or None to let the step go on."""
+
+
+class Blocking(Protocol):
+    """Does work on a thread, for an event loop."""
+
+    def __call__(self, work: Callable[[], T]) -> Awaitable[T]: ...
+
+
+@dataclass(frozen=True)
+class LoadedCode:
+    """One version of an environment: what it says of itself, and the files that it is made of."""
+
+    description: Description
+    sources: dict[str, str] = field(default_factory=dict)
+    """Python text by path. Instances are built from this, not from disk, so all of one version agree."""
+    data: tuple[str, ...] = ()
+    names: tuple[str, ...] = ()
+    """What may follow `FILE.py:` to open it. An empty name stands for the file alone."""
 
 
 class _Gone(RunError):
@@ -42,16 +67,21 @@ class _Gone(RunError):
         self.error = error
 
 
-class WorkerSpawner(Spawner):
+class Spawner:
+    """A source of pristine instances, safe to use from several threads."""
+
     def __init__(self, start: Callable[[], WorkerProcess], launch: Launch, timeout: float) -> None:
         self._start = start
         self._launch, self._timeout = launch, timeout
         self.has_side_effects = bool(launch.servers)
+        """Whether playing costs money or acts on something that others can see. If so, nothing is replayed unasked."""
         self._lock = threading.Lock()
         self._closed = False
         self._process = self._start()
+        self._secrets = TargetSecrets(launch)
 
     def spawn(self, setup: InstanceSetup) -> Driver:
+        """A new instance that has never been reset. Raises RunError or InputError if it cannot be loaded."""
         with self._lock:
             if self._closed:
                 raise Cancelled
@@ -59,68 +89,105 @@ class WorkerSpawner(Spawner):
                 self._process = self._start()
         if not setup.sources:
             self._process.refresh_files()
-        driver = WorkerDriver(self._process, self._timeout)
+            self._secrets.read_files(filter(None, (self._launch.root, self._launch.workspace)))
+        driver = Driver(self._process, self._launch, self._timeout, Redactor(self._secrets, setup.sources))
         try:
-            driver.load(self._launch, setup)
+            driver.load(setup)
         except BaseException:
             driver.kill()
             raise
         return driver
 
     def close(self) -> None:
+        """End every instance."""
         with self._lock:
             self._closed = True
         self._process.close()
 
 
-class WorkerDriver(Driver):
-    def __init__(self, process: WorkerProcess, timeout: float) -> None:
-        self._process, self._timeout = process, timeout
+class Driver:
+    """One instance of an environment, used by one thread at a time.
+
+    Whatever the environment does in `reset` or `step` comes back as a step: a crash, exit, timeout or cancellation
+    is a fatal `error` on it, and an action that fits no tool is an `invalid` one. A mistake of the user's, such as an
+    unknown scenario, raises InputError. The caller numbers the steps and sends none after one has ended the episode.
+    A write that its confinement refuses is neither: it ends the instance, and raises NeedsPermission.
+    Tracing, debugging and the console work where the description lists the ability.
+    """
+
+    terminal: Terminal | None = None
+    """Where `breakpoint()` and `debug` talk to the user. Without one, breakpoints are passed."""
+    unconfined = False
+    """Whether it was started without a confinement."""
+    close_error: StepError | None = None
+    """How the environment's own `close` failed, once it is closed."""
+
+    def __init__(self, process: WorkerProcess, launch: Launch, timeout: float, redactor: Redactor) -> None:
+        self._process, self._launch, self._timeout = process, launch, timeout
+        self.redactor = redactor
+        """Has redacted all that the instance sent. The caller gives it each step once the step has its action."""
         self._number, self._inbox = process.spawn()
         self._early: list[Frame] = []
         """A frame that the event loop has already taken from the inbox."""
         self._asked_at = 0.0
         self._alive = True
         self._busy = False
-        self._log = self._root = self._servers = ""
+        self._log = ""
         self.asker = Asker()
+        """Answers the environment's questions to models. Each episode sets its own."""
         self._waited = 0.0
         """Seconds that the request under way has spent waiting for models."""
 
     @property
     def alive(self) -> bool:
+        """Whether the instance can still be reset."""
         return self._alive and self._process.alive
 
-    def load(self, launch: Launch, setup: InstanceSetup) -> None:
-        self._root, self._servers = launch.root, launch.servers
+    def load(self, setup: InstanceSetup) -> None:
+        self.asker.permission, self.unconfined = setup.model_calls, setup.confinement is None
         self._await(_WARM_SECONDS, interruptible=False)
-        self._request("load", self._load_timeout, launch=launch.to_json(), setup=setup.to_json())
+        self._request("load", self._load_timeout, launch=self._launch.to_json(), setup=setup.to_json())
 
     @property
     def _load_timeout(self) -> float:
         return max(self._timeout, _SHORTEST_LOAD_SECONDS)
 
-    def describe(self) -> Blueprint:
+    def describe(self) -> LoadedCode:
         reply = self._request("describe", self._load_timeout)
-        return Blueprint(Description.from_json(reply["description"]), reply["sources"], tuple(reply["data"]))
+        description = Description.from_json(reply["description"])
+        return LoadedCode(description, reply["sources"], tuple(reply["data"]), tuple(reply["names"]))
 
     def scenarios(self, query: str, offset: int, limit: int) -> list[Scenario]:
         page = self._request("scenarios", self._load_timeout, query=query, offset=offset, limit=limit)
         return [Scenario.from_json(scenario) for scenario in page]
 
+    def search_rows(self, query: str, offset: int, limit: int) -> list[dict[str, Any]]:
+        return list(self._request("search_rows", self._load_timeout, query=query, offset=offset, limit=limit))
+
+    def scenario_row(self, scenario: str) -> Any:
+        """The row that the scenario was made from. None if the host has no such row."""
+        return json.loads(self._request("scenario_row", self._load_timeout, scenario=scenario))
+
     def touched_files(self) -> tuple[list[str], list[str]]:
+        """The user's files that the instance has read, and those that it has written."""
         reply = self._request("files", self._timeout)
         return reply["read"], reply["written"] if self._process.shares_files else []
 
     def reset(self, scenario: str | None, seed: int) -> tuple[Step, Json]:
+        """Run the environment's own reset on this instance. Also returns the whole state, or None if it is hidden."""
         step, reply = self._play("reset", scenario=scenario, seed=seed)
         return step, reply.get("state")
 
     def step(self, action: Action) -> Step:
-        return self._play("step", action=action.to_json())[0]
+        """Play a turn or an operation. The step's changes lead from the state before to the state after."""
+        return self._play("step", action=self.redactor.outgoing(action))[0]
 
     def steps(self, actions: Sequence[Action]) -> Iterator[Step]:
-        step, reply = self._play("steps", actions=[action.to_json() for action in actions])
+        """Play on without waiting for the caller, up to a step that ends the episode or changes the tools.
+
+        All that was printed is on the last of them. A caller that stops early must close the instance.
+        """
+        step, reply = self._play("steps", actions=self.redactor.sendable(actions))
         told_to_stop = False
         while "more" in reply:
             self._busy = True
@@ -133,25 +200,38 @@ class WorkerDriver(Driver):
         yield step
 
     async def step_on_loop(self, action: Action, blocking: Blocking) -> Step:
+        """`step` for a server, which needs no thread unless the step asks a question, fails or is overdue."""
         self._before_request()
-        self._process.send_on_loop(self._number, {"do": "step", "action": action.to_json()})
-        if frame := await self._process.mail.take_on_loop(self._inbox, self._timeout):
+        self._process.send_on_loop(self._number, self._message("step", action=self.redactor.outgoing(action)))
+        if frame := await self._process.frames.take_on_loop(self._inbox, self._timeout):
             self._early.append(frame)
             if "ok" in frame.get("message", ()):
                 return self._played()[0]
         return (await blocking(self._played))[0]
 
-    def trace(self, action: Action, source: Source) -> tuple[Step, list[TracedFunction]]:
-        step, reply = self._play("trace", action=action.to_json(), source=source.to_json())
-        return step, [TracedFunction.from_json(function) for function in reply.get("functions", ())]
+    def trace(self, action: Action, source: Source) -> tuple[Step, Trace]:
+        """Step, following that function. The instance is good for nothing else afterwards."""
+        self._timeout += MOST_SECONDS
+        step, reply = self._play("trace", action=self.redactor.outgoing(action), source=source.to_json())
+        return step, Trace.from_json(reply.get("trace", {}))
 
     def debug(self, action: Action, source: Source) -> Step:
-        return self._play("debug", action=action.to_json(), source=source.to_json())[0]
+        """Step, stopping in pdb when that function is called."""
+        return self._play("debug", action=self.redactor.outgoing(action), source=source.to_json())[0]
 
     def score_twice(self, action: Action, sources: dict[str, Source]) -> dict[str, tuple[float, float]]:
+        """Step, then call those terms' functions again. Gives both scores of each. Needs the ability `trace`."""
         places = {name: source.to_json() for name, source in sources.items()}
-        scores = self._play("score_twice", action=action.to_json(), sources=places)[1].get("scores", {})
+        scores = self._play("score_twice", action=self.redactor.outgoing(action), sources=places)[1].get("scores", {})
         return {name: (first, second) for name, (first, second) in scores.items()}
+
+    def watch_rewards(self, terms: Sequence[Source], every_step: bool) -> None:
+        """From here on, note what runs under those functions. `every_step` says that all terms are paid each step."""
+        self._request("watch_rewards", self._timeout, terms=[term.to_json() for term in terms], every_step=every_step)
+
+    def reward_calls(self) -> list[RewardCall]:
+        """Ends `watch_rewards`."""
+        return [RewardCall.from_json(call) for call in self._request("reward_calls", self._timeout)]
 
     def evaluate(self, code: str) -> Evaluation:
         self._log = ""
@@ -159,11 +239,28 @@ class WorkerDriver(Driver):
         return replace(evaluation, output=self._take_log())
 
     def close(self) -> None:
+        """End the instance and all its processes. May be called twice."""
         if self._alive and not self._busy:
             self._process.send(self._number, {"do": "close"})
             with contextlib.suppress(Empty):
-                self._process.mail.take(self._inbox, _CLOSE_SECONDS)
+                self._await_exit()
         self.kill()
+
+    def _await_exit(self) -> None:
+        frame = self._process.frames.take(self._inbox, _CLOSE_SECONDS)
+        if "ok" in frame.get("message", ()):
+            self.close_error = StepError.from_json(self.redactor.incoming(frame)["message"]["ok"])
+            frame = self._process.frames.take(self._inbox, _CLOSE_SECONDS)
+        self._raise_if_refused(frame)
+        # SIGKILL comes from outside, as when the worker is being closed.
+        if frame.get("exit") not in (None, 0, -signal.SIGKILL) and not frame.get("worker"):
+            frame = self.redactor.incoming(frame)
+            self.close_error = exit_error(frame, None, frame.get("log", ""), self._launch.root)
+
+    def _raise_if_refused(self, frame: Frame) -> None:
+        if refused := frame.get("refused"):
+            self.kill()
+            raise NeedsPermission(permissions.RefusedWrite(self._launch, *refused))
 
     def kill(self) -> None:
         self._alive = False
@@ -196,7 +293,10 @@ class WorkerDriver(Driver):
 
     def _send(self, name: str, arguments: dict[str, Any]) -> None:
         self._before_request()
-        self._process.send(self._number, {"do": name, **arguments})
+        self._process.send(self._number, self._message(name, **arguments))
+
+    def _message(self, name: str, /, **arguments: Any) -> dict[str, Any]:
+        return {"do": name, "model_calls": self.asker.permission, **arguments}
 
     def _before_request(self) -> None:
         raise_if_cancelled()
@@ -232,7 +332,7 @@ class WorkerDriver(Driver):
         harder = iter(("SIGABRT", "SIGKILL"))
         while True:
             try:
-                frame = self._early.pop() if self._early else self._process.mail.take(self._inbox, _POLL_SECONDS)
+                frame = self._early.pop() if self._early else self._process.frames.take(self._inbox, _POLL_SECONDS)
             except Empty:
                 overdue = time.monotonic() > deadline
                 if stopped is None and (overdue or is_cancelled()):
@@ -245,15 +345,21 @@ class WorkerDriver(Driver):
                     self._process.signal(self._number, next(harder, "SIGKILL"))
                     deadline = time.monotonic() + _GRACE_SECONDS
                 continue
+            frame = self.redactor.incoming(frame)
             self._log += frame.get("log", "")
             if "exit" in frame:
+                self._raise_if_refused(frame)
                 self.kill()
-                raise _Gone(cause_of_death(frame, stopped, self._log, self._root), self._log)
+                raise _Gone(exit_error(frame, stopped, self._log, self._launch.root), self._log)
             return frame
 
     def _ask_model(self, details: dict[str, Any]) -> dict[str, Any]:
         try:
             raise_if_cancelled()
+            if details.get("own"):
+                model, term = str(details.get("model")), str(details.get("term") or "") or None
+                text = details["text"] if isinstance(details.get("text"), str) else None
+                return {"ok": self.asker.own_call(model, details.get("request"), term, text)}
             return {"ok": self.asker.answer(details.get("model"), details.get("request"), details.get("term"))}
         except Cancelled:
             return {"interrupt": "cancelled"}
@@ -267,8 +373,12 @@ class WorkerDriver(Driver):
         except WorkbenchError as error:
             return {"error": [error.message, error.hint], "input": isinstance(error, InputError)}
         if question == "may_wipe":
-            message = f"A reset clears the data, clock, triggers and tool access of {self._servers}, for all its users."
-            consent.require_for_servers(self._servers, message)
+            servers = self._launch.servers
+            message = f"A reset clears the data, clock, triggers and tool access of {servers}, for all its users."
+            consent.require_for_servers(servers, message)
+            return {"ok": True}
+        if question == "may_go_unconfined":
+            permissions.require_unconfined(self._launch)
             return {"ok": True}
         if question == "can_debug":
             return {"ok": self.terminal is not None}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import json
 import os
 import re
 import signal
@@ -14,12 +15,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from workbench.drivers import leftovers
-from workbench.drivers.mail import Inbox, Mail
+from workbench.drivers import cleanup
+from workbench.drivers.frame_reader import FrameReader, Inbox
+from workbench.frameworks.registry import NO_TELEMETRY
 from workbench.model.errors import InputError, RunError
-from workbench.model.frameworks import NO_TELEMETRY
 from workbench.model.target import Launch
-from workbench.model.values import LONGEST_MESSAGE, dumps, loads
+from workbench.model.values import LONGEST_MESSAGE, dumps
 
 _BOOT = Path(__file__).parent.parent / "worker" / "boot.py"
 _EXIT_SECONDS = 3
@@ -55,11 +56,11 @@ class WorkerProcess:
         self._numbers = itertools.count(1)
         self._writing = threading.Lock()
         self._unsent: list[bytes] = []
-        self._last_words: dict[str, Any] | None = None
+        self._final_frame: dict[str, Any] | None = None
         self._warming = {"do": "warm", "launch": launch.to_json(), "memory_limit": _memory_limit()}
         try:
             self._errors = tempfile.TemporaryFile()  # noqa: SIM115
-            self._folder = leftovers.WorkerFolder()
+            self._folder = cleanup.WorkerFolder()
         except OSError as error:
             hint = "Free some disk space, or set TMPDIR to a folder that has some."
             raise RunError(f"Cannot make a temporary folder: {error.strerror}.", hint) from None
@@ -79,13 +80,16 @@ class WorkerProcess:
             self._folder.remove()
             raise RunError(f"Cannot start {command[0]}: {error.strerror}.", "Check --python or --launch.") from None
         assert self._process.stdout is not None
-        self.mail = Mail(self._process.stdout.fileno(), self._deliver)
+        self.frames = FrameReader(self._process.stdout.fileno(), self._deliver)
         self._reader = threading.Thread(target=self._read, name="worker reader", daemon=True)
         self._reader.start()
         self._greet()
 
+    def _inherited(self) -> Mapping[str, str]:
+        return os.environ
+
     def _command_line(self, python: str, hash_seed: int) -> tuple[list[str], dict[str, str]]:
-        variables = worker_variables(os.environ, hash_seed) | {leftovers.FOLDER_VARIABLE: self._folder.path}
+        variables = worker_variables(self._inherited(), hash_seed) | {cleanup.FOLDER_VARIABLE: self._folder.path}
         return [python, "-u", str(_BOOT)], variables
 
     def _greet(self) -> None:
@@ -96,13 +100,17 @@ class WorkerProcess:
 
     @property
     def alive(self) -> bool:
-        return self._last_words is None
+        return self._final_frame is None
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._inboxes
 
     def spawn(self) -> tuple[int, Inbox]:
         number, inbox = next(self._numbers), Inbox()
         self._inboxes[number] = inbox
-        if self._last_words is not None:
-            self.mail.put(inbox, self._last_words)
+        if self._final_frame is not None:
+            self.frames.put(inbox, self._final_frame)
         self.send(0, {"do": "spawn", "id": number})
         return number, inbox
 
@@ -144,7 +152,7 @@ class WorkerProcess:
 
     def close(self) -> None:
         self._ask_to_end()
-        self.mail.hurry()
+        self.frames.hurry()
         self._reader.join(_EXIT_SECONDS)
         if self._reader.is_alive():
             self._force_to_end()
@@ -158,8 +166,8 @@ class WorkerProcess:
 
     def _read(self) -> None:
         try:
-            leftovers.sweep_abandoned(Path(self._folder.path).parent)
-            self.mail.read_to_the_end()
+            cleanup.sweep_abandoned(Path(self._folder.path).parent)
+            self.frames.read_to_the_end()
         finally:
             self._clean_up()
 
@@ -167,27 +175,28 @@ class WorkerProcess:
         if not line.startswith(b'{"id":'):  # A start-up script may print too.
             return
         try:
-            frame = loads(self._translated(line).decode("utf-8", "replace"))
+            frame = json.loads(text := self._translated(line).decode("utf-8", "replace"))
         except (ValueError, RecursionError):
             # Whoever reads, reads for all, so one instance's garbage must not raise here.
             if (addressee := _ADDRESSEE.match(line)) and (inbox := self._inboxes.get(int(addressee[1]))):
-                self.mail.put(inbox, {"exit": 0, "garbled": True})
+                self.frames.put(inbox, {"exit": 0, "garbled": True})
             return
         if "spawned" in frame:
             self._pids[frame["spawned"]] = frame["pid"]
-            self.mail.put(self._inboxes[frame["spawned"]], frame)
+            self.frames.put(self._inboxes[frame["spawned"]], frame)
         elif "exit" in frame:
             self._pids.pop(frame["id"], None)
-            self.mail.put(self._inboxes.pop(frame["id"]), frame)
+            self.frames.put(self._inboxes.pop(frame["id"]), frame)
         else:
-            self.mail.put(self._inboxes[frame["id"]], frame)
+            frame["text"] = text  # It is quicker to look for secrets in.
+            self.frames.put(self._inboxes[frame["id"]], frame)
 
     def _sweep(self) -> None:
         """The parent does this itself, unless it was killed."""
         for pid in self._pids.values():
             with contextlib.suppress(OSError):
                 os.killpg(pid, signal.SIGKILL)
-        leftovers.end_processes(self._folder.path, self._process.pid)
+        cleanup.end_processes(self._folder.path, self._process.pid)
 
     def _clean_up(self) -> None:
         try:
@@ -199,9 +208,9 @@ class WorkerProcess:
             self._sweep()
         self._folder.remove()
         self._errors.seek(0)
-        self._last_words = {"exit": code, "log": self._errors.read().decode("utf-8", "replace"), "worker": True}
+        self._final_frame = {"exit": code, "log": self._errors.read().decode("utf-8", "replace"), "worker": True}
         for stream in (self._errors, self._process.stdout, self._process.stdin):
             with contextlib.suppress(OSError):
                 stream.close()  # type: ignore[union-attr]
         for inbox in list(self._inboxes.values()):
-            self.mail.put(inbox, self._last_words)
+            self.frames.put(inbox, self._final_frame)

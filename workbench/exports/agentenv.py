@@ -10,6 +10,7 @@ from workbench.exports.contents import Contents, Loss, SavedRun, Start
 from workbench.exports.folder import Export
 from workbench.exports.package import TEMPLATES, Files
 from workbench.exports.servers import losses_over_mcp, server_files, slugs
+from workbench.model.own_tools import own_tools
 
 _USAGE = """
 ## Run it
@@ -63,7 +64,7 @@ def build(contents: Contents) -> Export:
 def _steps(contents: Contents, start: Start) -> list[dict[str, Any]]:
     env = contents.name
     begin = {"service": env, "uri": "urn:workbench:begin/v1", "args": {"scenario": start.id, "seed": start.seed}}
-    getter = "workbench_get_task" if any(tool.name == "get_task" for tool in contents.description.tools) else "get_task"
+    getter = own_tools({tool.name for tool in contents.description.tools})["get_task"].name
     prompt = f"Call {getter} to read your task, and then carry it out with the other tools."
     verifier = {"file_artifact_id": "grade", "verifier_id": "reward", "score_aggregator": "weighted_average"}
     return [

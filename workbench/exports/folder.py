@@ -11,20 +11,21 @@ import os
 import re
 import shutil
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from workbench.documents.files import AlreadyExists
+from workbench.documents.files import AlreadyExists, draft_folder
 from workbench.exports.contents import Contents, Loss
 from workbench.exports.package import Files
-from workbench.exports.sources import refuse_secrets
+from workbench.model import limits
 from workbench.model.errors import InputError
 from workbench.model.secrets import Secrets
 from workbench.model.target import Launch
-from workbench.model.text import counted, visible
+from workbench.model.text import counted, read_bytes, visible
 
 MARK = ".workbench-export"
 """An empty file in every export, so that --force replaces nothing else."""
+_MOST_SHOWN = 10
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,9 @@ class Export:
     """The next step, to be typed in the export's folder."""
     front_matter: str = ""
     """YAML for the top of the README."""
+    secrets: Secrets = field(default_factory=Secrets)
+    private: frozenset[Path] = frozenset()
+    """Files that git ignores. In these, a value is a secret even for following a name such as `api_key`."""
 
 
 def build(framework: str, contents: Contents) -> Export:
@@ -45,7 +49,8 @@ def build(framework: str, contents: Contents) -> Export:
     made: Export = importlib.import_module(f"workbench.exports.{framework}").build(contents)
     losses = [*made.losses, *contents.losses]
     files = {**made.files, "README.md": _readme(contents, made, losses), MARK: ""}
-    return Export(files, losses, made.usage, made.command, made.front_matter)
+    private = frozenset(contents.sources.files[name] for name in contents.sources.ignored)
+    return replace(made, files=files, losses=losses, secrets=contents.secrets, private=private)
 
 
 def plain(text: str) -> str:
@@ -93,24 +98,41 @@ def check_destination(out: Path, force: bool) -> None:
 def write(export: Export, out: Path, force: bool) -> None:
     """What is hidden at the top of an earlier export, such as .git or .venv, is kept."""
     check_destination(out, force)
-    out, secrets = out.resolve(), Secrets()
-    draft, old = (out.with_name(f".{uuid.uuid4().hex}.tmp") for _ in range(2))
-    try:
+    out, found = out.resolve(), []
+    with draft_folder(out) as draft:
         for name, source in export.files.items():
             if os.path.isabs(name) or ".." in name.split("/"):
                 raise InputError(f"The export's {name} would lie outside {out}.", "Rename what it is named after.")
-            data = source.encode("utf-8", "backslashreplace") if isinstance(source, str) else source.read_bytes()
-            refuse_secrets(name, data, secrets)
+            data = (
+                source.encode("utf-8", "backslashreplace")
+                if isinstance(source, str)
+                else read_bytes(source, limits.EXPORT)
+            )
+            found += _secrets_in(export, name, data)
+            if found:
+                continue
             (draft / name).parent.mkdir(parents=True, exist_ok=True)
             (draft / name).write_bytes(data)
             if isinstance(source, Path) and os.access(source, os.X_OK):
                 (draft / name).chmod(0o755)
-        _swap(draft, out, old)
-    except OSError as error:
-        message = f"Cannot write {out}: {error.strerror} ({error.filename})."
-        raise InputError(message, "Check the folder and the free space.") from None
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        if found:
+            more = f"\nand {len(found) - _MOST_SHOWN:,} more" if found[_MOST_SHOWN:] else ""
+            raise InputError(
+                "Nothing was exported, since it would hold what looks like a secret:\n"
+                + "\n".join(found[:_MOST_SHOWN])
+                + more,
+                "Read each from an environment variable. If one is made up, give it a form that no real key has.",
+            )
+        _swap(draft, out, out.with_name(f".{uuid.uuid4().hex}.tmp"))
+
+
+def _secrets_in(export: Export, name: str, data: bytes) -> list[str]:
+    """Where each one is, and never what it is."""
+    source = export.files[name]
+    found = export.secrets.scan(data) or (Secrets(named=True).scan(data) if source in export.private else [])
+    place = export.secrets.redact(str(source) if isinstance(source, Path) else f"the export's {name}")
+    lines = [f"{place}, line {line} ({kind})" for line, kind in dict.fromkeys(found)]
+    return [*lines, f"the name of {place}"] if export.secrets.find(name) else lines
 
 
 def _swap(draft: Path, out: Path, old: Path) -> None:

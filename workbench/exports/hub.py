@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import json
-import tempfile
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import tomlkit
@@ -16,12 +14,11 @@ from workbench.documents.yaml import edit_yaml
 from workbench.exports.contents import Contents, Loss, SavedRun
 from workbench.exports.folder import Export, plain
 from workbench.exports.package import Files
-from workbench.formats.session_file import SUFFIX, export_sessions
+from workbench.formats.session_file import SUFFIX, sessions_text
 from workbench.model.session import Recording
 from workbench.model.target import Options
 from workbench.model.text import read_text
 from workbench.model.values import show_number
-from workbench.store.sessions import Store
 
 _UPLOAD = "hf upload OWNER/{name} . --repo-type dataset"
 _USAGE = """
@@ -52,7 +49,8 @@ def build(contents: Contents) -> Export:
     losses = [Loss("No trainer runs this folder by itself: it is opened, served or exported with env-workbench.")]
     if pinned := tuple(run.task.name for run in contents.runs if run.task.file.python or run.task.file.launch):
         losses.append(Loss("A task's `python` and `launch` belong to one machine, and are left out.", pinned))
-    if _prefix(contents) or not contents.resolved.launch.owns_root:
+    has_fewer = any(not name.startswith(".") for name in contents.sources.left)
+    if _prefix(contents) or has_fewer or not contents.resolved.launch.owns_root:
         losses.append(Loss("The fingerprint is the original's. This folder is laid out anew, and may have another."))
     if not examples:
         losses.append(Loss("There are no example sessions, since they are made from saved tasks."))
@@ -85,6 +83,7 @@ def _config(contents: Contents) -> str:
         "description": config.description,
         "acts_on_host": config.acts_on_host,
         "masks": {key: list(masks) for key, masks in vars(config.masks).items() if masks},
+        "renamed": config.renamed,
         "waivers": [{key: value for key, value in vars(each).items() if value} for each in config.waivers],
     }
     settings = tomlkit.parse(config_text(f"{_prefix(contents)}{sources.entry}:{sources.attribute}", options)).unwrap()
@@ -120,13 +119,7 @@ def _session_text(run: SavedRun, contents: Contents) -> str:
         origin="task",
         note=run.task.file.description,
     )
-    with tempfile.TemporaryDirectory() as folder:
-        store = Store(Path(folder, "sessions.db"))
-        try:
-            store.add(Recording(session, played.description, played.state_at(0), played.steps))
-            text = export_sessions(store, [session.id])
-        finally:
-            store.close()
+    text = sessions_text([(Recording(session, played.description, played.state_at(0), played.steps), [])])
     return text.replace(json.dumps(f"{contents.sources.root}/")[1:-1], "")
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import json
+import os
 import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -13,7 +14,7 @@ from typing import Any
 import tomlkit
 
 from workbench.documents.yaml import as_json_text, parse_yaml
-from workbench.drivers.shipping import runtime_files
+from workbench.drivers.shipping import exported_runtime_files
 from workbench.exports.contents import Contents, Loss
 from workbench.model.errors import InputError
 from workbench.model.text import read_text
@@ -23,27 +24,24 @@ Files = dict[str, Path | str]
 
 TEMPLATES = Path(__file__).parent / "templates"
 
-# An observation is encoded as the worker encodes it, so that the agent reads the same text.
-_ENCODER = re.compile(r"workbench/worker/(__init__|capture/(__init__|encoder|databases|generators|leaves|objects))\.py")
-
 
 def package_files(contents: Contents, folder: str) -> Files:
     """`folder` must be imported as a package. Add its `__init__.py`, and templates that import `.episodes`."""
-    runtime: Files = {
-        name: file for name, file in runtime_files().items() if "/worker/" not in name or _ENCODER.fullmatch(name)
-    }
-    # The runtime is imported under a private name, which its lazy imports must follow.
-    lazy = read_text(Path(runtime["workbench/__init__.py"]))
-    runtime["workbench/__init__.py"] = lazy.replace('f"workbench.{', 'f"{__name__}.{')
     home = _home(contents)
     files: Files = {
-        "episodes.py": TEMPLATES / "episodes.py",
-        "loading.py": TEMPLATES / "loading.py",
+        **{name: TEMPLATES / name for name in ("episodes.py", "instances.py")},
         "export.json": json.dumps(_manifest(contents), indent=1) + "\n",
-        **{f"runtime/{name}": file for name, file in runtime.items()},
+        **{f"runtime/{name}": _relocatable(name, file) for name, file in exported_runtime_files().items()},
         **{f"{home}/{name}": file for name, file in contents.sources.files.items()},
     }
     return {f"{folder}/{name}": file for name, file in files.items()}
+
+
+def _relocatable(name: str, file: Path) -> Path | str:
+    """The templates import `model` as a part of the export's package, so its own imports become relative."""
+    if os.path.dirname(name) != "workbench/model":
+        return file
+    return re.sub(r"from workbench\.model\.?", "from .", read_text(file))
 
 
 def pyproject(contents: Contents, requirements: Iterable[str], python: str = ">=3.10", **project: Any) -> str:
@@ -66,19 +64,15 @@ def pyproject(contents: Contents, requirements: Iterable[str], python: str = ">=
 
 
 def losses(contents: Contents) -> Iterator[Loss]:
-    """What is lost wherever the environment runs without the worker."""
+    """What is lost wherever the environment runs without the app."""
     code, runs = contents.sources.code, contents.runs
     yield Loss("The tasks' steps and expectations stay here: a scenario holds only where its task starts.")
     yield Loss(
-        "Episodes share a process. Each has its own instance and self.workdir, but not its own current folder, "
-        "module globals, global random generators or hash seed. The workbench's sandbox and step timeout do not apply.",
-        tuple(run.task.name for run in runs if run.task.file.hash_seed),
+        "Each episode has its own process, but the workbench's sandbox, step timeout and memory limit do not apply."
     )
     if ".judge(" in code:
         judged = tuple(run.task.name for run in runs if run.recording.replies)
         yield Loss("A judge term has no model to ask, so an episode that reaches one fails with an error.", judged)
-    if re.search(r"\b(import_module|__import__)\(", code):
-        yield Loss("The environment's own modules are found by import statements, but not by import_module.")
     if operating := contents.tasks_with(lambda action: action.op):
         yield Loss("Operations on the clock or role are played in a set-up only: an agent cannot send one.", operating)
     if earlier := tuple(run.task.name for run in runs if run.task.file.earlier):
@@ -97,18 +91,20 @@ def _home(contents: Contents) -> str:
 
 
 def _manifest(contents: Contents) -> dict[str, Any]:
-    sources, description, home = contents.sources, contents.description, Path(_home(contents))
-    entry = home / sources.entry
-    top = entry.parent
-    while top.is_relative_to(home) and (top.relative_to(home) / "__init__.py").as_posix() in sources.files:
-        top = top.parent
+    sources, description, launch = contents.sources, contents.description, contents.resolved.launch
     return {
         "name": contents.name,
         "summary": description.summary,
         "fingerprint": description.fingerprint,
-        "path": list(dict.fromkeys(["runtime", top.as_posix(), entry.parent.as_posix(), home.as_posix()])),
-        "module": ".".join(entry.relative_to(top).with_suffix("").parts).removesuffix(".__init__"),
-        "class": sources.attribute,
+        "launch": {
+            "scheme": launch.scheme,
+            "location": sources.entry if launch.scheme == "file" else launch.location,
+            "root": _home(contents),
+            "attribute": sources.attribute,
+        },
+        "pays_every_step": any(
+            term.every_step and term.kind != "gate" and term.weight > 0 for term in description.terms
+        ),
         "tools": [
             {"name": tool.name, "description": tool.description, "input_schema": tool.input_schema}
             for tool in description.tools

@@ -15,7 +15,7 @@ vf-eval {id} --model MODEL --client.base-url URL --client.api-key-var VARIABLE -
 ```
 
 Without `--no-push`, verifiers uploads the run. `--env.taskset.seeds N` plays each scenario with N seeds.
-The environment runs in verifiers' own process, with no sandbox.
+Each episode runs in a process of its own on this machine, with no sandbox.
 The reward is `episode_return`, and each term is a metric.
 """
 

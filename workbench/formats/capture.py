@@ -4,20 +4,20 @@ from __future__ import annotations
 
 import json
 import re
-import shutil
-import uuid
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from workbench.documents.config import CONFIG_NAME, config_text
-from workbench.drivers.workspace import Workspace, check_name
+from workbench.documents.files import draft_folder
 from workbench.model.errors import InputError
 from workbench.model.target import Options
 from workbench.model.text import counted, visible
-from workbench.sdk.capture.code import EXCHANGES, environment_source
-from workbench.sdk.capture.traffic import Progress, Traffic
-from workbench.sdk.replay.recording import FORMAT
+from workbench.sdk.har.code import EXCHANGES, environment_source
+from workbench.sdk.har.recording import FORMAT
+from workbench.sdk.har.traffic import Progress, Traffic
+from workbench.targets.workspace import Workspace, check_name
 
 REPORT = "scrub-report.md"
 _LARGEST_INDENTED = 5 << 20
@@ -38,8 +38,8 @@ _REPORT = """\
 # What was scrubbed
 
 Request headers and cookies are never stored. Of a response's headers, only those for paging and redirects are.
-Credentials are recognised by their name or shape, so an unusual one may remain. Names, e-mail addresses and other
-personal data remain.
+Credentials and personal data are recognised by their name or shape, so an unusual value may remain. People's names,
+postal addresses and dates of birth remain.
 
 ## Credentials in headers and cookies
 
@@ -48,6 +48,10 @@ personal data remain.
 ## Replaced in URLs, bodies and stored headers
 
 {replaced}
+
+## Personal data, replaced with stand-ins
+
+{personal}
 
 ## Left out
 
@@ -63,18 +67,12 @@ def capture(
     if folder.exists() or folder.is_symlink():
         raise InputError(f"{folder} already exists.", "Choose another name.")
     traffic = Traffic(source, origins, progress)
-    draft = folder.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        draft.mkdir(parents=True)
+    with draft_folder(folder) as draft:
         _write_exchanges(draft / EXCHANGES, traffic)
         summary = _summary(traffic, name, folder)
         for file, text in _texts(traffic, summary, source).items():
             (draft / file).write_text(text, "utf-8", "backslashreplace")
         draft.rename(folder)
-    except OSError as error:
-        raise InputError(f"Cannot write {folder}: {error.strerror}.", "Check the folder and the free space.") from None
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
     return summary
 
 
@@ -104,8 +102,24 @@ def _summary(traffic: Traffic, name: str, folder: Path) -> dict[str, Any]:
             for secret in scrubber.secrets.values()
             if secret.places.total()
         ],
+        "personal": _personal(traffic),
         "left_out": [*traffic.reasons(), *_tasks(traffic)[1]],
     }
+
+
+def _personal(traffic: Traffic) -> list[dict[str, Any]]:
+    """For each kind, how many different values were replaced, and where."""
+    kinds: dict[str, list[Counter[str]]] = {}
+    for each in traffic.scrubber.personal.known.values():
+        if each.places:
+            kinds.setdefault(each.kind, []).append(each.places)
+    return [
+        {"kind": kind, "values": len(found), "places": dict(sum(found, Counter()))} for kind, found in kinds.items()
+    ]
+
+
+def _places(found: dict[str, Any]) -> str:
+    return ", ".join(f"{place} ×{count}" for place, count in found["places"].items())
 
 
 def _tasks(traffic: Traffic) -> tuple[list[dict[str, Any]], list[str]]:
@@ -127,9 +141,10 @@ def _texts(traffic: Traffic, summary: dict[str, Any], source: Path) -> dict[str,
     name, scenarios = summary["environment"], _tasks(traffic)[0]
     tools = (f"| `{t['name']}` | {_code(t['method'] + ' ' + t['path'])} | {t['calls']} |" for t in summary["tools"])
     replaced = [
-        f"{each['placeholder']}, found as {_code(each['found_as'])}: "
-        + ", ".join(f"{place} ×{count}" for place, count in each["places"].items())
-        for each in summary["replaced"]
+        f"{each['placeholder']}, found as {_code(each['found_as'])}: {_places(each)}" for each in summary["replaced"]
+    ]
+    personal = [
+        f"{counted(each['values'], 'value')}, found as {each['kind']}: {_places(each)}" for each in summary["personal"]
     ]
     return {
         "environment.py": environment_source(name, traffic.endpoints, "needles" in scenarios[0]),
@@ -149,6 +164,7 @@ def _texts(traffic: Traffic, summary: dict[str, Any], source: Path) -> dict[str,
         REPORT: _REPORT.format(
             dropped=_listed([f"{_code(what)} ×{count}" for what, count in summary["dropped"].items()]),
             replaced=_listed(replaced),
+            personal=_listed(personal),
             skipped=_listed([_code(each) if each.startswith("task") else each for each in summary["left_out"]]),
         ),
     }

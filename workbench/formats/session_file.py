@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from workbench.drivers.redactor import redacted_action
+from workbench.model import limits
+from workbench.model.action import Action
 from workbench.model.description import Description
 from workbench.model.errors import InputError
 from workbench.model.json_text import json_slip
+from workbench.model.secret_variables import is_guessable
+from workbench.model.secrets import Secrets
 from workbench.model.session import Grade, Recording, Session
 from workbench.model.step import Step
 from workbench.model.text import read_text
@@ -34,8 +39,14 @@ def export_sessions(store: Store, prefixes: Sequence[str]) -> str:
     recordings: dict[str, Recording] = {}
     for recording in map(store.load, prefixes):
         recordings |= {each.session.id: each for each in (*store.earlier(recording.session), recording)}
-    entries = ",\n".join(_entry(recording, store.grades(name)) for name, recording in recordings.items())
-    return f'{{"kind":"{KIND}","format":{FORMAT},"sessions":[\n{entries}\n]}}\n'
+    return sessions_text((recording, store.grades(name)) for name, recording in recordings.items())
+
+
+def sessions_text(sessions: Iterable[tuple[Recording, list[Grade]]]) -> str:
+    entries = ",\n".join(_entry(*each) for each in sessions)
+    text = f'{{"kind":"{KIND}","format":{FORMAT},"sessions":[\n{entries}\n]}}\n'
+    limits.SESSIONS.check(len(text.encode("utf-8", "backslashreplace")), "The export")  # It could not be imported.
+    return text
 
 
 def _entry(recording: Recording, grades: list[Grade]) -> str:
@@ -53,7 +64,10 @@ def _entry(recording: Recording, grades: list[Grade]) -> str:
 
 def import_sessions(store: Store, path: Path) -> Imported:
     """All of the file or none of it. Nothing in it is run."""
-    entries = [_read_entry(entry, f"{path}, session {number}") for number, entry in enumerate(_entries(path), 1)]
+    secrets = Secrets([store.path.parent.parent])
+    # The file was redacted when it was recorded, so such a value in it is one of its environment's own words.
+    secrets.forget(filter(is_guessable, secrets.values.values()))
+    entries = [_read_entry(each, f"{path}, session {at}", secrets) for at, each in enumerate(_entries(path), 1)]
     added, present = [], []
     with store.writing():
         for recording, grades in entries:
@@ -71,7 +85,7 @@ def _entries(path: Path) -> list[Any]:
         raise InputError(f"{path} holds {constant}, which is not JSON.", "Export the session again.")
 
     try:
-        data = json.loads(read_text(path), parse_constant=refuse)
+        data = json.loads(read_text(path, limits.SESSIONS), parse_constant=refuse)
     except json.JSONDecodeError as error:
         hint = json_slip(error.doc, error.pos) or "It may be cut short; export it again."
         raise InputError(f"{path}, line {error.lineno}, column {error.colno}: {error.msg}.", hint) from None
@@ -86,15 +100,24 @@ def _entries(path: Path) -> list[Any]:
     return list(data["sessions"])
 
 
-def _read_entry(entry: Any, place: str) -> tuple[Recording, list[Grade]]:
+def _redacted(entry: Any, secrets: Secrets) -> Any:
+    clean = secrets.redact_json(entry)
+    for step, kept in zip(entry["steps"], clean["steps"], strict=True):
+        if step.get("action") != kept.get("action"):
+            kept["action"] = redacted_action(Action.from_json(step["action"]), secrets, {}, {}).to_json()
+    return clean
+
+
+def _read_entry(entry: Any, place: str, secrets: Secrets) -> tuple[Recording, list[Grade]]:
     try:
+        if secrets.may_be_in(dumps(entry)):
+            entry = _redacted(entry, secrets)
         session = Session.from_json(entry["session"])
         steps = [Step.from_json(step) for step in entry["steps"]]
         if not (session.id.isascii() and session.id.isalnum()):
             raise InputError("its id is not letters and digits")
-        if [(step.index, step.action is None) for step in steps] != [
-            (n, n == 0) for n in range(session.step_count + 1)
-        ]:
+        in_order = all((step.index, step.action is None) == (n, n == 0) for n, step in enumerate(steps))
+        if not in_order or len(steps) != session.step_count + 1:
             raise InputError(f"it does not have the reset and {session.step_count} actions, in order")
         outcome = "interrupted" if session.outcome == "running" else session.outcome
         heading = replace(session, imported=True, outcome=outcome)
@@ -103,6 +126,8 @@ def _read_entry(entry: Any, place: str) -> tuple[Recording, list[Grade]]:
         return recording, [replace(Grade.from_json(grade), session=session.id) for grade in entry.get("grades", ())]
     except InputError as error:
         problem = error.message.rstrip(".")
+    except RecursionError:
+        problem = "a value is nested too deeply"
     except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
         problem = f"a part is missing or does not fit the rest ({error!r:.80})"
     raise InputError(f"{place}: {problem}.", "The file is damaged; export it again.")

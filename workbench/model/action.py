@@ -9,7 +9,7 @@ from workbench.model.errors import InputError, suggest
 from workbench.model.record import Record, replace
 from workbench.model.values import Json, brief, tag_numbers
 
-_KEYS = ("tool", "args", "raw", "say", "calls", "finish", "op", "seat")
+_KEYS = ("tool", "args", "raw", "say", "calls", "finish", "op", "seat", "secrets")
 _SHAPES = 'Write {"tool": NAME, "args": {…}}, {"say": TEXT}, {"finish": true} or {"op": NAME, "args": {…}}.'
 
 
@@ -42,10 +42,12 @@ class Action(Record):
     op: str | None = None
     args: dict[str, Json] = field(default_factory=dict)
     seat: str | None = None
+    secrets: tuple[str, ...] = ()
+    """The labels of the `<redacted …>` marks in it that stand for secrets. Only a record or a task may give any."""
 
     @classmethod
     def call(cls, tool: str, args: dict[str, Json]) -> Action:
-        return replace(_NO_ACTION, calls=(replace(_NO_CALL, tool=tool, args=args),))
+        return cls(calls=(Call(tool, args),))
 
     @property
     def label(self) -> str:
@@ -69,6 +71,8 @@ class Action(Record):
             data = {} if self.say is None else {"say": self.say}
             if self.calls:
                 data["calls"] = [call.to_json() for call in self.calls]
+        if self.secrets:
+            data["secrets"] = list(self.secrets)
         return data if self.seat is None else {**data, "seat": self.seat}
 
     @classmethod
@@ -76,6 +80,9 @@ class Action(Record):
         if type(data) is dict and len(data) == 2 and type(data.get("tool")) is str and type(data.get("args")) is dict:
             return cls.call(data["tool"], tag_numbers(data["args"]))  # The commonest by far.
         _check_keys(data, _KEYS)
+        if "secrets" in data:
+            labels = tuple(map(str, _typed(data, "secrets", list)))
+            return replace(cls.from_json({key: data[key] for key in data if key != "secrets"}), secrets=labels)
         seat = str(data["seat"]) if type(data.get("seat")) is int else _typed(data, "seat", str)
         keys = data.keys() - {"seat"}
         if "op" in keys and keys <= {"op", "args"}:
@@ -90,9 +97,14 @@ class Action(Record):
             raise InputError(f"{brief(tag_numbers(data))} is not one action.", _SHAPES)
         return cls(say=_typed(data, "say", str), calls=tuple(map(Call.from_json, calls)), seat=seat)
 
+    @classmethod
+    def from_agent(cls, data: Any) -> Action:
+        """For JSON that an agent may have written, which must not get to ask for a secret."""
+        action = cls.from_json(data)
+        return replace(action, secrets=()) if action.secrets else action
+
 
 FINISH = Action(finish=True)
-_NO_ACTION, _NO_CALL = Action(), Call("")
 
 
 def _check_keys(data: Any, known: tuple[str, ...]) -> None:

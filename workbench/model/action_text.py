@@ -19,6 +19,8 @@ _KEY = re.compile(r"([^\s=\"'\[\]{}]+)=")
 _WORD = re.compile(r"\S*")
 _NAME = re.compile(r"[^\s=\"'\[\]{}:#(),`\ufeff][^\s=\"'\[\]{}(),]*")
 _PLAIN_TEXT = re.compile(r"[\w./@+-]+")
+_QUOTED = re.compile(r"[\"'“„‘]|[^\s=\"'\[\]{}]+=[\"'“„‘\[{]")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _SHORT_FORM = 'Write a call as: tool key=value other="two words"'
 _decoder = json.JSONDecoder(strict=False, object_pairs_hook=without_repeats)
 
@@ -46,7 +48,7 @@ def parse_action(line: str, tools: Sequence[Tool] = (), operations: Sequence[Too
 
 def _parse(line: str, tools: Sequence[Tool], operations: Sequence[Tool]) -> Action:
     if line.startswith("{"):
-        return Action.from_json(_parse_json(line))
+        return Action.from_agent(_parse_json(line))
     word, rest = _first_word(line)
     if word == "say":
         return Action(say=rest)
@@ -58,7 +60,55 @@ def _parse(line: str, tools: Sequence[Tool], operations: Sequence[Tool]) -> Acti
         word, rest = _first_word(rest)
     elif word.startswith(":"):
         return Action(op=_name(word[1:]), args=_arguments(rest, word[1:], operations))
-    return Action.call(_name(word), _arguments(rest, word, tools))
+    elif move := _move(line, tools):
+        return move
+    name = _name(word)
+    try:
+        return Action.call(name, _arguments(rest, name, tools))
+    except InputError:
+        tool = next((tool for tool in tools if tool.name == name), None)
+        if tool is None or (arguments := _rest_of_line(rest, tool)) is None:
+            raise
+        return Action.call(name, arguments)
+
+
+def sole_argument(tool: Tool) -> str | None:
+    """The tool's only required argument, or else its only argument."""
+    names = tool.input_schema.get("required") or list(tool.parameters)
+    return names[0] if isinstance(names, list) and len(names) == 1 and names[0] in tool.parameters else None
+
+
+def text_argument(tool: Tool) -> str | None:
+    """The argument that takes the rest of the line: the only required one, if it is free text."""
+    name, root = sole_argument(tool), tool.input_schema
+    if name is None or not root.get("required") or schema.choices(tool.parameters[name], root):
+        return None
+    return name if schema.types(tool.parameters[name], root) - {"null"} == {"string"} else None
+
+
+def _rest_of_line(text: str, tool: Tool) -> dict[str, Json] | None:
+    """None where the line quotes or names its arguments: a slip in those must not be sent as text."""
+    name = text_argument(tool)
+    if name is None or _QUOTED.match(text):
+        return None
+    names = "|".join(map(re.escape, tool.parameters))
+    if text.startswith(f"{name}="):
+        text = text[len(name) + 1 :]
+        return None if text[:1].isspace() or re.search(rf"\s({names})=", text) else {name: text}
+    return None if re.match(rf"({names})(\s*=|:\s)", text) else {name: text}
+
+
+def _move(line: str, tools: Sequence[Tool]) -> Action | None:
+    """Where the only tool is `step`, a name or a number alone is its action."""
+    if {tool.name for tool in tools} != {"step"} or line == "step" or not (name := sole_argument(tools[0])):
+        return None
+    part, root = tools[0].parameters[name], tools[0].input_schema
+    if line in schema.choices(part, root):
+        return Action.call("step", {name: line})
+    types = schema.types(part, root)
+    if _NUMBER.fullmatch(line) and (not types or types & {"integer", "number"}):
+        return Action.call("step", {name: tag_numbers(int(line))})
+    return None
 
 
 def format_action(action: Action, tools: Sequence[Tool] = (), operations: Sequence[Tool] = ()) -> str:
@@ -74,7 +124,7 @@ def format_action(action: Action, tools: Sequence[Tool] = (), operations: Sequen
 
 
 def read_script(text: str, name: str) -> list[ScriptLine]:
-    """A script's lines, without blanks and `#` comments. Every line is checked before any is played."""
+    """A script's lines, without blanks and `#` comments. What can be checked without the tools is checked here."""
     lines = [ScriptLine(number, line.strip()) for number, line in enumerate(text.split("\n"), 1)]
     lines = [line for line in lines if line.text and not line.text.startswith("#")]
     for line in lines:
@@ -93,7 +143,8 @@ def _check_syntax(line: str) -> None:
     if word == ":call":
         word, rest = _first_word(rest)
     _name(word.removeprefix(":"))
-    list(_pairs(rest))
+    if word.startswith(":") or _QUOTED.match(rest):  # Anything else may be the text of one argument.
+        list(_pairs(rest))
 
 
 def _first_word(line: str) -> tuple[str, str]:

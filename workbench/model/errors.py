@@ -22,6 +22,10 @@ class WorkbenchError(Exception):
     def __str__(self) -> str:
         return f"{self.message}\n{self.hint}" if self.hint else self.message
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """The subclasses' constructors differ, so pickle cannot rebuild them from their arguments."""
+        return Exception.__new__, (type(self), *self.args), vars(self)
+
 
 class InputError(WorkbenchError):
     """Something the user typed or saved is wrong."""
@@ -39,6 +43,23 @@ class MissingRequirement(RunError):
     def __init__(self, message: str, requirements: Iterable[str], hint: str = "", detail: str = "") -> None:
         super().__init__(message, hint, detail)
         self.requirements = tuple(requirements)
+
+
+class NeedsPermission(Exception):
+    """No WorkbenchError, so that nothing between the driver and the front end takes it for the environment's fault."""
+
+    def __init__(self, question: WorkbenchError) -> None:
+        super().__init__(question)
+        self.question = question
+
+
+@contextlib.contextmanager
+def as_question() -> Iterator[None]:
+    """For a front end, which reports the question as an error or asks it."""
+    try:
+        yield
+    except NeedsPermission as needed:
+        raise needed.question from None
 
 
 @contextlib.contextmanager

@@ -7,7 +7,6 @@ import functools
 import inspect
 import os
 import re
-import sysconfig
 import traceback
 import types
 from collections.abc import Iterator
@@ -22,6 +21,8 @@ if TYPE_CHECKING:
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 _BUNDLED = os.path.join(_PACKAGE, "bundled") + os.sep
+# Not from sysconfig, which imports a module when first asked: `is_user_code` runs inside our import and audit hooks.
+_STANDARD_LIBRARY = os.path.dirname(traceback.__file__) + os.sep
 # The app reads stack dumps from other interpreters than its own.
 _ANY_STANDARD_LIBRARY = re.compile(r"/lib/python3\.\d+t?/")
 _LONGEST_MESSAGE = 2000
@@ -46,17 +47,12 @@ def is_user_code(file: str) -> bool:
     """Whether a file is the author's own: not ours, not Python's and not an installed package's."""
     if file.startswith(_BUNDLED):
         return True
-    standard = file.startswith((_standard_library(), "<")) or _ANY_STANDARD_LIBRARY.search(file)
+    standard = file.startswith((_STANDARD_LIBRARY, "<")) or _ANY_STANDARD_LIBRARY.search(file)
     return not (_is_installed(file) or standard or is_workbench_code(file))
 
 
 def _is_installed(file: str) -> bool:
     return not {"site-packages", "dist-packages"}.isdisjoint(file.split(os.sep))
-
-
-@functools.cache
-def _standard_library() -> str:
-    return sysconfig.get_path("stdlib") + os.sep
 
 
 def source_of(function: Any) -> Source | None:
@@ -111,5 +107,5 @@ def locating_interruptions(task: asyncio.Future[Any] | None) -> Iterator[None]:
 
 
 def _is_plumbing(file: str) -> bool:
-    carriers = (os.path.join(_standard_library(), name) for name in ("asyncio", "contextlib.py", "importlib"))
+    carriers = (os.path.join(_STANDARD_LIBRARY, name) for name in ("asyncio", "contextlib.py", "importlib"))
     return is_workbench_code(file) or file.startswith(("<frozen importlib", *carriers))

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
+from workbench.model import limits
 from workbench.model.errors import InputError
 
 _NO_BREAK_SPACE = "That line has a no-break space, as text copied from a web page does. Type a plain one."
@@ -28,14 +29,43 @@ def parse_json(text: str, name: object, line: int = 0, parse_float: Callable[[st
     if not text.strip():
         raise InputError(f"{place} is empty.", "Save it again.")
     try:
-        return json.loads(text, object_pairs_hook=without_repeats, parse_float=parse_float, strict=False)
+        value = json.loads(text, object_pairs_hook=without_repeats, parse_float=parse_float, strict=False)
     except json.JSONDecodeError as error:
         message = f"{name}, line {line or error.lineno}, column {error.colno}: {error.msg.removesuffix(' at')}."
         if line and text.strip() in ("[", "{"):
             raise InputError(message, "JSONL has one whole object to a line, with no list around them.") from None
         raise InputError(message, json_slip(text, error.pos) or "Correct the JSON there.") from None
-    except (ValueError, RecursionError) as error:
+    except ValueError as error:
         raise InputError(f"{place}: {error}.", "Correct the JSON there.") from None
+    except RecursionError:
+        pass
+    else:
+        if text.count("[") + text.count("{") <= limits.LEVELS or not is_too_deep(value):
+            return value
+    raise InputError(f"{place} nests too deeply: the limit is {limits.LEVELS} levels.", "Flatten it.")
+
+
+def parse_jsonl(text: str, name: object, parse_float: Callable[[str], Any] = float) -> Iterator[tuple[int, Any]]:
+    """The number and value of each line that is not blank."""
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.strip():
+            yield number, parse_json(line, name, number, parse_float)
+
+
+def json_or(text: str | bytes | bytearray, otherwise: Any = None) -> Any:
+    """For text that need not be JSON."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return otherwise
+
+
+def is_too_deep(value: Any) -> bool:
+    level: list[Any] = [[value]]
+    for _ in range(limits.LEVELS + 1):
+        inside = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [item for items in inside for item in items if isinstance(item, (dict, list))]
+    return bool(level)
 
 
 def without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 
 from workbench.model import pointer
+from workbench.model.episode_ids import episode_ids, random_words
 from workbench.model.values import Json
 
 MASKED = "<masked>"
@@ -27,11 +29,27 @@ class Masks:
     def touch_observations(self) -> bool:
         return bool(self.observation or self.patterns)
 
+    def touch(self, observations: Iterable[Json]) -> bool:
+        """Whether something in these may be masked, so that an action which names it has to be translated."""
+        return self.touch_observations or any(map(episode_ids, observations))
+
     def hides_state(self, path: str) -> bool:
         return _matches(path, self.state)
 
     def observed(self, observation: Json, found: list[Json] | None = None) -> Json:
-        """The observation with its masked parts blanked. They are added to `found` in order."""
+        """The observation with its masked parts and its episode id blanked. They are added to `found` in order."""
+        found = [] if found is None else found
+        observation = self.as_written(observation, found)
+        return _without(episode_ids(observation), observation, found)
+
+    def pair(self, left: Json, right: Json, known: Set[str] = frozenset()) -> tuple[Json, Json]:
+        """Two observations as they are compared. `known` are the `random_words` of the environment's other episodes."""
+        left, right = self.as_written(left), self.as_written(right)
+        words = random_words(left, right).union(known)
+        return _without(episode_ids(left, words), left, []), _without(episode_ids(right, words), right, [])
+
+    def as_written(self, observation: Json, found: list[Json] | None = None) -> Json:
+        """The same with the user's own masks alone."""
         if not self.touch_observations:
             return observation
         return self._blank(observation, "", self.observation, [] if found is None else found)
@@ -60,6 +78,10 @@ class Masks:
             found += (match.group() for match in re.finditer(pattern, text))
             text = re.sub(pattern, MASKED, text)
         return text
+
+
+def _without(ids: list[str], value: Json, found: list[Json]) -> Json:
+    return Masks(patterns=tuple(map(re.escape, ids)))._blank(value, "", (), found) if ids else value
 
 
 def _matches(path: str, masks: tuple[str, ...]) -> bool:

@@ -6,13 +6,11 @@ from typing import Any
 
 from workbench.model.errors import InputError
 
-MISSING: Any = type("Missing", (), {"__repr__": lambda self: "(absent)"})()
+MISSING: Any = type("Missing", (), {"__repr__": lambda self: "(absent)", "__reduce__": lambda self: "MISSING"})()
 """What a path that leads nowhere holds. Distinct from None, which is a value."""
 
 
 def child(path: str, key: str | int) -> str:
-    if type(key) is str and "/" not in key and "~" not in key:
-        return f"{path}/{key}"
     return f"{path}/{str(key).replace('~', '~0').replace('/', '~1')}"
 
 

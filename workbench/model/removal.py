@@ -6,8 +6,11 @@ import contextlib
 import os
 import shutil
 
+from workbench.model.short_paths import remove_short_name
+
 
 def remove_folder(folder: str) -> None:
+    remove_short_name(folder)
     shutil.rmtree(folder, ignore_errors=True)
     if os.path.exists(folder):
         for parent, names, _ in os.walk(folder):

@@ -19,6 +19,9 @@ from workbench.model.values import Json, same
 
 Outcome = Literal["graded", "grader_error", "env_error", "timeout", "ungraded", "running", "interrupted"]
 
+DELETED = "deleted"
+"""The origin of a deleted session that is kept out of sight, because others cannot be replayed without it."""
+
 _STEPS_BETWEEN_CHECKPOINTS = 64
 
 
@@ -53,6 +56,8 @@ class Session(Record):
     imported: bool = False
     note: str = ""
     tags: tuple[str, ...] = ()
+    own_args: tuple[str, ...] | None = None
+    """The arguments that were not left to environment.toml, such as typed ones. None where that was not recorded."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,13 @@ class Grade(Record):
     created_at: str = ""
 
 
+class _ShownSteps(dict[int, Step]):
+    """They hold secrets, so they do not travel to another process or to a journal."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _ShownSteps, ()
+
+
 class Recording:
     """A session with its steps. One thread may append while others read."""
 
@@ -81,6 +93,8 @@ class Recording:
         self.steps: list[Step] = []
         self.returns: list[float | None] = []
         """The return so far at each step: None before any reward, and after one that is unknown."""
+        self.shown: dict[int, Step] = _ShownSteps()
+        """By index: the steps of a live episode as its agent knows them, where the record is redacted."""
         self._checkpoints = {0: state}
         self._last_read = (0, state)
         self._reward_unknown = False
@@ -150,6 +164,9 @@ class Recording:
     def replies(self) -> tuple[ModelReply, ...]:
         """What models answered the environment."""
         return tuple(reply for step in self.steps for reply in step.replies or () if reply.text is not None)
+
+    def as_shown(self, step: Step) -> Step:
+        return self.shown.get(step.index, step)
 
     def tools_at(self, index: int) -> tuple[Tool, ...]:
         """The tools on offer after that step."""

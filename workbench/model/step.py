@@ -8,12 +8,15 @@ from typing import Literal
 from workbench.model.action import Action
 from workbench.model.description import Source, TermKind, Tool
 from workbench.model.diff import Change
-from workbench.model.record import Record, sparse
+from workbench.model.record import Record
 from workbench.model.rules import Rules
 from workbench.model.values import Json
 
 ErrorKind = Literal["refusal", "invalid", "grader", "crash", "timeout", "cancelled"]
 TermStatus = Literal["ok", "error", "timeout", "not_evaluated"]
+
+UNSENT = "unsent"
+"""In place of a reply's question, where the environment called a model itself and the call was held back."""
 
 
 @dataclass(frozen=True)
@@ -78,10 +81,11 @@ class Picture(Record):
     rgb: str
 
 
-@sparse
 @dataclass(frozen=True)
 class Step(Record):
     """Step 0 is the reset and has no action. `reward` is what the trainer gets for this step, if anything."""
+
+    omits_defaults = True
 
     index: int = 0
     action: Action | None = None
@@ -117,6 +121,11 @@ class Step(Record):
     def unasked(self) -> bool:
         """Whether the reward is unknown because a judge had no stored reply and was not asked."""
         return any(reply.text is None for reply in self.replies or ())
+
+    @property
+    def unsent(self) -> list[str]:
+        """The hosts of the environment's own model calls that were held back. Then nothing in the step is certain."""
+        return [reply.model for reply in self.replies or () if reply.question == UNSENT]
 
     @property
     def ended(self) -> bool:

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
+from workbench.model.model_calls import Permission
 from workbench.model.record import Record
 from workbench.model.values import Json
 
 SANDBOXES = ("bubblewrap",)
+Form = Literal["id", "command", "function", "folder", "data", "url"]
+"""Targets are written SCHEME:ID, SCHEME:COMMAND, SCHEME:FILE.py:FUNCTION, or as a folder, a data file or a URL."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +59,7 @@ class Launch(Record):
     """What the worker needs to load an environment."""
 
     scheme: str
-    """`file`, `module`, or a framework's scheme, such as `gym`, `art`, `mcp` or `url`."""
+    """`file`, `module`, `url`, `hf`, or a framework's scheme."""
     location: str
     """The absolute path, module name, registry id, command or URL."""
     root: str
@@ -70,18 +74,31 @@ class Launch(Record):
     """The tables of environment.toml that a host reads, by name."""
     server_python: str | None = None
     """For a command: the interpreter whose programs come first on its PATH."""
-
-    @property
-    def servers(self) -> str:
-        """The addresses of the running servers that playing it acts on, if there are any."""
-        if self.scheme == "agentenv-bundle":
-            return ", ".join(str(address) for name, address in self.args.items() if name != "reward")
-        return self.location if self.scheme == "url" else ""
+    form: Form | None = None
+    """What the location is, where the scheme is a framework's."""
+    servers: str = ""
+    """The addresses of the running servers that playing it acts on, if there are any."""
+    chosen: str = ""
+    """For the user: what the search of a folder chose, and why."""
+    entries: tuple[str, ...] = ()
+    """For the form `folder`: what the search found to open, each as FILE.py or FILE.py:Name from that folder."""
 
     @property
     def file(self) -> str | None:
         """The Python file that the target names, if it names one."""
-        return self.location if self.scheme in ("file", "art") else None
+        return self.location if self.scheme == "file" or self.form == "function" else None
+
+
+@dataclass(frozen=True)
+class Confinement(Record):
+    """An instance may write only in its own folder and in libraries' caches, and what is here changes that."""
+
+    writable: tuple[str, ...] = ()
+    """What the user has allowed besides."""
+    protected: tuple[str, ...] = ()
+    """These stay closed even if they lie in a cache."""
+    required: bool = True
+    """Whether the user must be asked, on a system that cannot confine."""
 
 
 @dataclass(frozen=True)
@@ -94,3 +111,6 @@ class InstanceSetup(Record):
     capture: bool = True
     traced_file: str | None = None
     """Where a term that will be traced is written. Code that is running by then can no longer be instrumented."""
+    model_calls: Permission = "none"
+    """While it loads."""
+    confinement: Confinement | None = field(default_factory=Confinement)

@@ -1,4 +1,4 @@
-"""Tagged JSON: how Python values are stored when plain JSON cannot hold them. docs/formats.md lists the tags."""
+"""Tagged JSON, for Python values that plain JSON cannot hold. docs/reference/formats.md lists the tags."""
 
 from __future__ import annotations
 
@@ -21,7 +21,13 @@ LEAF_TAGS = frozenset(
 """A dict with one of these keys stands for a single value."""
 MARKER_TAGS = frozenset({"$type", "$keys", "$table", "$dtype"})
 """Keys that say what kind of container a dict is. They are not among its entries."""
-TAGS = LEAF_TAGS | MARKER_TAGS | {"$set", "$array"}
+ATTRIBUTES = "$attributes"
+"""Holds the attributes of a container's subclass: one more key of a dict, or a last item of a list."""
+TAGS = LEAF_TAGS | MARKER_TAGS | {"$set", "$array", ATTRIBUTES}
+NATIVE = "(native)"
+"""Among an object's attributes: what a type that is not written in Python holds behind them."""
+MACHINERY = "machinery"
+"""The `$type` of an opaque part of the state that is there to run things, such as a lock, a logger or a function."""
 
 # The parts of a state that are not attributes of the environment object.
 CLASSES, GLOBALS, FUNCTIONS = "@class", "@globals", "@functions"
@@ -33,7 +39,6 @@ LONGEST_MESSAGE = 512 << 20
 _DEEPEST_INPUT = 128
 _MOST_FLAT_ENTRIES, _LONGEST_FLAT_TEXT = 64, 100_000
 
-_decode = json.JSONDecoder().raw_decode
 _readable_encoder = json.JSONEncoder(ensure_ascii=False)
 
 
@@ -60,29 +65,10 @@ def number_as_written(text: str) -> float:
 
 def json_writer(default: Callable[[Any], Any] | None = None) -> Callable[[Json], str]:
     """For compact, strict, ASCII-only JSON, which survives lone surrogates and NUL. `default` is as in `json`."""
-    encoder = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False, default=default)
-    parts: Any = json.encoder
-    try:  # `encode` builds this anew at each call, which takes longer than writing a small value.
-        write = parts.c_make_encoder(
-            None, encoder.default, parts.encode_basestring_ascii, None, ":", ",", False, False, False
-        )
-    except (AttributeError, TypeError):
-        return encoder.encode
-    return lambda value: "".join(write(value, 0))
+    return json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False, default=default).encode
 
 
 dumps = json_writer()
-
-
-def loads(text: str | bytes) -> Any:
-    """`json.loads`, which takes twice as long over a small message, in looking for spaces around it."""
-    if not isinstance(text, str):
-        return json.loads(text)
-    try:
-        value, end = _decode(text)
-    except ValueError:
-        return json.loads(text)
-    return value if end == len(text) else json.loads(text)
 
 
 def flat_copy(value: Any) -> dict[str, Json] | None:
@@ -98,6 +84,15 @@ def flat_copy(value: Any) -> dict[str, Json] | None:
         elif not (len(item) <= _LONGEST_FLAT_TEXT if kind is str else item is None or kind is bool):
             return None
     return copy
+
+
+def map_text(value: Any, change: Callable[[str], Any]) -> Any:
+    """A copy with each text changed. Keys stay as they are."""
+    if isinstance(value, dict):
+        return {key: map_text(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_text(item, change) for item in value]
+    return change(value) if isinstance(value, str) else value
 
 
 def escape_key(key: str) -> str:
@@ -126,8 +121,6 @@ def tag_numbers(value: Any, depth: int = 0) -> Json:
     """Parsed JSON or YAML made strict: NaN, infinities and huge integers become their tags."""
     if depth > _DEEPEST_INPUT:
         raise InputError(f"A value nests over {_DEEPEST_INPUT} levels deep, or holds itself.", "Flatten it.")
-    if depth == 0 and (flat := flat_copy(value)):
-        return flat
     if isinstance(value, dict):
         return {str(key): tag_numbers(item, depth + 1) for key, item in value.items()}
     if isinstance(value, (list, tuple)):
@@ -136,15 +129,15 @@ def tag_numbers(value: Any, depth: int = 0) -> Json:
 
 
 def untag(value: Json) -> Any:
-    """The Python value for tagged numbers, bytes, sets and keys. Other tags stay as they are."""
+    """The Python value for tagged numbers, bytes, sets and keys, less a container's attributes. Other tags stay."""
     if isinstance(value, list):
-        return [untag(item) for item in value]
+        return [untag(item) for item in value if not is_attributes(item)]
     if not isinstance(value, dict):
         return value
-    if flat := flat_copy(value):
-        return flat
     if "$" not in "".join(value):
         return {key: untag(item) for key, item in value.items()}
+    if ATTRIBUTES in value:
+        return untag({key: item for key, item in value.items() if key != ATTRIBUTES})
     try:
         if value.keys() == {"$float"}:
             return float(value["$float"])
@@ -192,18 +185,43 @@ def same(left: Json, right: Json) -> bool:
 
 
 def is_cut(value: Json) -> bool:
-    """Whether any part of the value was left out at a size limit."""
-    return isinstance(value, (dict, list)) and '"$cut":' in dumps(value)
+    """Whether any part of the value cannot be compared. See `cuts`."""
+    return next(cuts(value), None) is not None
 
 
 def cuts(value: Json, path: str = "") -> Iterator[tuple[str, Json]]:
-    """The path and the mark of each part that was left out."""
-    if isinstance(value, dict) and "$cut" in value:
+    """The path and the mark of each part that was left out at a limit, or is opaque.
+
+    Machinery inside the value is passed over: an object that holds a lock can still be compared.
+    """
+    if isinstance(value, dict) and ("$cut" in value or "$opaque" in value):
         yield path, value
-    elif is_cut(value):
+    elif isinstance(value, (dict, list)) and _has_mark(dumps(value)):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            if isinstance(item, (dict, list)):
+            if isinstance(item, (dict, list)) and not is_machinery(item):
                 yield from cuts(item, child(path, str(key)))
+
+
+def _has_mark(text: str) -> bool:
+    return '"$cut":' in text or text.count('"$opaque":') > text.count(f'","$type":"{MACHINERY}"}}')
+
+
+def is_machinery(value: Json) -> bool:
+    return isinstance(value, dict) and "$opaque" in value and value.get("$type") == MACHINERY
+
+
+def is_attributes(value: Json) -> bool:
+    """Whether an item of a list is the list's own attributes."""
+    return isinstance(value, dict) and len(value) == 1 and ATTRIBUTES in value
+
+
+def without_attributes(value: Json) -> Json:
+    """Containers as their items alone, which is how JSON sends them."""
+    if isinstance(value, list):
+        return [without_attributes(item) for item in value if not is_attributes(item)]
+    if isinstance(value, dict):
+        return {key: without_attributes(item) for key, item in value.items() if key != ATTRIBUTES}
+    return value
 
 
 def brief(value: Json, limit: int = 80) -> str:

@@ -1,1 +1,1 @@
-"""Episodes and all that is done with them: play, replay, branch, reload, trace, regrade and reset checks."""
+"""Playing, replaying, branching, comparing and tracing episodes."""

@@ -3,22 +3,38 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Set
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from workbench.model import pointer
 from workbench.model.diff import Change, diff
+from workbench.model.episode_ids import is_other_episode_id
 from workbench.model.masks import Masks
 from workbench.model.session import Recording
 from workbench.model.step import Step, Term
-from workbench.model.values import Json, brief, cuts, is_cut, same, show_number
+from workbench.model.values import (
+    ATTRIBUTES,
+    NATIVE,
+    Json,
+    brief,
+    cuts,
+    is_attributes,
+    is_cut,
+    is_machinery,
+    same,
+    show_number,
+)
 from workbench.play.replies import unasked_line
 
 Verdict = Literal["same", "reward_changed", "diverged", "error", "skipped"]
 
 _MOST_STATE_DIFFERENCES = 200
 _CONTEXT = 20
+_LISTS_MOVES = re.compile(
+    r"mask|legal|(valid|avail|available|allowed|admissible)_?(action|move|command)", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -40,7 +56,7 @@ class Difference:
 
 
 class Uncompared(Difference):
-    """A part that was cut at a limit, and so may differ or not."""
+    """A part that was cut at a limit or is opaque, and so may differ or not."""
 
     def __str__(self) -> str:
         return f"step {self.step}: cannot tell whether {self.path or 'the state'} is the same: {brief(self.after)}"
@@ -80,7 +96,7 @@ class Comparison:
     """Each path at the first step where it differs. These never decide the verdict."""
     cut_observation: Uncompared | None = None
     cut_state: Uncompared | None = None
-    """The first of each, outside the masks."""
+    """The first unmasked part of an observation, and of the state, that cannot be compared."""
 
     @property
     def verdict(self) -> Verdict:
@@ -142,15 +158,18 @@ def compare(left: Recording, right: Recording, masks: Masks, replayed: bool = Fa
             action_difference = Difference(old.index, "/action", before, after)
             break
         compared += 1
-        divergence = divergence or step_divergence(old, new, masks)
-        cut = cut or cut_observation(new, masks)
+        # An earlier version's record may hold a token that is redacted today.
+        if not divergence and step_divergence(old, right.as_shown(new), masks, stored=True):
+            divergence = step_divergence(old, new, masks, stored=True)
+        cut = cut or uncompared(old, new, masks)
         rewards += reward_differences(old, new)
         terms += _term_changes(old, new)
     if not replayed and not action_difference and len(left.steps) != len(right.steps):
         before, after = (_action_at(side, compared) for side in (left, right))
         action_difference = Difference(compared, "/action", before, after)
     states = tuple(itertools.islice(_state_differences(left, right, compared, masks), _MOST_STATE_DIFFERENCES))
-    cut_parts = cut, cut_state(right, compared, masks)
+    unread = (Uncompared(0, path, mark, mark) for path, mark in either_cuts(left.state_at(0), right.state_at(0), masks))
+    cut_parts = cut, cut_state(right, compared, masks) or (None if right.state_at(0) is None else next(unread, None))
     return Comparison(left, right, action_difference, divergence, tuple(rewards), tuple(terms), states, *cut_parts)
 
 
@@ -170,16 +189,93 @@ def cut_state(recording: Recording, steps: int, masks: Masks) -> Uncompared | No
 
 
 def state_cuts(state: Json, masks: Masks, path: str = "") -> Iterator[tuple[str, Json]]:
-    return (cut for cut in cuts(state, path) if not masks.hides_state(cut[0]))
+    return (cut for cut in cuts(state, path) if not (is_machinery(cut[1]) or masks.hides_state(cut[0])))
 
 
-def step_divergence(old: Step, new: Step, masks: Masks) -> Difference | None:
-    """How the world behaved differently on a step, if it did."""
+def either_cuts(left: Json, right: Json, masks: Masks) -> Iterator[tuple[str, Json]]:
+    """The parts of two states that cannot be compared, because one side or both does not hold them."""
+    ours = dict(state_cuts(right, masks))
+    yield from ours.items()
+    # An earlier version did not mark machinery as such.
+    theirs = (cut for cut in state_cuts(left, masks) if not is_machinery(pointer.lookup(right, cut[0])))
+    yield from (cut for cut in theirs if cut[0] not in ours)
+
+
+def uncompared(old: Step, new: Step, masks: Masks) -> Uncompared | None:
+    """The first part of two observations that one side or both does not hold."""
+    unknown = filter(is_unknown, _observation_changes(old, new, masks))
+    marks = (Uncompared(old.index, each.path, each.old, {"$opaque": "not recorded"}) for each in unknown)
+    return cut_observation(new, masks) or cut_observation(old, masks) or next(marks, None)
+
+
+def _observation_changes(old: Step, new: Step, masks: Masks, known: Set[str] = frozenset()) -> Iterator[Change]:
+    if not same(old.observation, new.observation):
+        yield from diff(*masks.pair(old.observation, new.observation, known), "/observation")
+    if not same(old.info, new.info):
+        before, after = (masks.without_patterns(_moves_in(step.info)) for step in (old, new))
+        yield from diff(before, after, "/info")
+
+
+def _moves_in(info: Json) -> dict[str, Json]:
+    """The part of `info` that tells the agent what it may do. The rest is for logs, and often holds times."""
+    if not isinstance(info, dict):
+        return {}
+    parts = ((key, value, bool(_LISTS_MOVES.search(key))) for key, value in info.items())
+    return {key: value if is_one else _moves_in(value) for key, value, is_one in parts if is_one or _moves_in(value)}
+
+
+def tool_changes(left: Recording, right: Recording, masks: Masks) -> list[str]:
+    """A line for each tool that the agent is told of differently, at the first step where it is."""
+    lines: dict[str, str] = {}
+    for old, new in zip(left.steps, right.steps, strict=False):
+        if old.index and old.tools is None and new.tools is None:
+            continue
+        before, after = ({tool.name: tool.to_json() for tool in side.tools_at(old.index)} for side in (left, right))
+        for name in {**before, **after}:
+            if name not in before or name not in after:
+                what = "is new" if name in after else "is no longer offered"
+            elif change := next(iter(diff(*map(masks.without_patterns, (before[name], after[name])))), None):
+                what = "has {} {} → {}".format(change.path, *contrast(change.old, change.new))
+            else:
+                continue
+            lines.setdefault(name, f"step {old.index}: the agent is told something else: the tool {name} {what}")
+    return list(lines.values())
+
+
+def is_unknown(change: Change) -> bool:
+    """Whether the two sides may be one value, of which more was read on one side than on the other.
+
+    A record made by an earlier version holds less of some values.
+    """
+    before, after = change.before, change.after
+    if change.op != "replace":
+        return change.op == "add" and (change.path.endswith(f"/{ATTRIBUTES}") or is_attributes(after))
+    if not (isinstance(before, (dict, list)) and isinstance(after, (dict, list))):
+        return False
+    names = [side.get("$opaque") if isinstance(side, dict) else None for side in (before, after)]
+    if all(names):
+        return bool(names[0] == names[1])
+    if any(names):
+        return True
+    if isinstance(before, dict) and isinstance(after, dict):
+        return (is_cut(before) and not is_cut(after)) or (NATIVE in after and NATIVE not in before)
+    return False
+
+
+def step_divergence(
+    old: Step, new: Step, masks: Masks, stored: bool = False, known: Set[str] = frozenset()
+) -> Difference | None:
+    """How the world behaved differently on a step, if it did. A `stored` step may hold less than is read today.
+
+    `known` is as for `Masks.pair`.
+    """
+    if old.unsent or new.unsent:
+        return None
     before, after = (step.error.kind if step.error and step.error.fatal else None for step in (old, new))
     if before != after:
         return Difference(old.index, "/error", before, after)
-    if not same(old.observation, new.observation):
-        for change in diff(masks.observed(old.observation), masks.observed(new.observation), "/observation"):
+    for change in _observation_changes(old, new, masks, known):
+        if not (stored and is_unknown(change)):
             return Difference(old.index, change.path, change.old, change.new)
     # A gate that was not scored might have ended the episode.
     open_gate = any(term.kind == "gate" and term.status == "not_evaluated" for term in (*old.terms, *new.terms))
@@ -210,7 +306,7 @@ def state_changes(left: Json, right: Json, masks: Masks) -> Iterator[Change]:
     if left is None or right is None or same(left, right):
         return
     for change in diff(masks.without_patterns(left), masks.without_patterns(right)):
-        if not masks.hides_state(change.path):
+        if not (masks.hides_state(change.path) or is_other_episode_id(change.path, change.before, change.after)):
             yield change
 
 
@@ -253,6 +349,6 @@ def _state_differences(left: Recording, right: Recording, steps: int, masks: Mas
         if index and same([change.to_json() for change in old], [change.to_json() for change in new]):
             continue
         for change in state_changes(left.state_at(index), right.state_at(index), masks):
-            if change.path not in seen:
+            if change.path not in seen and not is_unknown(change):
                 seen.add(change.path)
                 yield Difference(index, change.path, change.old, change.new)

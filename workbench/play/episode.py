@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Self
 
-from workbench.drivers.asking import Asker
-from workbench.drivers.contract import Blocking, Driver
+from workbench.drivers.worker_driver import Blocking, Driver
+from workbench.llm.asking import Asker
 from workbench.model.action import FINISH, Action
 from workbench.model.action_text import parse_action
 from workbench.model.description import Description
 from workbench.model.errors import InputError
+from workbench.model.masks import Masks
 from workbench.model.record import replace
 from workbench.model.session import Recording, Session
 from workbench.model.step import ModelReply, Step
 from workbench.model.values import Json
+from workbench.play.masking import Aliases
+from workbench.play.reads import note_reads, read_by
 from workbench.store.sessions import Store
 
 if TYPE_CHECKING:
@@ -36,16 +41,19 @@ class Plan:
     seed: int
     actions: tuple[Action, ...] = ()
     replies: tuple[ModelReply, ...] = field(default=(), compare=False)
+    seen: tuple[Json, ...] = field(default=(), compare=False)
+    """The recorded observation before each action, where it is known."""
 
     @classmethod
     def of(cls, recording: Recording) -> Plan:
         """Leaves out a step that the user cancelled: that was not the environment's doing."""
         steps = [step for step in recording.steps if not (step.error and step.error.kind == "cancelled")]
         actions = tuple(step.action for step in steps if step.action is not None)
-        return cls(recording.session.scenario, recording.session.seed, actions, recording.replies)
+        seen = tuple(step.observation for step in steps[: len(actions)])
+        return cls(recording.session.scenario, recording.session.seed, actions, recording.replies, seen)
 
 
-class Episode:
+class Episode(AbstractContextManager["Episode"]):
     """A scratch episode until `keep` is called; from then on each step is committed before anyone sees it.
 
     A scratch episode's judges have only stored replies. Those of a kept one, which someone is playing, call the model.
@@ -64,13 +72,11 @@ class Episode:
         self._heading = heading
         self._store: Store | None = None
         self._owns_driver = True
+        self._began = time.time_ns()
         first, state = driver.reset(scenario, seed)
         session = replace(heading, id=os.urandom(6).hex(), scenario=scenario, seed=seed, created_at=now())
         self.recording = Recording(session, description, state)
-        self.recording.append(first)
-
-    def __enter__(self) -> Self:
-        return self
+        self.recording.append(self._redacted(first))
 
     def __exit__(self, *failure: object) -> None:
         self.close()
@@ -110,7 +116,7 @@ class Episode:
         return parse_action(line, tools, recording.description.operations)
 
     def credit(self, agent: dict[str, Json]) -> None:
-        """Record who is in the seat."""
+        """Record which agent plays the episode."""
         self.recording.session = replace(self.recording.session, agent=agent)
         if self._store is not None:
             self._store.set_agent(self.recording.session)
@@ -125,7 +131,7 @@ class Episode:
         """`send` for a server's kept episode."""
         self._refuse_if_ended()
         step = await self.driver.step_on_loop(action, blocking)
-        step = replace(step, index=len(self.recording.steps), action=action)
+        step = self._redacted(replace(step, index=len(self.recording.steps), action=action))
         try:
             await commits.add_step(session := self.recording.prepare(step), step)
         except Exception:
@@ -134,13 +140,19 @@ class Episode:
         self.recording.publish(session, step)
         return step
 
+    def _redacted(self, step: Step) -> Step:
+        step, shown = self.driver.redactor.recorded(step)
+        if shown is not None:
+            self.recording.shown[step.index] = shown
+        return step
+
     def _refuse_if_ended(self) -> None:
         if self.ended:
             raise InputError("The episode has ended.", "Reset, or branch from an earlier step.")
 
     def record(self, action: Action, step: Step) -> Step:
         """Add a step that the driver has played."""
-        step = replace(step, index=len(self.recording.steps), action=action)
+        step = self._redacted(replace(step, index=len(self.recording.steps), action=action))
         try:
             session = self.recording.prepare(step)
             if self._store is not None:
@@ -158,6 +170,15 @@ class Episode:
                 return
             self.send(action)
 
+    def play_again(self, plan: Plan, masks: Masks, send: Callable[[Episode, Action], Step] = send) -> None:
+        """`play`, with each masked id of the plan's record replaced by the one that this episode has in its place."""
+        aliases = Aliases(masks)
+        for index, action in enumerate(plan.actions):
+            if index < len(plan.seen):
+                aliases.learn(plan.seen[index], self.recording.steps[-1].observation)
+            if not self.ended:
+                send(self, aliases.apply(action))
+
     def rush(self, actions: Sequence[Action]) -> int:
         """`play` up to a change of tools, for an episode whose logs nobody reads. Returns how many were played."""
         before = len(self.recording.steps)
@@ -173,10 +194,14 @@ class Episode:
         """The next episode, begun by the environment's own reset on this same instance, as a trainer does it."""
         asker = asker or self.driver.asker.following()
         following = Episode(self.driver, self.recording.description, self._heading, scenario, seed, asker)
-        following.earlier = (*self.earlier, self.recording)
+        following.earlier, following._began = (*self.earlier, self.recording), self._began
         self._owns_driver = False
         self.close()
         return following
+
+    def files_read(self) -> set[str]:
+        """The user's files that its instance has read so far, without those that it wrote."""
+        return read_by(self.driver, self._began)
 
     def close(self) -> None:
         try:
@@ -184,6 +209,8 @@ class Episode:
                 self.recording.session = replace(self.recording.session, outcome="interrupted")
                 if self._store is not None:
                     self._store.interrupt(self.recording.session.id)
+            if self._owns_driver:
+                note_reads(self.files_read)
         finally:
             if self._owns_driver:
                 self.driver.close()

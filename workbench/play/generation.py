@@ -6,7 +6,7 @@ import itertools
 import math
 import random
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,6 +27,7 @@ _JSON_TYPES: dict[type, tuple[str, ...]] = {
     list: ("array",),
     dict: ("object",),
 }
+_MASKS = ("action_mask", "action_masks", "legal_actions", "legal_moves", "valid_actions")
 _WORD = re.compile(r"-?\d+(?:\.\d+)?\b|[\w./-]*\w")
 
 
@@ -49,10 +50,8 @@ class Slot:
 
 
 class ActionMaker:
-    def __init__(self, seed: int, hints: Sequence[Json] = ()) -> None:
-        """`hints` are values to try often, such as a hidden answer."""
+    def __init__(self, seed: int) -> None:
         self._rng = random.Random(seed)
-        self._hints = [value for hint in hints for _, value in itertools.islice(_scalars("", hint), 20)]
         self._in_state: list[tuple[str, Any]] | None = None
         self._observed: list[tuple[str, Any]] = []
         self._words: list[Any] = []
@@ -61,8 +60,8 @@ class ActionMaker:
     def chance(self, probability: float) -> bool:
         return self._rng.random() < probability
 
-    def slots(self, recording: Recording, value: Json, name: str = "") -> list[Slot]:
-        """The few likeliest places where such a value could be sent. `name` is what the state calls it."""
+    def slots(self, recording: Recording, value: Json, name: str = "", most: int | None = _MOST_SLOTS) -> list[Slot]:
+        """The likeliest places where such a value could be sent. `name` is what the state calls it."""
         if value is None or value is pointer.MISSING:
             return []
         self._read(recording)
@@ -78,7 +77,7 @@ class ActionMaker:
                     found.append(Slot(tool.name, argument, self._object(root, root, 0), not fits))
         found.sort(key=lambda slot: (slot.name.lower() not in name.lower(), slot.as_text))
         said = [Slot(None, "", {}, True)] if scalar and recording.description.accepts_text else []
-        return [*found[:_MOST_SLOTS], *said]
+        return [*found[:most], *said]
 
     def _read(self, recording: Recording) -> None:
         if self._in_state is None:
@@ -97,6 +96,8 @@ class ActionMaker:
         tools = recording.tools_at(last)
         if not tools or (recording.description.accepts_text and self._rng.random() < 0.08):
             return Action(say=str(self._pick("answer", (str, int, float)) or "ok"))
+        if legal := legal_actions(recording, last):
+            return Action.call(tools[0].name, dict.fromkeys(tools[0].parameters, self._rng.choice(legal)))
         # Tools with arguments come up more: those without tend to end the episode or only look.
         (tool,) = self._rng.choices(tools, [3 if tool.parameters else 1 for tool in tools])
         return Action.call(tool.name, self._object(tool.input_schema, tool.input_schema, 0))
@@ -136,7 +137,7 @@ class ActionMaker:
         seen = self._pick(name, (int,) if whole else (int, float))
         bounded = low is not None and high is not None
         fits = seen is not None and (low is None or seen >= low) and (high is None or seen <= high)
-        if fits and (not bounded or (seen in self._hints and self._rng.random() < 0.6)):
+        if fits and not bounded:
             return int(seen) if whole else float(seen)
         low = low if low is not None else 0 if high is None else high - 10
         high = high if high is not None else low + 10
@@ -147,13 +148,12 @@ class ActionMaker:
         )
 
     def _pick(self, name: str, kinds: tuple[type, ...]) -> Any:
-        """A value of those kinds: a hint, one seen under a like name, a word of the observations, or any at all."""
+        """A value of those kinds: one seen under a like name, a word of the observations, or any at all."""
         stem = name.lower().removesuffix("_id").rstrip("s")
         seen = [*self._observed, *(self._in_state or ())]
         alike = [value for key, value in seen if stem and stem in key.lower()]
         words = set(self._words)
         pools = (
-            (self._hints, 8),
             ([value for value in alike if value in words], 8),
             (alike, 4),
             (self._words, 1),
@@ -163,6 +163,21 @@ class ActionMaker:
         if not fitting:
             return None
         return self._rng.choice(self._rng.choices([pool for pool, _ in fitting], [weight for _, weight in fitting])[0])
+
+
+def legal_actions(recording: Recording, index: int) -> list[Json] | None:
+    """The values that a game's one argument may take after that step, where its info or observation lists them."""
+    step, tools = recording.steps[index], recording.tools_at(index)
+    if len(tools) != 1 or len(tools[0].parameters) != 1:
+        return None
+    root, (part,) = tools[0].input_schema, tools[0].parameters.values()
+    for shown, name in itertools.product((step.info, step.observation), _MASKS):
+        if isinstance(shown, dict) and isinstance(listed := shown.get(name), list):
+            if "mask" not in name:
+                return listed
+            if "integer" in schema.types(part, root):
+                return [number for number, allowed in enumerate(listed, int(part.get("minimum", 0))) if allowed]
+    return None
 
 
 def _bound(part: schema.Schema, key: str, inward: int) -> float | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from workbench.model.action import Action
 from workbench.model.masks import Masks
-from workbench.model.values import Json
+from workbench.model.values import Json, map_text
 from workbench.play.comparison import Difference
 
 # Most specific first, so that a mask hides as little as it can.
@@ -63,16 +63,13 @@ class Aliases:
             return action
         data = action.to_json()
         return Action.from_json(
-            {key: value if key in ("tool", "op") else self._renamed(value) for key, value in data.items()}
+            {
+                key: value if key in ("tool", "op", "secrets") else map_text(value, self._renamed)
+                for key, value in data.items()
+            }
         )
 
-    def _renamed(self, value: Json) -> Json:
-        if isinstance(value, dict):
-            return {key: self._renamed(item) for key, item in value.items()}
-        if isinstance(value, list):
-            return [self._renamed(item) for item in value]
-        if not isinstance(value, str):
-            return value
+    def _renamed(self, value: str) -> str:
         for before, after in self._names.items():
             if value == before or len(before) >= _SHORTEST_EMBEDDED_ID:
                 value = value.replace(before, after)

@@ -1,4 +1,4 @@
-"""A person at the controls: the one object behind the play screen."""
+"""A person's play: the object behind the play screen."""
 
 from __future__ import annotations
 
@@ -8,27 +8,23 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
-from workbench.drivers.cancellation import cancellable
-from workbench.drivers.contract import Terminal
-from workbench.drivers.workspace import Workspace
+from workbench.drivers.worker_driver import Terminal
 from workbench.model.action import Action
-from workbench.model.errors import InputError, WorkbenchError
+from workbench.model.cancellation import cancellable
+from workbench.model.errors import InputError, NeedsPermission, WorkbenchError, as_question
 from workbench.model.masks import Masks
 from workbench.model.session import Recording, Session
 from workbench.model.step import Step
 from workbench.model.target import Options
 from workbench.model.values import Json
-from workbench.play.bench import Bench
 from workbench.play.comparison import Comparison
 from workbench.play.episode import Episode, Plan
+from workbench.play.open_target import OpenTarget
 from workbench.play.replay import Rewound, rewind
 from workbench.play.watch_list import WatchList
 from workbench.store.sessions import Store
-
-if TYPE_CHECKING:
-    from workbench.model.finding import Report
+from workbench.targets.workspace import Workspace
 
 
 @dataclass(frozen=True)
@@ -44,10 +40,10 @@ class Player:
 
     Creating one is instant. Every other method blocks, raises WorkbenchError on failure and leaves the recording on
     show as it was; call them from threads, and they take turns. `recording` may be read from any thread.
-    For traces, previews and the console, use play.scratch with `bench` and `recording` inside `working()`.
+    For traces, previews and the console, use play.scratch with `opened` and `recording` inside `working()`.
     """
 
-    def __init__(self, workspace: Workspace, store: Store, opening: Callable[[Player], None], label: str) -> None:
+    def __init__(self, workspace: Workspace, store: Store, first_episode: Callable[[Player], None], label: str) -> None:
         self.workspace, self.store = workspace, store
         self.label = label
         """What is being opened, for use until there is a recording."""
@@ -62,9 +58,9 @@ class Player:
         """Set this to have `breakpoint()` stop in steps that the user sends."""
         self.progress: Callable[[str], None] = lambda message: None
         """Told, on any thread, how the building of an interpreter is going."""
-        self._opening = opening
+        self._first_episode = first_episode
         self._options = Options()
-        self._bench: Bench | None = None
+        self._opened: OpenTarget | None = None
         self._episode: Episode | None = None
         self._files = WatchList()
         self._head_start: Future[None] | None = None
@@ -72,17 +68,17 @@ class Player:
         self._stops: set[threading.Event] = set()
 
     @classmethod
-    def on_bench(cls, bench: Bench, opening: Callable[[Player], None]) -> Player:
-        player = cls(bench.workspace, bench.store, opening, bench.resolved.target)
-        player._bench = bench
-        bench.progress = lambda message: player.progress(message)
-        bench.warm_up()
+    def on_opened(cls, opened: OpenTarget, first_episode: Callable[[Player], None]) -> Player:
+        player = cls(opened.workspace, opened.store, first_episode, opened.resolved.target)
+        player._opened, opened.loads_by_hand = opened, True
+        opened.progress = lambda message: player.progress(message)
+        opened.warm_up()
         return player
 
     @classmethod
-    def for_target(cls, bench: Bench, scenario: str | None = None, seed: int = 0) -> Player:
-        """The player takes the bench over, and closes it."""
-        return cls.on_bench(bench, lambda player: player.take(bench.begin(scenario, seed, render=True)))
+    def for_target(cls, opened: OpenTarget, scenario: str | None = None, seed: int = 0) -> Player:
+        """The player owns the target from now on, and closes it."""
+        return cls.on_opened(opened, lambda player: player._begin(scenario, seed))
 
     @classmethod
     def for_session(
@@ -99,25 +95,26 @@ class Player:
         if step is not None and not 0 <= step <= session.step_count:
             raise InputError(f"Session {session.id} has no step {step}.", f"Its steps are 0 to {session.step_count}.")
 
-        def opening(player: Player) -> None:
+        def first_episode(player: Player) -> None:
             player.show(session.id)
             if resume and (step is not None or not player.following):
                 try:
-                    player.branch(session.step_count if step is None else step)
+                    with as_question():
+                        player.branch(session.step_count if step is None else step)
                 except WorkbenchError as error:
                     player.notices.append(f"Opened read-only. {error}")
 
-        player = cls(workspace, store, opening, session.target)
+        player = cls(workspace, store, first_episode, session.target)
         player.start_step, player._options = step, options or Options()
         return player
 
     @property
-    def bench(self) -> Bench:
+    def opened(self) -> OpenTarget:
         """For a stored session this resolves its target, which may raise (NeedsConsent, for an imported one)."""
-        if self._bench is None:
-            self._bench = Bench.for_session(self.workspace, self._shown.session, self._options, store=self.store)
-            self._bench.progress = lambda message: self.progress(message)
-        return self._bench
+        if self._opened is None:
+            self._opened = OpenTarget.for_session(self.workspace, self.shown.session, self._options, store=self.store)
+            self._opened.progress = lambda message: self.progress(message)
+        return self._opened
 
     @property
     def live(self) -> bool:
@@ -134,7 +131,7 @@ class Player:
         with self._turn:
             if not self.following:
                 return False
-            recording = self._shown
+            recording = self.shown
             heading, steps = self.store.news(recording.session.id, len(recording.steps) - 1)
             for step in steps:
                 recording.append(step)
@@ -142,7 +139,7 @@ class Player:
             return bool(steps) or heading != before
 
     @property
-    def _shown(self) -> Recording:
+    def shown(self) -> Recording:
         if self.recording is None:
             raise InputError("The environment has not loaded.", "Correct the error and save; it loads again.")
         return self.recording
@@ -169,7 +166,7 @@ class Player:
             head_start.result()
             return
         with self._turn, self.working():
-            self._opening(self)
+            self._first_episode(self)
 
     def start_ahead(self) -> None:
         """Begin on a thread, so that the environment loads while the screen does. `start` then gives the outcome."""
@@ -180,7 +177,7 @@ class Player:
             try:
                 with self._turn, self.working():
                     cancellable_now.set()
-                    self._opening(self)
+                    self._first_episode(self)
                 outcome.set_result(None)
             except BaseException as error:
                 outcome.set_exception(error)
@@ -189,7 +186,7 @@ class Player:
         cancellable_now.wait()
 
     def take(self, episode: Episode, origin: str = "play") -> None:
-        """Store an episode of this player's bench, and make it the live one."""
+        """Store an episode of this player's target, and make it the live one."""
         with self._turn, _closed_on_error(episode):
             self._adopt(episode.keep(self.store, origin))
 
@@ -200,13 +197,14 @@ class Player:
         sent: the branch is left on show with `comparison` set, and the user may send again.
         """
         with self._turn, self.working():
-            last = len(self._shown.steps) - 1
+            last = len(self.shown.steps) - 1
             at = last if at is None else at
-            if at == last and self._shown.ended:
+            if at == last and self.shown.ended:
                 raise InputError("The episode has ended.", "Reset, or select an earlier step to branch from it.")
-            what_if = action.op in ("set", "unset") and self._shown.session.origin != "what-if"
-            if at != last or what_if or not self.live or not self._live.driver.alive:
-                difference = self.branch(at, "what-if" if what_if else None).first_difference
+            what_if = action.op in ("set", "unset") and self.shown.session.origin != "what-if"
+            by_model = agent is not None
+            if at != last or what_if or not self.live or not self._live.driver.alive or (by_model and self._is_free):
+                difference = self.branch(at, "what-if" if what_if else None, confined=by_model).first_difference
                 if difference and self.comparison and self.comparison.verdict != "reward_changed":
                     raise InputError(
                         f"The replay differs from the record at {difference}",
@@ -218,26 +216,31 @@ class Player:
                 episode.credit({"name": agent["name"], "assisted": True})
             step = episode.send(action, agent)
             if self._files.note_touched(episode):
-                self._files.update(self._bench)
+                self._files.update(self._opened)
             return step
 
-    def branch(self, at: int, origin: str | None = None) -> Comparison:
+    def hand_over(self) -> Comparison | None:
+        """Before a model plays on from the live end. A running instance cannot be confined, so a replay replaces it."""
+        with self._turn, self.working():
+            return self.branch(len(self.shown.steps) - 1, confined=True) if self.live and self._is_free else None
+
+    def branch(self, at: int, origin: str | None = None, confined: bool = False) -> Comparison:
         """Make a new live session with the actions up to and including that step."""
         with self._turn, self.working():
-            parent = self._shown
+            parent = self.shown
             origin = origin or ("resume" if at == len(parent.steps) - 1 else "branch")
-            return self._adopt_branch(parent, self._rewind(parent, at), origin, at)
+            return self._adopt_branch(parent, self._rewind(parent, at, confined), origin, at)
 
     def edit(self, index: int, action: Action) -> Comparison:
         """Make a branch in which that step's action is this one, and the rest are played after it."""
         with self._turn, self.working():
-            parent = self._shown
+            parent = self.shown
             if not 0 < index < len(parent.steps):
                 raise InputError("The reset is not an action.", "Select a later step to edit.")
             rewound = self._rewind(parent, index - 1)
             with _closed_on_error(rewound.episode):
                 rewound.episode.go_live()
-                rewound.continue_with([action, *Plan.of(parent).actions[index:]])
+                rewound.continue_with([action, *Plan.of(rewound.comparison.left).actions[index:]])
             return self._adopt_branch(parent, rewound, "branch", index - 1)
 
     def reset(self, scenario: str | None, seed: int) -> None:
@@ -246,51 +249,41 @@ class Player:
             episode = self._episode
             error = episode and episode.recording.steps[-1].error
             if episode is None or not self.live or not episode.driver.alive or (error and error.fatal):
-                if self.bench.has_side_effects:
+                if self.opened.has_side_effects:
                     self._drop_episode()
-                self.take(self.bench.begin(scenario, seed, render=True))
+                self._begin(scenario, seed)
             else:
                 following = episode.reset(scenario, seed)
                 with _closed_on_error(following):
                     self._adopt(following.keep(self.store, "play", previous=episode.recording.session.id))
 
-    def check_reset(self) -> Report:
-        """Compare the last reset with a pristine instance's. Does not hold up play, so run it in the background."""
-        from workbench.play.resets import check_after_reset
-
-        return check_after_reset(self.bench, self._shown)
-
-    def check_resets(self, progress: Callable[[str], None]) -> Report:
-        """All the reset checks, with the actions on show. Does not hold up play, and `cancel` does not stop it."""
-        from workbench.play.resets import check_resets
-
-        session, plan = self._shown.session, Plan.of(self._shown)
-        if self.bench.has_side_effects:
-            self.bench.before_replay()
+    def release_for_replay(self) -> Recording:
+        """The recording on show. A target that has one episode at a time gives up the live one, after asking."""
+        if self.opened.has_side_effects:
+            self.opened.before_replay()
             with self._turn:
                 self._drop_episode()
-        # The episodes before this one are the user's actions too, and may be the ones that leave something behind.
-        earlier = tuple(map(Plan.of, self.store.earlier(session)))
-        return check_resets(self.bench, session.scenario, session.seed, plan.actions or None, progress, earlier=earlier)
+        return self.shown
 
     def reload(self) -> Reloaded:
         """Load the saved code and replay the recording on it as a new session. On an error the old code plays on."""
         with self._turn, self.working():
             failed = True
             try:
-                changed = self.bench.reload(render=True)
+                changed = self.opened.reload(render=True)
                 failed = False
             finally:
-                self._files.update(self._bench, failed)
+                self._files.update(self._opened, failed)
             if self.recording is None:
-                self._opening(self)
+                self._first_episode(self)
                 return Reloaded(True)
             parent = self.recording
-            if not self.live or self.bench.has_side_effects:
+            if not self.live or self.opened.has_side_effects:
                 if changed:
                     self._drop_episode()
                 return Reloaded(changed)
-            changed = changed or parent.session.fingerprint != self.bench.description.fingerprint
+            parent = self._before_rename(parent)
+            changed = changed or parent.session.fingerprint != self.opened.description.fingerprint
             rewound = self._rewind(parent, None)
             # A file that is opened by a computed name is in no fingerprint, so only a replay can tell.
             comparison = rewound.comparison
@@ -301,14 +294,28 @@ class Player:
                 return Reloaded(False)
             return Reloaded(True, self._adopt_branch(parent, rewound, "reload", len(parent.steps) - 1))
 
+    def _before_rename(self, shown: Recording) -> Recording:
+        """A rename is often saved before its entry. The replay in between is broken, so its original is replayed."""
+        session = shown.session
+        while self.opened.renamed_names and session.origin == "reload" and session.fork_step == session.step_count:
+            if not (session.parent and self.store.has(session.parent)):
+                break
+            earlier = self.store.load(session.parent)
+            # A replay that had today's names already needs nothing from the sessions before it.
+            pairs = zip(shown.actions, earlier.actions, self.opened.renamed(earlier).actions, strict=False)
+            if any(played == recorded != today for played, recorded, today in pairs):
+                shown = earlier
+            session = earlier.session
+        return shown
+
     def watch(self, saved: Callable[[], None]) -> None:
         """Have `saved` called, on another thread, when the environment's files change. It should lead to `reload`."""
         self._files.start(saved)
-        self._files.update(self._bench, failed=self.recording is None)
+        self._files.update(self._opened, failed=self.recording is None)
 
     @property
     def watching(self) -> bool:
-        return self._files.started and self._bench is not None
+        return self._files.started and self._opened is not None
 
     def show(self, session: str) -> None:
         """Put a stored session on show, such as another branch. The live one stays live, and can be shown again."""
@@ -319,11 +326,11 @@ class Player:
 
     def family(self) -> list[Session]:
         """The sessions in the tree of the one on show, oldest first."""
-        return self.store.family(self._shown.session.id)
+        return self.store.family(self.shown.session.id)
 
     def mask(self, masks: Masks) -> Path:
         """Save masks in environment.toml. play.masking.mask_for makes one from a difference."""
-        return self.bench.add_masks(masks)
+        return self.opened.add_masks(masks)
 
     def close(self) -> None:
         self.cancel()
@@ -332,8 +339,8 @@ class Player:
             try:
                 self._drop_episode()
             finally:
-                if self._bench is not None:
-                    self._bench.close()
+                if self._opened is not None:
+                    self._opened.close()
                 self.store.close()
 
     @property
@@ -341,28 +348,38 @@ class Player:
         assert self._episode is not None
         return self._episode
 
-    def _rewind(self, recording: Recording, step: int | None) -> Rewound:
-        if self.bench.has_side_effects:
-            self.bench.before_replay()
+    @property
+    def _is_free(self) -> bool:
+        """Whether the live instance may write where a model's may not."""
+        return self._live.driver.unconfined and self.opened.confinement() is not None
+
+    def _begin(self, scenario: str | None, seed: int) -> None:
+        self.take(self.opened.begin(scenario, seed, render=True, live=True, by_hand=True))
+
+    def _rewind(self, recording: Recording, step: int | None, confined: bool = False) -> Rewound:
+        if self.opened.has_side_effects:
+            self.opened.before_replay()
             self._drop_episode()  # A server may accept only one client.
-        return rewind(self.bench, recording, step, render=True)
+        return rewind(self.opened, recording, step, render=True, confined=confined)
 
     def _drop_episode(self) -> None:
         episode, self._episode = self._episode, None
         if episode is not None:
-            episode.close()
+            with contextlib.suppress(NeedsPermission):  # Its episode is over, and stands as it was recorded.
+                episode.close()
 
     def _adopt(self, episode: Episode, comparison: Comparison | None = None) -> None:
         self._drop_episode()
         self._episode, self.recording, self.comparison = episode, episode.recording, comparison
         self._files.note_touched(episode)
-        self._files.update(self._bench)
+        self._files.update(self._opened)
 
     def _adopt_branch(self, parent: Recording, rewound: Rewound, origin: str, fork_step: int) -> Comparison:
         episode, session = rewound.episode, parent.session
         with _closed_on_error(episode):
             fork_step = min(fork_step, len(episode.recording.steps) - 1)
-            self._adopt(episode.keep(self.store, origin, session.id, fork_step, session.previous), rewound.comparison)
+            previous = session.previous if episode.earlier else None
+            self._adopt(episode.keep(self.store, origin, session.id, fork_step, previous), rewound.comparison)
         return rewound.comparison
 
 

@@ -2,20 +2,48 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from workbench.drivers.cancellation import Cancelled, raise_if_cancelled
-from workbench.drivers.consent import NeedsConsent
 from workbench.model.action import Action
+from workbench.model.cancellation import Cancelled, raise_if_cancelled
 from workbench.model.errors import WorkbenchError
+from workbench.model.full_reward import Scale
 from workbench.model.session import Grade, Recording, Session
 from workbench.model.step import ModelReply
-from workbench.play.bench import Bench
-from workbench.play.comparison import Comparison, Difference, Verdict, compare
+from workbench.model.values import Json
+from workbench.play.authorship import played_by_hand
+from workbench.play.comparison import Comparison, Difference, Verdict, compare, tool_changes
+from workbench.play.crashes import closing_crash
 from workbench.play.episode import Episode, Plan, now
 from workbench.play.masking import Aliases
+from workbench.play.open_target import OpenTarget
+from workbench.play.renames import Renames, proposed_entries, tools_of, uses_of
 from workbench.play.replies import stored_replies
+from workbench.targets.consent import NeedsConsent
+
+
+class WithoutEarlier(Comparison):
+    """A replay that differs from its record, and lacked an episode that the record was played after."""
+
+    @property
+    def verdict(self) -> Verdict:
+        return "skipped"
+
+    def lines(self) -> list[str]:
+        gone = "Cannot tell: an earlier episode on its instance was deleted, which alone may explain what differs."
+        return [gone, *super().lines()]
+
+
+def rename_advice(opened: OpenTarget, comparison: Comparison) -> tuple[str, ...]:
+    """Proposes entries for `[renamed]`, if the record calls a tool or gives an argument that its replay lacks."""
+    then, today = tools_of(comparison.left), tools_of(comparison.right)
+    if then == today:
+        return ()
+    # The actions have had the present entries applied, and so must the tools that they are checked against.
+    then = list(Renames(opened.renamed_names, today).tools(then))
+    uses = [use for action in comparison.left.actions for use in uses_of(action)]
+    return opened.rename_advice(proposed_entries(uses, today, then))
 
 
 @dataclass(frozen=True)
@@ -31,7 +59,7 @@ class Rewound:
 
 
 def rewind(
-    bench: Bench,
+    opened: OpenTarget,
     recording: Recording,
     step: int | None = None,
     *,
@@ -41,31 +69,36 @@ def rewind(
     traced_file: str | None = None,
     ask_judges: bool = False,
     logs: bool = True,
+    confined: bool = False,
 ) -> Rewound:
     """Replay up to and including that step, or all of them. It goes on past a difference, for as long as it can.
 
     Whatever was played before on the recording's instance is played first, unless `fresh`. Judges get their stored
     replies; where none fits, only `ask_judges` lets the model be called. It is quicker without each step's `logs`.
+    It is confined unless a person chose all the actions; `confined` is for one that a model is to go on with.
     """
-    bench.before_replay()
-    session = recording.session
-    earlier = [] if fresh else [Plan.of(each) for each in bench.store.earlier(session)]
-    episode = bench.begin(
+    opened.before_replay()
+    recording, session = opened.renamed(recording), recording.session
+    earlier = [] if fresh else list(map(opened.renamed, opened.store.earlier(session)))
+    lacks_earlier = not fresh and (earlier[0].session if earlier else session).previous is not None
+    episode = opened.begin(
         session.scenario,
         session.seed,
-        earlier=earlier,
+        earlier=list(map(Plan.of, earlier)),
         render=render,
         capture=capture,
         hash_seed=session.hash_seed,
         traced_file=traced_file,
-        replies=lambda: stored_replies(bench.store, recording),
+        replies=lambda: stored_replies(opened.store, recording),
         ask_judges=ask_judges,
+        by_hand=not confined and played_by_hand(opened.store, session),
     )
-    aliases = Aliases(bench.masks)
+    aliases = Aliases(opened.masks)
     try:
         actions, played = Plan.of(recording).actions[:step], 0
         # With masks, an action may depend on the observations before it.
-        while not (logs or bench.masks.touch_observations) and (count := episode.rush(actions[played:])):
+        aliased = opened.masks.touch(each.observation for each in recording.steps)
+        while not (logs or aliased) and (count := episode.rush(actions[played:])):
             played += count
         for index, action in enumerate(actions[played:], played):
             aliases.learn(recording.steps[index].observation, episode.recording.steps[-1].observation)
@@ -75,7 +108,10 @@ def rewind(
         last = episode.recording.steps[-1]
         aliases.learn(recording.steps[last.index].observation, last.observation)
         raise_if_cancelled()
-        return Rewound(episode, compare(recording, episode.recording, bench.masks, replayed=True), aliases)
+        comparison = compare(recording, episode.recording, opened.masks, replayed=True)
+        if lacks_earlier and not comparison.may_be_same:
+            comparison = WithoutEarlier(**vars(comparison))
+        return Rewound(episode, comparison, aliases)
     except BaseException:
         episode.close()
         raise
@@ -101,13 +137,39 @@ class Replay:
     """What its judges answered, where that is not just what the session holds."""
     unasked: bool = False
     """Whether a judge went without a reply."""
+    failed_again: str | None = None
+    """`grader_error`, `env_error` or `timeout`, where the record and the replay agree on that failure."""
+    lacked_earlier: bool = False
+    """Whether its rewards mean nothing, since an earlier episode on its instance is gone."""
+    notes: tuple[str, ...] = ()
+    """About the arguments that it was played with."""
+    args: dict[str, Json] | None = None
+    typed: dict[str, Json] = field(default_factory=dict)
+    """Those of the arguments that were given for this replay."""
+    scale: Scale | None = None
+    advice: tuple[str, ...] = ()
+    """Proposed entries for `[renamed]`."""
+
+    @property
+    def is_worth_storing(self) -> bool:
+        return not self.lacked_earlier and (self.verdict != "skipped" or bool(self.replies))
+
+    @property
+    def status(self) -> str:
+        """The word to show. A replay that crashes as its record did shows the crash, and not `same`."""
+        return self.failed_again or self.verdict
+
+    @property
+    def confirms(self) -> bool:
+        """Whether it played some action, and all was well and as recorded."""
+        return self.status == "same" and self.session.step_count > 0
 
     @property
     def movement(self) -> str:
-        """`rose`, `fell`, or the verdict where neither applies."""
+        """`rose`, `fell`, or the status where neither applies."""
         before, after = self.returns
         if self.verdict != "reward_changed" or before is None or after is None or before == after:
-            return self.verdict
+            return self.status
         return "rose" if after > before else "fell"
 
     def grade(self) -> Grade:
@@ -115,6 +177,8 @@ class Replay:
             "verdict": self.verdict,
             "first_difference": self.first_difference and self.first_difference.to_json(),
         }
+        if self.args is not None and self.scale is not None:
+            detail |= {"args": self.args, "typed": self.typed, "scale": self.scale.to_json()}
         if self.replies:
             detail["replies"] = [reply.to_json() for reply in self.replies]
         outcome = self.outcome or "env_error"
@@ -126,11 +190,14 @@ class Replay:
         return {
             "session": self.session.id,
             "verdict": self.verdict,
+            "failed_again": self.failed_again,
             "recorded_reward": self.session.reward,
             "reward": self.reward,
             "outcome": self.outcome,
             "first_difference": self.first_difference and self.first_difference.to_json(),
             "changes": list(self.lines),
+            "notes": list(self.notes),
+            "advice": list(self.advice),
             "state_differences": [difference.to_json() for difference in self.state_differences],
             "recorded_fingerprint": self.session.fingerprint,
             "fingerprint": self.fingerprint,
@@ -138,17 +205,22 @@ class Replay:
         }
 
 
-def replay(bench: Bench, recording: Recording, ask_judges: bool = False) -> Replay:
-    """Replay a whole session against the bench's code. A failure to do so is the verdict `error`."""
+def replay(opened: OpenTarget, recording: Recording, ask_judges: bool = False) -> Replay:
+    """Replay a whole session against the open target's code. A failure to do so is the verdict `error`."""
     try:
-        with bench.turn():
-            rewound = rewind(bench, recording, ask_judges=ask_judges, logs=False)
+        with opened.turn():
+            rewound = rewind(opened, recording, ask_judges=ask_judges, logs=False)
             rewound.episode.close()
     except (Cancelled, NeedsConsent):
         raise
     except WorkbenchError as error:
-        return Replay(recording.session, "error", lines=tuple(str(error).split("\n")))
+        return Replay(recording.session, "error", lines=tuple(str(error).split("\n")), notes=opened.argument_notes)
     comparison, replayed = rewound.comparison, rewound.episode.recording
+    failure, line = repeated_failure(comparison) or (None, None)
+    if comparison.verdict == "same" and not recording.actions:
+        line = line or "It has no actions, so only the reset was compared."
+    closing = closing_crash(rewound.episode)
+    told = tool_changes(recording, replayed, opened.masks)
     return Replay(
         recording.session,
         "skipped" if comparison.only_unasked else comparison.verdict,
@@ -156,10 +228,31 @@ def replay(bench: Bench, recording: Recording, ask_judges: bool = False) -> Repl
         replayed.session.outcome,
         replayed.session.fingerprint,
         comparison.first_difference,
-        tuple(comparison.lines()),
+        tuple(filter(None, (line, *comparison.lines(), *told, closing.summary if closing else None))),
         comparison.state_differences,
         tuple({"name": name, "score": score} for name, score in replayed.term_scores().items()),
         (recording.returns[-1], replayed.returns[-1]),
         () if replayed.replies == recording.replies else replayed.replies,
         any(step.unasked for step in replayed.steps),
+        failed_again=failure,
+        lacked_earlier=isinstance(comparison, WithoutEarlier),
+        notes=opened.argument_notes,
+        args=replayed.session.options.args,
+        typed=opened.given.args,
+        scale=Scale.of(replayed),
+        advice=rename_advice(opened, comparison),
     )
+
+
+def repeated_failure(comparison: Comparison) -> tuple[str, str] | None:
+    """Its kind, as an outcome, and a line about it, where a replay matches a record that holds a failure."""
+    if comparison.verdict != "same":
+        return None
+    steps = comparison.right.steps
+    if (error := steps[-1].error) and error.fatal:
+        line = f"step {steps[-1].index}: the environment failed both times: {error.message}"
+        return comparison.right.session.outcome, line
+    for step in (each for each in steps if each.grader_failed):
+        cause = next((term.reason for term in step.terms if term.crashed), step.error and step.error.message)
+        return "grader_error", f"step {step.index}: the grader failed both times, so no reward was checked: {cause}"
+    return None

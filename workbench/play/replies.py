@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 
-from workbench.drivers.asking import pooled
+from workbench.llm.asking import pooled
 from workbench.model.errors import InputError
+from workbench.model.model_calls import not_sent
 from workbench.model.session import Recording
 from workbench.model.step import ModelReply
 from workbench.store.sessions import Store
@@ -19,10 +20,10 @@ def stored_replies(store: Store, recording: Recording, inherited: bool = True) -
     while True:
         groups += _from_grades(store, recording.session.id)
         parent = recording.session.parent
-        if not inherited or parent is None or parent in seen or not store.has(parent):
+        if not inherited or parent is None or parent in seen or not (found := store.load_needed(parent)):
             return pooled(groups)
         seen.add(parent)
-        recording = store.load(parent)
+        recording = found
         groups.append(recording.replies)
 
 
@@ -39,6 +40,8 @@ def _from_grades(store: Store, session: str) -> list[tuple[ModelReply, ...]]:
 def unasked_line(recording: Recording) -> str | None:
     """Says which term first went without a reply, if any did."""
     for step in recording.steps:
+        if step.unsent:
+            return f"step {step.index}: the reward is unknown. {not_sent(step.unsent[0])}"
         for reply in (each for each in step.replies or () if each.text is None):
             who = reply.term or "the grader"
             return f"step {step.index}: {who} is not scored: no stored reply fits its question to {reply.model}."

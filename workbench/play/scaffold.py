@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import re
-import shutil
 from pathlib import Path
 
 from workbench.documents.config import CONFIG_NAME, config_text
-from workbench.documents.files import write_file
+from workbench.documents.files import all_or_nothing, write_file
 from workbench.documents.yaml import dump_yaml, styled
-from workbench.drivers.workspace import Workspace, bundled_folder, check_name, defines_environment, task_files
 from workbench.model.errors import InputError, suggest
 from workbench.model.target import Options
+from workbench.targets.workspace import Workspace, bundled_folder, check_name, defines_environment, task_files
 
 _ENVIRONMENT = '''\
 from workbench import Environment, Refusal, check, gate, tool
@@ -65,6 +64,7 @@ _SCENARIOS = """\
 """
 
 
+@all_or_nothing()
 def create_environment(workspace: Workspace, name: str, copy_of: str | None = None) -> Path:
     """Returns the new folder."""
     folder = workspace.environments_folder / check_name(name, "an environment")
@@ -90,6 +90,5 @@ def create_environment(workspace: Workspace, name: str, copy_of: str | None = No
                 line = dump_yaml({"environment": styled(name)})
                 write_file(copy, re.sub(r"(?m)^environment: .*\n", line, text, count=1))
             else:
-                copy.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(path, copy)
+                write_file(copy, path.read_bytes())
     return folder

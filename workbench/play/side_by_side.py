@@ -6,13 +6,21 @@ import itertools
 from dataclasses import dataclass
 from typing import Any
 
-from workbench.drivers.targets import resolve
-from workbench.drivers.workspace import Workspace
 from workbench.model.errors import WorkbenchError
 from workbench.model.masks import Masks
 from workbench.model.session import Recording
 from workbench.model.target import Options
-from workbench.play.comparison import Comparison, Difference, Uncompared, compare, state_changes, state_cuts
+from workbench.play.comparison import (
+    Comparison,
+    Difference,
+    Uncompared,
+    compare,
+    either_cuts,
+    is_unknown,
+    state_changes,
+)
+from workbench.targets.resolving import resolve
+from workbench.targets.workspace import Workspace
 
 _MOST_DIFFERENCES = 200
 
@@ -24,7 +32,7 @@ class SideBySide:
     """Each term's total on the left and on the right."""
     final_state: tuple[Difference, ...]
     uncompared: tuple[Uncompared, ...]
-    """The first observation that was cut, and the cut parts of the final state."""
+    """The first observation that cannot be compared, and the same parts of the final state."""
 
     def to_json(self) -> dict[str, Any]:
         sessions = self.comparison.left.session, self.comparison.right.session
@@ -50,9 +58,10 @@ def side_by_side(workspace: Workspace, left: Recording, right: Recording) -> Sid
     masks = masks_of(workspace, left)
     scores = left.term_scores(), right.term_scores()
     terms = {name: (scores[0].get(name), scores[1].get(name)) for name in {**scores[0], **scores[1]}}
-    changes = state_changes(left.state_at(len(left.steps) - 1), right.state_at(len(right.steps) - 1), masks)
+    states = left.state_at(len(left.steps) - 1), right.state_at(len(right.steps) - 1)
+    changes = itertools.filterfalse(is_unknown, state_changes(*states, masks))
     final = (Difference(len(right.steps) - 1, change.path, change.old, change.new) for change in changes)
     comparison, last = compare(left, right, masks), len(right.steps) - 1
-    cut = (Uncompared(last, path, mark, mark) for path, mark in state_cuts(right.state_at(last), masks))
+    cut = (Uncompared(last, path, mark, mark) for path, mark in either_cuts(*states, masks))
     uncompared = (*filter(None, [comparison.cut_observation]), *itertools.islice(cut, _MOST_DIFFERENCES))
     return SideBySide(comparison, terms, tuple(itertools.islice(final, _MOST_DIFFERENCES)), uncompared)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Callable
 
 from workbench.documents.config import CONFIG_NAME
 from workbench.model.errors import WorkbenchError
-from workbench.play.bench import Bench
 from workbench.play.episode import Episode
+from workbench.play.open_target import OpenTarget
 from workbench.play.watcher import Watcher
 
 
@@ -34,17 +35,18 @@ class WatchList:
             self._touched = episode.driver.touched_files()
         return self._touched != before
 
-    def update(self, bench: Bench | None, failed: bool = False) -> None:
-        """Once loading has `failed`, the mend may be in any Python file nearby."""
-        if self._watcher is None or bench is None:
+    def update(self, opened: OpenTarget | None, failed: bool = False) -> None:
+        """Once loading has `failed`, the fix may be in any Python file nearby."""
+        if self._watcher is None or opened is None:
             return
-        resolved, blueprint = bench.resolved, bench.loaded
+        resolved, loaded_code = opened.resolved, opened.loaded
         read, written = self._touched
-        files = {*read, *(blueprint.data if blueprint else ()), str(resolved.home / CONFIG_NAME)} - set(written)
+        settings = (os.path.join(folder, CONFIG_NAME) for folder in (resolved.home, resolved.launch.root))
+        files = {*read, *(loaded_code.data if loaded_code else ()), *settings} - set(written)
         if resolved.launch.file:
             files.add(resolved.launch.file)
         owned = [resolved.launch.root] if resolved.launch.owns_root and not written else []
-        self._watcher.watch(blueprint.sources if blueprint else {}, files, owned, any_python=failed)
+        self._watcher.watch(loaded_code.sources if loaded_code else {}, files, owned, any_python=failed)
 
     def close(self) -> None:
         if self._watcher is not None:

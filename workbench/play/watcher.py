@@ -78,6 +78,10 @@ class Watcher:
                     # The first round checks everything, for a save made before the watch began.
                     if self._differs({path for _, path in changes}, everything=round_number == 0):
                         self._changed()
+                    with self._lock:
+                        # A folder that has been created, or replaced, needs a new watch.
+                        if self._folders() != folders or any(path in folders for _, path in changes):
+                            break
             except FileNotFoundError:
                 continue
 

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from workbench.model import limits
 from workbench.model.errors import InputError, suggest
 from workbench.sdk.rows import DATA_SUFFIXES, YamlParser, read_data
 
@@ -25,10 +26,14 @@ class Artifact:
             raise InputError(f"There is no artifact {self._path}.", suggest(self._path.name, nearby))
         self._is_data = self._path.is_file() and self._path.suffix.lower() in DATA_SUFFIXES
         self._data = read_data(self._path, parse_yaml) if self._is_data else None
+        limits.ARTIFACT.check(sum(file.stat().st_size for file in self._files()), self._path)
+
+    def _files(self) -> Iterable[Path]:
+        return filter(Path.is_file, (self._path, *sorted(self._path.rglob("*"))))
 
     def digest(self) -> str:
         total = hashlib.sha256()
-        for file in filter(Path.is_file, (self._path, *sorted(self._path.rglob("*")))):
+        for file in self._files():
             total.update(ascii((file.relative_to(self._path).as_posix(), file.stat().st_size)).encode())
             with file.open("rb") as stream:
                 while block := stream.read(1 << 20):

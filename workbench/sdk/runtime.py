@@ -28,8 +28,6 @@ from workbench.sdk.tools import InvalidCall, MethodTool
 if TYPE_CHECKING:
     import asyncio
 
-_PLAIN_RESULTS = frozenset({type(None), bool, int, float, str, dict, list, tuple})
-
 
 class Runtime:
     """One instance of an environment. Observations are the author's own objects, and a crash is raised."""
@@ -193,7 +191,7 @@ class Runtime:
 
     def _call(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         result = function(*args, **kwargs)
-        if type(result) in _PLAIN_RESULTS or not inspect.isawaitable(result):
+        if not inspect.isawaitable(result):
             return result
         import asyncio
 

@@ -52,8 +52,6 @@ class MethodCheck:
 
 
 def _finite_number(value: Any) -> float | None:
-    if type(value) is bool:
-        return float(value)
     if type(value).__module__ == "numpy" and getattr(value, "ndim", None) == 0:
         value = value.item()
     if not isinstance(value, (numbers.Real, Decimal)):
@@ -70,12 +68,9 @@ def gate_failed(term: Term) -> bool:
 
 def settle(terms: Sequence[Term], paid: float, failed_reward: float) -> tuple[tuple[Term, ...], float | None]:
     """The terms and the step's reward, given what earlier steps paid. A failed gate takes back the excess."""
-    contributions = []
-    for term in terms:
-        if term.crashed:
-            return tuple(terms), None
-        contributions.append(term.contribution or 0.0)
-    earned = math.fsum(contributions)
+    if any(term.crashed for term in terms):
+        return tuple(terms), None
+    earned = math.fsum(term.contribution or 0.0 for term in terms)
     failed = next(filter(gate_failed, terms), None)
     if failed is None or paid + earned <= failed_reward:
         return tuple(terms), earned

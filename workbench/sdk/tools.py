@@ -16,7 +16,7 @@ from pydantic.fields import FieldInfo
 from workbench.model.action import Call
 from workbench.model.description import Tool
 from workbench.model.errors import suggest
-from workbench.model.values import LARGEST_PLAIN_INT, untag
+from workbench.model.values import untag
 
 _ARGUMENTS_SECTION = re.compile(r"^(?:Args|Arguments|Parameters):\n((?:[ \t]+.*\n?|\n)*)", re.MULTILINE)
 _ARGUMENT_ENTRY = re.compile(r"^(\w+)(?: \(.*?\))?:(.*(?:\n[ \t]+.*)*)", re.MULTILINE)
@@ -36,7 +36,7 @@ class MethodTool:
     @functools.cached_property
     def _model(self) -> type[pydantic.BaseModel]:
         """Built on first use: most instances replay a few calls and are gone."""
-        name, hints = self.name, self._hints
+        name, hints = self.name, typing.get_type_hints(self.method, include_extras=True)
         # Fields take aliases, so that a parameter may be called `json`, `schema` or `_id`.
         fields: dict[str, Any] = {}
         for position, parameter in enumerate(self._parameters.values()):
@@ -47,35 +47,6 @@ class MethodTool:
         config = pydantic.ConfigDict(extra="forbid", allow_inf_nan=False)
         model: type[pydantic.BaseModel] = pydantic.create_model(name, __config__=config, **fields)
         return model
-
-    @functools.cached_property
-    def _hints(self) -> dict[str, Any]:
-        return typing.get_type_hints(self.method, include_extras=True)
-
-    @functools.cached_property
-    def _plain(self) -> dict[str, tuple[Any, bool]] | None:
-        """Each parameter's hint and whether it is required, unless a default carries rules of its own."""
-        parameters = self._parameters.values()
-        if any(each.kind not in _NAMED or isinstance(each.default, FieldInfo) for each in parameters):
-            return None
-        return {each.name: (self._hints.get(each.name, Any), each.default is each.empty) for each in parameters}
-
-    def _as_given(self, given: dict[str, Any]) -> dict[str, Any] | None:
-        """The arguments, where each plainly has its type. Building a model takes as long as ten steps."""
-        if self._plain is None:
-            return None
-        values = {}
-        for name, (hint, required) in self._plain.items():
-            if name not in given:
-                if required:
-                    return None
-            elif hint is float and type(value := given[name]) in (int, float) and abs(value) <= LARGEST_PLAIN_INT:
-                values[name] = float(value)
-            elif _plainly_is(given[name], hint):
-                values[name] = given[name]
-            else:
-                return None
-        return values
 
     def describe(self) -> Tool:
         summary, argument_docs = _read_docstring(inspect.getdoc(self.method) or "")
@@ -93,8 +64,6 @@ class MethodTool:
         for key in given:
             if key not in self._parameters:
                 raise InvalidCall(f"{self.name} has no argument '{key}'. {suggest(key, self._parameters)}")
-        if (plain := self._as_given(given)) is not None:
-            return plain
         try:
             values = self._model.model_validate(given)
         except pydantic.ValidationError as error:
@@ -105,16 +74,6 @@ class MethodTool:
             for position, (name, parameter) in enumerate(self._parameters.items())
             if name in given or isinstance(parameter.default, FieldInfo)
         }
-
-
-def _plainly_is(value: Any, hint: Any) -> bool:
-    if type(value) is str:
-        return value.isascii() and (hint is str or (typing.get_origin(hint) is typing.Literal and _lists(hint, value)))
-    return type(value) is hint and hint in (int, bool)
-
-
-def _lists(literal: Any, text: str) -> bool:
-    return any(type(choice) is str and choice == text for choice in typing.get_args(literal))
 
 
 def _arguments(call: Call) -> dict[str, Any]:

@@ -10,22 +10,23 @@ from starlette.routing import BaseRoute
 
 from workbench.model.action import Action
 from workbench.model.errors import InputError, WorkbenchError
+from workbench.model.own_tools import FAILED
 from workbench.model.values import tag_numbers
+from workbench.serve import agent_view
 from workbench.serve import agentenv_rules as rules
-from workbench.serve import surface
+from workbench.serve.client_pool import ClientPool
+from workbench.serve.client_session import ClientSession
 from workbench.serve.guard import STATE_HEADER, Access
-from workbench.serve.lobby import Lobby
-from workbench.serve.table import Table
-from workbench.serve.web import Handler, Refused, client_name, object_in, parse_object, route
+from workbench.serve.web import Handler, Refused, client_name, object_in, parse_object, route, rpc_reply
 
-Work = Callable[[Table, Request, dict[str, Any]], Any]
+Work = Callable[[ClientSession, Request, dict[str, Any]], Any]
 
 _DATA_METHODS = ("data/reset", "data/add", "data/get")
 
 
 class AgentEnvServer:
-    def __init__(self, lobby: Lobby, access: Access) -> None:
-        self._lobby, self._access, self._name = lobby, access, lobby.bench.resolved.name
+    def __init__(self, client_pool: ClientPool, access: Access) -> None:
+        self._client_pool, self._access, self._name = client_pool, access, client_pool.opened.resolved.name
         control, hidden = self._needing(access.controls), self._needing(access.sees_state)
         self._extensions: dict[str, dict[str, tuple[str, str, Work | None]]] = {
             "step": {"step": ("POST", "/step", None)},
@@ -48,30 +49,32 @@ class AgentEnvServer:
     def routes(self) -> list[BaseRoute]:
         methods = [method for extension in self._extensions.values() for method in extension.values()]
         return [
-            route(self._lobby, "GET", "/.well-known/agent-env.json", self._card),
-            route(self._lobby, "POST", "/agentenv", self._data, parses=False),
+            route(self._client_pool, "GET", "/.well-known/agent-env.json", self._card),
+            route(self._client_pool, "POST", "/agentenv", self._data, parses=False),
             *(
-                route(self._lobby, verb, path, self._at_table(work) if work else self._step)
+                route(self._client_pool, verb, path, self._at_table(work) if work else self._step)
                 for verb, path, work in methods
             ),
         ]
 
     def _at_table(self, work: Work) -> Handler:
-        return lambda request, body: self._lobby.at(client_name(request), lambda table: work(table, request, body))
+        return lambda request, body: self._client_pool.in_thread(
+            client_name(request), lambda session: work(session, request, body)
+        )
 
     def _needing(self, allows: Callable[[Any], bool]) -> Callable[[Work], Work]:
         def guarded(work: Work) -> Work:
-            def checked(table: Table, request: Request, body: dict[str, Any]) -> Any:
+            def checked(session: ClientSession, request: Request, body: dict[str, Any]) -> Any:
                 if not allows(request.headers):
                     raise Refused(403, f"This needs the {STATE_HEADER} header, or a server with --open-state.")
-                return work(table, request, body)
+                return work(session, request, body)
 
             return checked
 
         return guarded
 
     async def _card(self, request: Request, body: dict[str, Any]) -> dict[str, Any]:
-        description = self._lobby.bench.description
+        description = self._client_pool.opened.description
         extensions = [
             {
                 "uri": f"urn:agentenv:{name}/v1",
@@ -97,21 +100,21 @@ class AgentEnvServer:
         }
 
     def _step(self, request: Request, body: dict[str, Any]) -> Awaitable[Any]:
-        return self._lobby.in_turn(client_name(request), lambda table: self._step_at(table, request, body))
+        return self._client_pool.in_turn(client_name(request), lambda session: self._step_at(session, request, body))
 
-    async def _step_at(self, table: Table, request: Request, body: dict[str, Any]) -> Any:
-        role, name = await table.blocking(lambda: rules.seat(table, request)), body.get("tool_name")
+    async def _step_at(self, session: ClientSession, request: Request, body: dict[str, Any]) -> Any:
+        role, name = await session.blocking(lambda: rules.seat(session, request)), body.get("tool_name")
         if body.get("action") == "list_tools":
-            return {"tools": surface.listed(table, "parameters", role)}
+            return {"tools": agent_view.listed(session, "parameters", role)}
         if body.get("action") != "call_tool" or not isinstance(name, str):
             raise InputError("'action' is list_tools, or call_tool with 'tool_name' and 'arguments'.")
-        if surface.is_disabled(table, role, name):
+        if agent_view.is_disabled(session, role, name):
             raise Refused(403, f"The role '{role}' may not use {name}.")
-        return (await surface.call(table, name, object_in(body, "arguments"), role)).to_mcp()
+        return (await agent_view.call(session, name, object_in(body, "arguments"), role)).to_mcp()
 
-    def _state(self, table: Table, request: Request, body: dict[str, Any]) -> Any:
-        tools = surface.listed(table, "parameters", rules.seat(table, request))
-        return {"mcp_servers": [{"name": self._name, "tools": tools}], "roles": rules.roles(table)}
+    def _state(self, session: ClientSession, request: Request, body: dict[str, Any]) -> Any:
+        tools = agent_view.listed(session, "parameters", rules.seat(session, request))
+        return {"mcp_servers": [{"name": self._name, "tools": tools}], "roles": rules.roles(session)}
 
     async def _data(self, request: Request, _: dict[str, Any]) -> dict[str, Any]:
         """JSON-RPC, whose errors come with HTTP 200."""
@@ -119,8 +122,7 @@ class AgentEnvServer:
             body = parse_object(await request.body())
         except InputError as error:
             return {"jsonrpc": "2.0", "id": None, "error": {"code": -32700, "message": error.message}}
-        reply = {"jsonrpc": "2.0", "id": body.get("id") if isinstance(body.get("id"), (int, str)) else None}
-        method = body.get("method")
+        reply, method = rpc_reply(body), body.get("method")
         if body.get("jsonrpc") != "2.0" or method not in _DATA_METHODS:
             code = -32601 if body.get("jsonrpc") == "2.0" else -32600
             return reply | {"error": {"code": code, "message": f"Send JSON-RPC 2.0: {', '.join(_DATA_METHODS)}."}}
@@ -131,37 +133,41 @@ class AgentEnvServer:
         except InputError as error:
             return reply | {"error": {"code": -32602, "message": "Invalid params", "data": {"detail": str(error)}}}
         except (WorkbenchError, Refused) as error:
-            message = surface.told(error) if isinstance(error, WorkbenchError) else str(error)
+            message = agent_view.message_for_client(error) if isinstance(error, WorkbenchError) else str(error)
             return reply | {"error": {"code": -32000, "message": message, "data": {"code": f"{verb}_failed"}}}
 
-    def _reset(self, table: Table, request: Request, params: dict[str, Any]) -> dict[str, Any]:
-        first = table.reset(params.get("scenario", self._lobby.scenario), params.get("seed", self._lobby.seed))
+    def _reset(self, session: ClientSession, request: Request, params: dict[str, Any]) -> dict[str, Any]:
+        first = session.reset(
+            params.get("scenario", self._client_pool.scenario), params.get("seed", self._client_pool.seed)
+        )
         if first.error and first.error.fatal:
-            raise Refused(500, surface.FAILED)
+            raise Refused(500, FAILED)
         return {}
 
-    def _add(self, table: Table, request: Request, params: dict[str, Any]) -> dict[str, Any]:
+    def _add(self, session: ClientSession, request: Request, params: dict[str, Any]) -> dict[str, Any]:
         parts = params.get("parts")
         if not isinstance(parts, list) or not parts or not all(isinstance(part, dict) for part in parts):
             raise InputError("'parts' must be a list of at least one part.")
         for data in [object_in(part, "data") for part in parts]:
             if data and data.keys() <= {"scenario", "seed"}:
-                self._reset(table, request, {"scenario": table.client.scenario, "seed": table.client.seed} | data)
+                self._reset(session, request, {"scenario": session.client.scenario, "seed": session.client.seed} | data)
             elif data and all(path.startswith("/") for path in data):
-                self._needing(self._access.sees_state)(_set)(table, request, data)
+                self._needing(self._access.sees_state)(_set)(session, request, data)
             else:
                 raise Refused(400, 'A data part holds {"scenario", "seed"}, or values by their paths in the state.')
         return {}
 
-    def _get(self, table: Table, request: Request, params: dict[str, Any]) -> dict[str, Any]:
-        session, hidden = table.client.closed_episode or table.recording.session, {}
+    def _get(self, session: ClientSession, request: Request, params: dict[str, Any]) -> dict[str, Any]:
+        episode, hidden = session.client.closed_episode or session.recording.session, {}
         if self._access.sees_state(request.headers):
-            recording = self._lobby.bench.store.load(session.id) if table.client.closed_episode else table.recording
+            recording = (
+                self._client_pool.opened.store.load(episode.id) if session.client.closed_episode else session.recording
+            )
             hidden = {"state": recording.state_at(len(recording.steps) - 1)}
-        data = {"done": session.outcome != "running", "outcome": session.outcome, "reward": session.reward}
+        data = {"done": episode.outcome != "running", "outcome": episode.outcome, "reward": episode.reward}
         return {"parts": [{"kind": "data", "data": data | hidden}]}
 
 
-def _set(table: Table, request: Request, values: dict[str, Any]) -> None:
+def _set(session: ClientSession, request: Request, values: dict[str, Any]) -> None:
     for path, value in values.items():
-        rules.operate(table, Action(op="set", args={"path": path, "value": tag_numbers(value)}))
+        rules.operate(session, Action(op="set", args={"path": path, "value": tag_numbers(value)}))

@@ -1,4 +1,4 @@
-"""Who may reach the server, and with how much."""
+"""Who may reach the server, and how large a request may be."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ class Access:
         return self.open_state or _matches(headers.get(STATE_HEADER, ""), self.state_token)
 
     def controls(self, headers: Mapping[str, str]) -> bool:
-        """Setting the world up is the harness's part. With no state token there is no telling it from the agent."""
+        """Only the harness may set the world up. Without a state token, we cannot tell the harness from the agent."""
         return self.state_token is None or self.sees_state(headers)
 
     def objection(self, headers: Headers) -> tuple[int, str] | None:
@@ -95,23 +95,27 @@ class Guard:
             await send({"type": "websocket.close"})
         elif scope["type"] != "http":
             await self._app(scope, receive, send)
-        elif objection is None and (body := await self._body(receive)) is not None:
-            first: list[Message] = [{"type": "http.request", "body": body}]
-
-            async def replayed() -> Message:
-                return first.pop() if first else await receive()
-
-            await self._app(scope, replayed, send)
+        elif objection is not None:
+            await JSONResponse({"error": objection[1]}, objection[0])(scope, receive, send)
         else:
-            status, reason = objection or (413, f"A request may have at most {self._largest:,} bytes.")
-            await JSONResponse({"error": reason}, status)(scope, receive, send)
+            await self._pass_on_whole(scope, receive, send)
 
-    async def _body(self, receive: Receive) -> bytes | None:
-        """Counted as it comes, since a request need not declare its length."""
-        body = bytearray()
-        while len(body) <= self._largest:
+    async def _pass_on_whole(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """No route sees a request before all of it has come. Its size is counted, since it need not be declared."""
+        body, more = bytearray(), True
+        while more:
             message = await receive()
+            if message["type"] == "http.disconnect":
+                return
             body += message.get("body", b"")
-            if not message.get("more_body"):
-                break
-        return bytes(body) if len(body) <= self._largest else None
+            more = message.get("more_body", False)
+            if len(body) > self._largest:
+                refusal = JSONResponse({"error": f"A request may have at most {self._largest:,} bytes."}, 413)
+                await refusal(scope, receive, send)
+                return
+        first: list[Message] = [{"type": "http.request", "body": bytes(body)}]
+
+        async def replayed() -> Message:
+            return first.pop() if first else await receive()
+
+        await self._app(scope, replayed, send)

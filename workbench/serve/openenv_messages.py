@@ -7,10 +7,11 @@ from typing import Any
 from workbench.model.action import Action
 from workbench.model.description import Description
 from workbench.model.errors import InputError, RunError
+from workbench.model.own_tools import FAILED
 from workbench.model.values import tag_numbers
-from workbench.serve import surface
-from workbench.serve.surface import Result
-from workbench.serve.table import Table
+from workbench.serve import agent_view
+from workbench.serve.agent_view import Result
+from workbench.serve.client_session import ClientSession
 from workbench.serve.web import object_in
 
 _TOOL_ACTION = {
@@ -27,7 +28,7 @@ _ERROR_TYPES = {"invalid": "invalid_args", "refusal": "execution_error"}
 
 
 class Messages:
-    """An environment whose one tool is `step` has its arguments for an action. Any other is an MCP-tool environment."""
+    """If the only tool is `step`, an action is that tool's arguments. Otherwise actions are MCP tool calls."""
 
     def __init__(self, description: Description) -> None:
         is_plain = [tool.name for tool in description.tools] == ["step"] and not description.accepts_text
@@ -44,21 +45,21 @@ class Messages:
     def first(self, result: Result) -> dict[str, Any]:
         return _reply({"prompt": result.value} if self._plain_schema is None else _as_object(result), result)
 
-    async def step(self, table: Table, data: dict[str, Any]) -> dict[str, Any]:
+    async def step(self, session: ClientSession, data: dict[str, Any]) -> dict[str, Any]:
         if self._plain_schema is not None:
             fields = {name: value for name, value in data.items() if name != "metadata" or value}
-            result = await surface.play(table, Action.call("step", tag_numbers(fields)))
+            result = await agent_view.play(session, Action.call("step", tag_numbers(fields)))
             return _reply(_as_object(result), result)
         name = data.get("tool_name")
         if data.get("type") == "list_tools":
-            tools = await table.blocking(lambda: surface.listed(table, "input_schema"))
+            tools = await session.blocking(lambda: agent_view.listed(session, "input_schema"))
             return {"observation": {"tools": tools}, "reward": None, "done": False}
         if "turn" in data:
-            if (action := Action.from_json(data["turn"])).op is not None:
+            if (action := Action.from_agent(data["turn"])).op is not None:
                 raise InputError("Operations are not an agent's to send.")
-            result = await surface.play(table, action)
+            result = await agent_view.play(session, action)
         elif isinstance(name, str):
-            result = await surface.call(table, name, object_in(data, "arguments"))
+            result = await agent_view.call(session, name, object_in(data, "arguments"))
         else:
             raise InputError("An action needs 'tool_name' and 'arguments', or 'turn', or the type list_tools.")
         content = {
@@ -78,10 +79,10 @@ def _as_object(result: Result) -> dict[str, Any]:
 def _reply(observation: dict[str, Any], result: Result) -> dict[str, Any]:
     """A reward that is unknown is null. `metadata` says why, and is beside the observation so that it replays."""
     if result.error == "failure":
-        raise RunError(surface.FAILED)
-    if result.standing is None:
+        raise RunError(FAILED)
+    if result.status is None:
         raise InputError(result.text)
-    standing = dict(result.standing)
+    standing = dict(result.status)
     return {
         "observation": observation,
         "reward": standing.pop("reward"),

@@ -9,49 +9,50 @@ import sys
 
 from starlette.routing import BaseRoute
 
-from workbench.drivers import consent
 from workbench.serve.agentenv import AgentEnvServer
 from workbench.serve.agentenv_rules import seat
+from workbench.serve.client_pool import ClientPool
 from workbench.serve.guard import Access
-from workbench.serve.lobby import Lobby
 from workbench.serve.openenv import OpenEnvServer
 from workbench.serve.web import Lifetime, listen, server_for
+from workbench.targets import consent
 
 _OBJECTS_BETWEEN_COLLECTIONS = 5_000
-"""Steps in flight are not garbage, and by default they would be searched for it every few steps."""
+"""By default the garbage collector would run every few steps, and find only steps that are still in use."""
 
 
-def serve(lobby: Lobby, protocol: str, access: Access, port: int | None) -> None:
+def serve(client_pool: ClientPool, protocol: str, access: Access, port: int | None) -> None:
     """Without a port, MCP on stdio."""
     # Sessions are marked interrupted, and workers ended, on the way out.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
-    bench = lobby.bench
-    if bench.acts_on_host:
-        message = f"The tools of {bench.resolved.target} act on this machine, and clients would choose what they do."
+    opened = client_pool.opened
+    opened.live = True
+    if opened.acts_on_host:
+        message = f"The tools of {opened.resolved.target} act on this machine, and clients would choose what they do."
         consent.require(
-            f"serve {bench.resolved.identity}", message, "Add --sandbox bubblewrap, or --yes.", lasting=False
+            f"serve {opened.resolved.identity}", message, "Add --sandbox bubblewrap, or --yes.", lasting=False
         )
-    bench.before_replay()
-    bench.begin(lobby.scenario, lobby.seed).close()  # A mistake shows now, and not to the first client.
-    bench.store.open()
+    opened.before_replay()
+    opened.begin(client_pool.scenario, client_pool.seed).close()  # A mistake shows now, and not to the first client.
+    opened.store.open()
     if port is None:
         from workbench.serve.mcp import serve_on_stdio
 
-        asyncio.run(serve_on_stdio(lobby))
+        asyncio.run(serve_on_stdio(client_pool))
         return
     routes: list[BaseRoute] = []
     lifetimes: list[Lifetime] = []
     if protocol != "mcp":
-        routes += (OpenEnvServer if protocol == "openenv" else AgentEnvServer)(lobby, access).routes()
+        routes += (OpenEnvServer if protocol == "openenv" else AgentEnvServer)(client_pool, access).routes()
     if protocol != "openenv":
         from workbench.serve.mcp import mcp_route
 
-        route, lifetime = mcp_route(lobby, seat if protocol == "agentenv" else None)
+        route, lifetime = mcp_route(client_pool, seat if protocol == "agentenv" else None)
         routes, lifetimes = [*routes, route], [lifetime]
     with listen(access.host, port) as listener:
         host = f"[{access.host}]" if ":" in access.host else access.host
         address = f"http://{host}:{listener.getsockname()[1]}{'/mcp' * (protocol == 'mcp')}"
-        lobby.note(f"Serving {bench.resolved.target} as {protocol} at {address}")
+        client_pool.note(f"Serving {opened.resolved.target} as {protocol} at {address}")
         gc.freeze()
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
-        server_for(lobby, access, routes, *lifetimes).run([listener])
+        server_for(client_pool, access, routes, *lifetimes).run([listener])

@@ -1,11 +1,10 @@
-"""What the HTTP protocols share: JSON in and out, a client's table, and the server itself."""
+"""What the HTTP protocols share: JSON in and out, a client's name, and the server itself."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
 import socket
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from typing import Any
 
@@ -17,11 +16,14 @@ from starlette.routing import BaseRoute, Route
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from workbench.model.errors import InputError, WorkbenchError
-from workbench.model.values import dumps, loads
+from workbench.model.json_text import json_or
+from workbench.model.values import dumps
+from workbench.serve.agent_view import message_for_client
+from workbench.serve.client_pool import ClientPool, Full
 from workbench.serve.guard import Access, Guard
-from workbench.serve.lobby import Full, Lobby
-from workbench.serve.surface import told
 from workbench.store.connection import StoreError
+
+NAME_IT = "Give each client a name of its own: add ?episode=NAME to the URL, or send the header Workbench-Episode."
 
 Handler = Callable[[Request, dict[str, Any]], Awaitable[Any]]
 Lifetime = Callable[[], contextlib.AbstractAsyncContextManager[Any]]
@@ -34,17 +36,13 @@ class Refused(Exception):
 
 
 def client_name(connection: HTTPConnection, otherwise: str = "") -> str:
-    """Clients that give no name share one episode."""
+    """The name that the client gives its episode, as a key of the client pool."""
     named = connection.headers.get("workbench-episode") or connection.query_params.get("episode")
     return f"named {named}" if named else otherwise
 
 
 def parse_object(text: str | bytes) -> dict[str, Any]:
-    try:
-        value = loads(text or "{}")
-    except (ValueError, RecursionError):
-        value = None
-    if not isinstance(value, dict):
+    if not isinstance(value := json_or(text or "{}"), dict):
         raise InputError("The message is not a JSON object.")
     return value
 
@@ -55,16 +53,21 @@ def object_in(fields: dict[str, Any], name: str) -> dict[str, Any]:
     return value
 
 
-def route(lobby: Lobby, verb: str, path: str, handler: Handler, parses: bool = True) -> Route:
+def rpc_reply(request: dict[str, Any]) -> dict[str, Any]:
+    """A JSON-RPC reply, without its result or error."""
+    return {"jsonrpc": "2.0", "id": request.get("id") if isinstance(request.get("id"), (int, str)) else None}
+
+
+def route(client_pool: ClientPool, verb: str, path: str, handler: Handler, parses: bool = True) -> Route:
     async def endpoint(request: Request) -> Response:
         try:
             return respond(await handler(request, parse_object(await request.body()) if parses else {}))
         except Refused as refused:
             return respond({"error": str(refused)}, refused.status)
         except WorkbenchError as error:
-            lobby.complain(error)
+            client_pool.log_error(error)
             status = 503 if isinstance(error, (Full, StoreError)) else 400 if error.exit_code == 2 else 500
-            return respond({"error": told(error)}, status)
+            return respond({"error": message_for_client(error)}, status)
 
     return Route(path, endpoint, methods=[verb])
 
@@ -77,30 +80,14 @@ async def converse(
     socket: WebSocket, reply_to: Callable[[str | bytes], Awaitable[str | None]], idle_seconds: float
 ) -> None:
     """Answer each message until a reply is None. Raises TimeoutError if the client is silent for too long."""
-    silent_since: float | None = None
-
-    async def answer_all() -> None:
-        nonlocal silent_since
-        while True:
-            silent_since = time.monotonic()
+    while True:
+        async with asyncio.timeout(idle_seconds):
             frame = await socket.receive()
-            silent_since = None
-            if frame["type"] == "websocket.disconnect":
-                raise WebSocketDisconnect
-            if (reply := await reply_to(frame.get("text") or frame.get("bytes") or "")) is None:
-                return
-            await socket.send({"type": "websocket.send", "text": reply})
-
-    # In a task of its own, a message needs no timer, and does not resume each layer of middleware.
-    answering = asyncio.ensure_future(answer_all())
-    try:
-        while (left := idle_seconds - (time.monotonic() - silent_since if silent_since else 0)) > 0:
-            if (await asyncio.wait([answering], timeout=left))[0]:
-                return answering.result()
-        raise TimeoutError
-    finally:
-        answering.cancel()
-        del answering  # Its exception refers to this frame, and that cycle would keep the last message in memory.
+        if frame["type"] == "websocket.disconnect":
+            raise WebSocketDisconnect
+        if (reply := await reply_to(frame.get("text") or frame.get("bytes") or "")) is None:
+            return
+        await socket.send_text(reply)
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -114,15 +101,17 @@ def listen(host: str, port: int) -> socket.socket:
         ) from None
 
 
-def server_for(lobby: Lobby, access: Access, routes: Sequence[BaseRoute], *lifetimes: Lifetime) -> uvicorn.Server:
+def server_for(
+    client_pool: ClientPool, access: Access, routes: Sequence[BaseRoute], *lifetimes: Lifetime
+) -> uvicorn.Server:
     @contextlib.asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
         async with contextlib.AsyncExitStack() as stack:
-            for lifetime in (lobby.open, *lifetimes):
+            for lifetime in (client_pool.open, *lifetimes):
                 await stack.enter_async_context(lifetime())
             yield
 
-    largest = lobby.limits.request_bytes
+    largest = client_pool.limits.request_bytes
     config = uvicorn.Config(
         Guard(Starlette(routes=routes, lifespan=lifespan), access, largest),
         log_level="error",

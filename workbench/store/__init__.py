@@ -1,1 +1,1 @@
-"""Sessions in SQLite. docs/formats.md describes the tables."""
+"""Sessions in SQLite. docs/reference/formats.md describes the tables."""

@@ -12,8 +12,9 @@ from pathlib import Path
 from urllib.parse import quote
 
 from workbench.model.errors import InputError
+from workbench.store import privacy
 
-VERSION = 1
+VERSION = 2
 """The schema's version, which is also the number of migrations."""
 
 BUSY_SECONDS = 15
@@ -46,7 +47,7 @@ class StoreError(InputError):
 
     @property
     def allows_reading(self) -> bool:
-        return self.kind in _UNWRITABLE
+        return self.kind in (*_UNWRITABLE, "SQLITE_CORRUPT")  # Damage may stop only a migration.
 
 
 @contextlib.contextmanager
@@ -66,13 +67,19 @@ def explaining(path: Path) -> Iterator[None]:
 
 def connect(path: Path) -> sqlite3.Connection:
     """A connection in autocommit mode to an up-to-date database, which is created if need be."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        privacy.keep_out_of_git(path)
+    except (InputError, OSError) as error:
+        if not path.exists():  # One that exists is still worth using on a full or read-only disk.
+            raise (error.__context__ if isinstance(error.__context__, OSError) else error) from None
     connection = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
     try:
+        privacy.keep_to_owner(path)
         if _version(connection, path) < VERSION:
             _migrate(connection, path)
         connection.execute("PRAGMA synchronous = NORMAL")
         connection.execute("PRAGMA foreign_keys = ON")
+        connection.execute("PRAGMA secure_delete = ON")
     except BaseException:
         connection.close()
         raise

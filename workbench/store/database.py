@@ -12,7 +12,7 @@ from typing import Any
 from workbench.model.errors import InputError
 from workbench.store.connection import BUSY_SECONDS, DAMAGED, StoreError, connect, connect_to_read, explaining
 
-_IMPATIENT_SECONDS = 0.1
+_SHORT_WAIT_SECONDS = 0.1
 _UNREADABLE = (InputError, ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 
@@ -24,8 +24,8 @@ class Database:
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._busy_timeout: float | None = None
-        self._patience: float = BUSY_SECONDS
-        """Short from a wait in vain until the next write, so that writers in a queue do not each wait in full."""
+        self._wait_seconds: float = BUSY_SECONDS
+        """Shortened after a wait for the lock fails, until a write succeeds, so that queued writers fail quickly."""
 
     def open(self) -> sqlite3.Connection:
         with self._lock, explaining(self.path):
@@ -54,14 +54,14 @@ class Database:
     def writing(self, wait: bool = True) -> Iterator[sqlite3.Connection]:
         """One transaction, or part of the one that this thread has open."""
         with self._lock, explaining(self.path):
-            connection = self._waiting_up_to(self._patience if wait else 0)
+            connection = self._waiting_up_to(self._wait_seconds if wait else 0)
             if connection.in_transaction:
                 yield connection
                 return
             if wait:
-                self._patience = _IMPATIENT_SECONDS
+                self._wait_seconds = _SHORT_WAIT_SECONDS
             connection.execute("BEGIN IMMEDIATE")
-            self._patience = BUSY_SECONDS
+            self._wait_seconds = BUSY_SECONDS
             try:
                 yield connection
                 connection.commit()
@@ -73,7 +73,7 @@ class Database:
     def _reading(self) -> Iterator[sqlite3.Connection]:
         with self._lock, explaining(self.path), contextlib.ExitStack() as temporary:
             try:
-                connection = self._waiting_up_to(self._patience)
+                connection = self._waiting_up_to(self._wait_seconds)
             except StoreError as error:
                 if not error.allows_reading:
                     raise

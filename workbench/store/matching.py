@@ -15,7 +15,7 @@ import sqlite3
 from collections.abc import Generator, Iterator
 
 from workbench.model.text import encodable
-from workbench.store.search import STEP_BITS
+from workbench.store.search import STEP_BITS, separated
 
 _MOST_TERMS = 8
 _MOST_SKIPPED = 64
@@ -29,7 +29,11 @@ _NOT_ASCII = re.compile(r"[^\x00-\x7f]")
 def matching(connection: sqlite3.Connection, query: str, below: int) -> Generator[int, None, None]:
     """The numbers of the sessions that hold every word, or a word that it starts, in any step. Newest first."""
     connection.execute("CREATE VIRTUAL TABLE IF NOT EXISTS temp.search_terms USING fts5vocab (main, search, instance)")
-    phrases = (_TOKEN.findall(_folded(word)) for word in encodable(query).split())
+    written = encodable(query).split()
+    # A database that cannot be written is read without being migrated.
+    if not query.isascii() and connection.execute("PRAGMA user_version").fetchone()[0] > 1:
+        written = list(map(separated, written))
+    phrases = (_TOKEN.findall(_folded(word)) for word in written)
     words = [_Word(connection, tokens) for tokens in phrases if tokens]
     try:
         wanted, agreed = below - 1, 0

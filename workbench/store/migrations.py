@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from sqlite_utils import Database, Migrations
 
+from workbench.store.search import separated
+
 migrations = Migrations("workbench")
 
 
@@ -77,3 +79,12 @@ def create_sessions(db: Database) -> None:
         PRAGMA user_version = 1;
         """
     )
+
+
+@migrations()
+def index_text_without_spaces(db: Database) -> None:
+    db.execute("PRAGMA user_version = 2")
+    outdated = [rowid for rowid, text in db.execute("SELECT rowid, text FROM search") if separated(text) != text]
+    for rowid in outdated:
+        (text,) = db.execute("SELECT text FROM search WHERE rowid = ?", [rowid]).fetchone()
+        db.execute("UPDATE search SET text = ? WHERE rowid = ?", [separated(text), rowid])

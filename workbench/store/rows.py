@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import hashlib
+import json
 import sqlite3
 from typing import Any
 
@@ -9,7 +11,7 @@ from workbench.model.record import fields_of
 from workbench.model.session import Grade, Session
 from workbench.model.step import Step
 from workbench.model.text import encodable
-from workbench.model.values import dumps, json_writer, loads
+from workbench.model.values import Json, dumps, json_writer
 
 Row = dict[str, Any]
 
@@ -38,7 +40,7 @@ def _decoded(stored: sqlite3.Row, json_columns: tuple[str, ...]) -> Row:
     row = {column: value for column, value in dict(stored).items() if value is not None}
     for column in row:
         if column in json_columns:
-            row[column] = loads(row[column])
+            row[column] = json.loads(row[column])
         elif column in _FLAGS:
             row[column] = bool(row[column])
     return row
@@ -46,18 +48,19 @@ def _decoded(stored: sqlite3.Row, json_columns: tuple[str, ...]) -> Row:
 
 def session_row(session: Session) -> Row:
     seed = session.seed if abs(session.seed) <= _LARGEST_INTEGER else str(session.seed)
-    return _encoded({**session.to_json(), "seed": seed}, _SESSION_JSON)
+    row = {**session.to_json(), "seed": seed}
+    row["options"]["own_args"] = row.pop("own_args")
+    return _encoded(row, _SESSION_JSON)
 
 
 def read_session(row: sqlite3.Row) -> Session:
-    return Session.from_json({**_decoded(row, _SESSION_JSON), "seed": int(row["seed"])})
+    fields = _decoded(row, _SESSION_JSON)
+    return Session.from_json({**fields, "seed": int(row["seed"]), "own_args": fields["options"].get("own_args")})
 
 
 def step_values(session: str, step: Step) -> tuple[Any, ...]:
     """For INSERT_STEP."""
-    extra = None
-    if not vars(step).keys().isdisjoint(_STEP_EXTRA):
-        extra = {name: value for name in _STEP_EXTRA if (value := getattr(step, name)) not in (None, "")} or None
+    extra = {name: value for name in _STEP_EXTRA if (value := getattr(step, name)) not in (None, "")} or None
     parts = [extra if name == "extra" else getattr(step, name) for name in _STEP_JSON]
     texts = [None if part is None else _write(part) for part in parts]
     return (session, step.index, step.reward, step.terminated, step.truncated, step.duration, *texts)
@@ -74,3 +77,10 @@ def grade_row(grade: Grade) -> Row:
 
 def read_grade(row: sqlite3.Row) -> Grade:
     return Grade.from_json(_decoded(row, _GRADE_JSON))
+
+
+def add_blob(connection: sqlite3.Connection, value: Json) -> str:
+    text = dumps(value)
+    digest = hashlib.sha256(text.encode("ascii")).hexdigest()[:32]
+    connection.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", (digest, text))
+    return digest

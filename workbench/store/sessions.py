@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
+import functools
 import itertools
 import json
 import sqlite3
@@ -16,18 +16,20 @@ from workbench.model.action import Action
 from workbench.model.description import Description
 from workbench.model.diff import patch
 from workbench.model.errors import InputError
-from workbench.model.session import Grade, Recording, Session
+from workbench.model.secrets import Secrets
+from workbench.model.session import DELETED, Grade, Recording, Session
 from workbench.model.step import Step
 from workbench.model.text import encodable
 from workbench.model.values import Json, dumps
-from workbench.store import owners, rows, search
-from workbench.store.connection import StoreError
+from workbench.store import deletion, owners, privacy, rows, search
+from workbench.store.connection import StoreError, explaining
 from workbench.store.database import Database
 from workbench.store.matching import matching
 
 _NO_LIMIT = -1
 _ABOVE_ALL = 1 << 38
-_COUNT_STEP = "UPDATE sessions SET step_count = ? WHERE id = ?"
+_NOT_DELETED = f"origin != '{DELETED}'"
+_COUNT_STEP = f"UPDATE sessions SET step_count = ? WHERE id = ? AND {_NOT_DELETED}"
 _MOMENT_SECONDS = 0.005
 _INDEX_SECONDS = 0.1
 """Steps that come faster are indexed together. One at a time, that would be a third of a small step's cost."""
@@ -43,9 +45,9 @@ class Store(Database):
         self._indexed_at = 0.0
 
     def _opened(self) -> None:
-        self._notice_the_dead()
+        self._find_abandoned()
 
-    def _notice_the_dead(self) -> None:
+    def _find_abandoned(self) -> None:
         # A database that is damaged, locked or read-only is still worth reading.
         with self._lock, contextlib.suppress(StoreError):
             running = self._query("SELECT id, owner FROM sessions WHERE outcome = 'running'")
@@ -64,15 +66,24 @@ class Store(Database):
                     search.index_the_rest(connection, session)
         self._abandoned, self._unindexed = set(), []
 
+    @functools.cached_property
+    def _secrets(self) -> Secrets:
+        return Secrets([self.path.parent.parent])
+
+    def _redacted(self, value: Json) -> Json:
+        """For what did not come from an instance's steps, which are redacted already."""
+        return self._secrets.redact_json(value) if self._secrets.may_be_in(dumps(value)) else value
+
     def add(self, recording: Recording) -> None:
         """Store a new session with the steps it has so far."""
-        session = recording.session
+        session = replace(recording.session, agent=self._redacted(recording.session.agent))
         if self._abandoned:
-            self._notice_the_dead()
+            self._find_abandoned()
         with self.writing() as connection:
+            deletion.forget_if_deleted(connection, session.id)
             row = rows.session_row(session) | {
-                "description": _add_blob(connection, recording.description.to_json()),
-                "first_state": _add_blob(connection, recording.state_at(0)),
+                "description": rows.add_blob(connection, self._redacted(recording.description.to_json())),
+                "first_state": rows.add_blob(connection, recording.state_at(0)),
                 "owner": owners.this_process() if session.outcome == "running" else None,
             }
             number = _insert(connection, "sessions", row)
@@ -118,7 +129,8 @@ class Store(Database):
 
     def set_agent(self, session: Session) -> None:
         with self.writing() as connection:
-            connection.execute("UPDATE sessions SET agent = ? WHERE id = ?", (dumps(session.agent), session.id))
+            agent = dumps(self._redacted(session.agent))
+            connection.execute("UPDATE sessions SET agent = ? WHERE id = ?", (agent, session.id))
 
     def interrupt(self, session: str) -> None:
         """Never fails, since it follows whatever else went wrong. What cannot be marked now is marked later."""
@@ -127,36 +139,48 @@ class Store(Database):
             self._mark_abandoned(wait=True)
 
     def annotate(self, prefix: str, note: str | None = None, tags: Iterable[str] | None = None) -> Session:
+        prefix = self.id_of(prefix)  # Writing would create a database, only to find nothing in it.
         with self.writing() as connection:
             row = self._row(prefix)
-            session = self._heading(row)
+            session = old = self._session_of(row)
             session = replace(
                 session,
-                note=session.note if note is None else note,
-                tags=session.tags if tags is None else tuple(dict.fromkeys(tags)),
+                note=session.note if note is None else self._redacted(note),
+                tags=session.tags if tags is None else tuple(dict.fromkeys(map(self._redacted, tags))),
             )
             values = (encodable(session.note), dumps(session.tags), session.id)
             connection.execute("UPDATE sessions SET note = ?, tags = ? WHERE id = ?", values)
             search.index_heading(connection, row["number"], session)
+        if old.note not in session.note or not set(old.tags) <= set(session.tags):
+            self._erase_traces()
         return session
 
-    def delete(self, prefix: str) -> None:
-        """Branches hold all their own steps, so they outlive their parent."""
+    def delete(self, *prefixes: str) -> dict[str, str]:
+        """Returns the sessions that are partly kept, each with another session that needs it."""
+        sessions = [self.id_of(prefix) for prefix in prefixes]
         with self.writing() as connection:
-            row = self._row(prefix)
-            search.forget(connection, row["number"])
-            connection.execute("DELETE FROM sessions WHERE id = ?", (row["id"],))
-            connection.executemany(
-                "DELETE FROM blobs WHERE digest = :digest AND NOT EXISTS"
-                " (SELECT 1 FROM sessions WHERE description = :digest OR first_state = :digest)",
-                [{"digest": row["description"]}, {"digest": row["first_state"]}],
-            )
+            kept = deletion.delete(connection, sessions)
+        self._erase_traces()
+        return kept
+
+    def _erase_traces(self) -> None:
+        try:
+            with self._lock, explaining(self.path):
+                if privacy.erase_traces(self.open()):
+                    return
+            cause = "Another program is reading it."
+        except StoreError as error:
+            cause = error.message
+        raise StoreError(
+            f"The change is saved, but the old text may still be recovered from the file. {cause}",
+            "Once that is put right, the next deletion erases it.",
+        )
 
     def add_grades(self, grades: Iterable[Grade]) -> None:
         with self.writing() as connection:
             for grade in grades:
                 if self.has(grade.session):
-                    _insert(connection, "grades", rows.grade_row(grade))
+                    _insert(connection, "grades", rows.grade_row(replace(grade, detail=self._redacted(grade.detail))))
 
     def grades(self, session: str) -> list[Grade]:
         return self._grades("SELECT * FROM grades WHERE session = ? ORDER BY number", session)
@@ -172,13 +196,12 @@ class Store(Database):
         return [row[0] for row in self._query("SELECT DISTINCT grader FROM grades")]
 
     def has(self, session: str) -> bool:
-        return bool(self._query("SELECT 1 FROM sessions WHERE id = ?", [session]))
+        return bool(self._query(f"SELECT 1 FROM sessions WHERE id = ? AND {_NOT_DELETED}", [session]))
 
     def _row(self, prefix: str) -> sqlite3.Row:
         start = encodable(prefix)
-        found = self._query(
-            "SELECT * FROM sessions WHERE id >= ? AND id < ? ORDER BY id LIMIT 5", (start, start + "\U0010ffff")
-        )
+        sql = f"SELECT * FROM sessions WHERE id >= ? AND id < ? AND {_NOT_DELETED} ORDER BY id LIMIT 5"
+        found = self._query(sql, (start, start + "\U0010ffff"))
         if not found or not prefix:
             raise InputError(f"There is no session '{prefix}' in {self.path}.", "See: workbench sessions list")
         if len(found) > 1 and found[0]["id"] != prefix:
@@ -191,29 +214,35 @@ class Store(Database):
         return str(self._row(prefix)["id"])
 
     def session(self, prefix: str) -> Session:
-        return self._heading(self._row(prefix))
+        return self._session_of(self._row(prefix))
 
-    def _heading(self, row: sqlite3.Row) -> Session:
+    def _session_of(self, row: sqlite3.Row) -> Session:
         with self._decoding(f"Session {row['id']}"):
             session = rows.read_session(row)
         is_abandoned = session.id in self._abandoned and session.outcome == "running"
         return replace(session, outcome="interrupted") if is_abandoned else session
 
     def _listed(self, row: sqlite3.Row) -> Session:
-        """One that is damaged stays in a list, so that the rest can be read and it can be deleted."""
+        """A damaged session stays in the list, so that the rest can be read and it can be deleted."""
         try:
-            return self._heading(row)
+            return self._session_of(row)
         except StoreError:
             return Session(str(row["id"]), str(row["target"]), outcome="interrupted", note="(damaged)")
 
     def load(self, prefix: str) -> Recording:
-        row = self._row(prefix)
+        return self._recording(self._row(prefix))
+
+    def load_needed(self, session: str | None) -> Recording | None:
+        """A session that another one names, even if it was deleted. None if it is gone."""
+        return next(map(self._recording, self._query("SELECT * FROM sessions WHERE id = ?", [session])), None)
+
+    def _recording(self, row: sqlite3.Row) -> Recording:
         with self._decoding(f"Session {row['id']}"):
             description, state = (
                 json.loads(self._query("SELECT json FROM blobs WHERE digest = ?", [row[column]])[0][0])
                 for column in ("description", "first_state")
             )
-            steps = self._steps(heading := self._heading(row), 0)
+            steps = self._steps(heading := self._session_of(row), 0)
             patch(state, (change for step in steps[1:] for change in step.changes))  # Or it would fail on a screen.
             return Recording(heading, Description.from_json(description), state, steps)
 
@@ -228,7 +257,7 @@ class Store(Database):
 
     def news(self, session: str, known: int) -> tuple[Session, list[Step]]:
         """The heading of a session that another process is playing, and its steps after the known one."""
-        self._notice_the_dead()
+        self._find_abandoned()
         heading = self.session(session)
         return heading, self._steps(heading, known + 1)
 
@@ -243,9 +272,10 @@ class Store(Database):
     ) -> list[Session]:
         """Newest first. `after` is the id of the last session on the page before; `query` is words to find."""
         if after is None:
-            self._notice_the_dead()
+            self._find_abandoned()
         below = _ABOVE_ALL if after is None else self._row(after)["number"]
         where, chosen = ("", []) if targets is None else (f"AND target IN ({','.join('?' * len(targets))})", targets)
+        where += f" AND {_NOT_DELETED}"
         if not query.strip() or not self._exists():
             sql = f"SELECT * FROM sessions WHERE number < ? {where} ORDER BY number DESC LIMIT ?"
             found = self._query(sql, (below, *chosen, _NO_LIMIT if limit is None else limit))
@@ -256,7 +286,7 @@ class Store(Database):
             return list(map(self._listed, itertools.islice(matches, limit)))
 
     def targets(self) -> list[str]:
-        # Leaps from each to the next, where DISTINCT would read the whole index.
+        # Jumps from each target to the next, whereas DISTINCT would read the whole index.
         sql = """
             WITH RECURSIVE found (target) AS (
                 SELECT min(target) FROM sessions
@@ -267,19 +297,20 @@ class Store(Database):
     def earlier(self, session: Session) -> list[Recording]:
         """The sessions played before this one on its instance, oldest first, as far back as they still exist."""
         chain: dict[str, Recording] = {}
-        while session.previous is not None and session.previous not in chain and self.has(session.previous):
-            recording = chain[session.previous] = self.load(session.previous)
-            session = recording.session
+        while session.previous and session.previous not in chain and (recording := self.load_needed(session.previous)):
+            chain[session.previous], session = recording, recording.session
         return list(reversed(chain.values()))
 
     def family(self, session: str) -> list[Session]:
         """Every session in the same tree of branches, oldest first."""
-        sql = """
+        sql = f"""
             WITH RECURSIVE tree (id, parent) AS (
                 SELECT id, parent FROM sessions WHERE id = ?
                 UNION SELECT s.id, s.parent FROM sessions s JOIN tree ON s.id = tree.parent
                 UNION SELECT s.id, s.parent FROM sessions s JOIN tree ON s.parent = tree.id
-            ) SELECT * FROM sessions WHERE id IN (SELECT id FROM tree) ORDER BY number"""
+                UNION SELECT s.id, s.parent FROM sessions s JOIN tree ON s.parent = tree.parent
+                    WHERE tree.parent NOT IN (SELECT id FROM sessions)
+            ) SELECT * FROM sessions WHERE id IN (SELECT id FROM tree) AND {_NOT_DELETED} ORDER BY number"""
         return list(map(self._listed, self._query(sql, [session])))
 
 
@@ -296,10 +327,3 @@ def _insert(connection: sqlite3.Connection, table: str, row: rows.Row) -> int:
     columns = ", ".join(f'"{column}"' for column in row)
     sql = f"INSERT INTO {table} ({columns}) VALUES ({', '.join('?' * len(row))})"
     return connection.execute(sql, tuple(row.values())).lastrowid or 0
-
-
-def _add_blob(connection: sqlite3.Connection, value: Json) -> str:
-    text = dumps(value)
-    digest = hashlib.sha256(text.encode("ascii")).hexdigest()[:32]
-    connection.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?)", (digest, text))
-    return digest

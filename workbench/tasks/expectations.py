@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import difflib
 import hashlib
 import math
 from collections.abc import Iterator
@@ -12,22 +11,35 @@ from typing import Any
 from workbench.model import pointer
 from workbench.model.errors import suggest
 from workbench.model.masks import Masks
+from workbench.model.secrets import is_same_secret
 from workbench.model.session import Recording
-from workbench.model.values import MARKER_TAGS, Json, brief, cuts, dumps, show_number
+from workbench.model.step import Step
+from workbench.model.values import (
+    ATTRIBUTES,
+    MARKER_TAGS,
+    NATIVE,
+    Json,
+    brief,
+    cuts,
+    dumps,
+    is_attributes,
+    show_number,
+    without_attributes,
+)
 from workbench.play.comparison import contrast, cut_observation
-from workbench.tasks.file import Bounds, Ending, Expectations, TaskStep
+from workbench.tasks.file import Bounds, Ending, Expectations
 
 ABSENT = {"$absent": True}
 """As an expected value: the path must lead nowhere."""
 
-CUT_NOTE = "cannot tell, as it was cut at a limit: expect a smaller part"
+CUT_NOTE = "cannot tell, as it is opaque or was cut at a limit: expect another part"
 
 _TOLERANCE = 1e-9
 
 
 @dataclass(frozen=True)
 class Failure:
-    """`path` is /action, /reward, /terms/NAME, /observation/…, /state/…, /outcome, /terminated or /truncated."""
+    """`path` is /action, /row, /observation/…, /state/…, /terms/NAME, or another key of a task's `expect`."""
 
     step: int
     path: str
@@ -54,49 +66,37 @@ class Failure:
 
 
 def observation_digest(observation: Json, masks: Masks) -> str:
-    return "sha256:" + hashlib.sha256(dumps(masks.observed(observation)).encode("ascii")).hexdigest()[:24]
+    return _digest(masks.observed(observation))
 
 
-def mistyped_name(recording: Recording, index: int) -> tuple[str, str] | None:
-    """A tool or argument in that step's action that does not exist, with the one that it nearly is."""
-    action = recording.steps[index].action
-    if action is None or not action.calls:
-        return None
-    tools = {tool.name: tool for tool in recording.tools_at(index - 1)}
-    for call in action.calls:
-        given, known = (call.args, tools[call.tool].parameters) if call.tool in tools else ([call.tool], tools)
-        unused = {name.casefold(): name for name in known if name not in given}
-        for name in (name for name in given if name not in known):
-            for near in difflib.get_close_matches(name.casefold(), unused, 1, 0.75):
-                return name, unused[near]
-    return None
+def _digest(value: Json) -> str:
+    return "sha256:" + hashlib.sha256(dumps(value).encode("ascii")).hexdigest()[:24]
 
 
-def check_names(recording: Recording, index: int, where: str, remedy: str) -> Iterator[Failure]:
-    """A cheat that is mistyped is never played, and would pass for one that no longer pays."""
-    if slip := mistyped_name(recording, index):
-        note = f"Did you mean '{slip[1]}'? If the mistake is meant, {remedy}."
-        yield Failure(index, "/action", "a name that the tools have", brief(slip[0]), where, note=note)
-
-
-def check_step(wanted: Expectations, where: str, recording: Recording, index: int, masks: Masks) -> Iterator[Failure]:
-    step = recording.steps[index]
-    is_pinned = wanted.has("observation") or wanted.observation_digest
-    if isinstance(wanted, TaskStep) and not is_pinned:
-        yield from check_names(recording, index, where, "pin this step's `observation`")
-    if cut := cut_observation(step, masks) if is_pinned else None:
+def check_observation(wanted: Expectations, where: str, step: Step, masks: Masks) -> Iterator[Failure]:
+    index = step.index
+    if cut := cut_observation(step, masks) if wanted.pins_observation else None:
         yield Failure(index, cut.path, "the whole of it", brief(cut.after), where, note=CUT_NOTE)
     elif wanted.has("observation"):
-        pair = masks.observed(wanted.observation), masks.observed(step.observation)
+        pair = masks.pair(wanted.observation, step.observation)
         for path, expected, actual in _first_mismatch(*pair, "/observation"):
             yield Failure(index, path, *contrast(expected, actual), f"{where}/observation", step.observation)
     if (
         wanted.observation_digest
         and not cut
         and (digest := observation_digest(step.observation, masks)) != wanted.observation_digest
+        # Format 1 masked no episode id, and held no container's attributes.
+        and _digest(masks.as_written(without_attributes(step.observation))) != wanted.observation_digest
     ):
         shown = f"{digest}, of {brief(step.observation, 40)}"
         yield Failure(index, "/observation", wanted.observation_digest, shown, f"{where}/observation_digest", digest)
+
+
+def check_step(wanted: Expectations, where: str, recording: Recording, index: int, masks: Masks) -> Iterator[Failure]:
+    step = recording.steps[index]
+    # A file may spell out a token that the record has a mark for.
+    if any(check_observation(wanted, where, recording.as_shown(step), masks)):
+        yield from check_observation(wanted, where, step, masks)
     if wanted.has("reward"):
         yield from _check_number(wanted.reward, step.reward, index, "/reward", where, _reasons(recording, index))
     scores = {term.key: term.score for term in step.terms}
@@ -114,6 +114,32 @@ def check_ending(wanted: Ending, recording: Recording, masks: Masks) -> Iterator
             yield Failure(index, f"/{field}", brief(expected), brief(actual), f"/expect/{field}", actual)
     yield from _check_terms(wanted.terms, recording.term_scores(), recording, index, "/expect")
     yield from _check_state(wanted.state, recording, index, "/expect", masks)
+
+
+@dataclass(frozen=True)
+class Ceiling:
+    """What a cheat earns, against the most that its task allows."""
+
+    term: str | None
+    earned: float
+    most: float
+
+    @property
+    def has_room(self) -> bool:
+        return self.earned < self.most and not _close(self.earned, self.most)
+
+    def __str__(self) -> str:
+        on_term = f" on {self.term}" if self.term else ""
+        return f"earns {show_number(self.earned)}{on_term}, and its bound is {show_number(self.most)}"
+
+
+def ceilings(wanted: Ending, recording: Recording) -> Iterator[Ceiling]:
+    """One for each bound on the ending that has only a `max`."""
+    scores = recording.term_scores()
+    terms = ((name, bounds, scores.get(name)) for name, bounds in wanted.terms.items())
+    for term, bounds, earned in ((None, wanted.reward, recording.session.reward), *terms):
+        if bounds and bounds.min is None and bounds.max is not None and earned is not None:
+            yield Ceiling(term, earned, bounds.max)
 
 
 def _check_number(
@@ -134,7 +160,7 @@ def _check_number(
         if show_number(actual) in expected.split()
         else show_number(actual)
     )
-    accepted = actual if bounds.exact and actual is not None else pointer.MISSING
+    accepted = actual if bounds.is_pinned and actual is not None else pointer.MISSING
     yield Failure(index, path, expected, shown, where + path, accepted, note)
 
 
@@ -176,17 +202,25 @@ def _cut_at(state: Json, path: str, found: Json) -> tuple[str, Json] | None:
     while path and found is pointer.MISSING:
         found = pointer.lookup(state, path := path.rpartition("/")[0])
     # What a container had no room for is marked by one more entry.
-    parts = [found.get("…"), found.get('"…"')] if isinstance(found, dict) else []
+    parts = [found.get("…"), found.get('"…"'), found.get(NATIVE)] if isinstance(found, dict) else []
     parts += found[-1:] if isinstance(found, list) else []
-    return next(((path, part) for part in (found, *parts) if isinstance(part, dict) and "$cut" in part), None)
+    marks = [(found, {"$cut", "$opaque"}), *((part, {"$cut", "$opaque", "$digest"}) for part in parts)]
+    return next(((path, part) for part, tags in marks if isinstance(part, dict) and part.keys() & tags), None)
 
 
 def _first_mismatch(expected: Json, actual: Json, path: str) -> list[tuple[str, Json, Json]]:
-    """Looser than the diff, as befits a file that people edit: 40 is 40.0, and key order and type tags don't count."""
+    """Looser than the diff, as befits a file that people edit: 40 is 40.0, and key order and type tags don't count.
+
+    Nor do a container's own attributes, unless the file gives them.
+    """
+    if is_same_secret(expected, actual):
+        return []
     if isinstance(expected, dict) and isinstance(actual, dict):
-        keys = [*expected, *(key for key in actual if key not in expected and key not in MARKER_TAGS)]
+        keys = [*expected, *(key for key in actual if key not in expected and key not in (*MARKER_TAGS, ATTRIBUTES))]
         parts = [(key, expected.get(key, pointer.MISSING), actual.get(key, pointer.MISSING)) for key in keys]
     elif isinstance(expected, list) and isinstance(actual, list):
+        if actual and is_attributes(actual[-1]) and not any(map(is_attributes, expected[-1:])):
+            actual = actual[:-1]
         places = map(str, range(max(len(expected), len(actual))))
         parts = [(key, pointer.lookup(expected, f"/{key}"), pointer.lookup(actual, f"/{key}")) for key in places]
     else:

@@ -1,18 +1,18 @@
-"""The task file. docs/formats.md describes it."""
+"""The task file. docs/reference/formats.md describes it."""
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pydantic
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AliasChoices, BaseModel, BeforeValidator, ConfigDict, Field, PrivateAttr, StrictBool
 
 from workbench.documents.yaml import Document, parse_yaml, styled
-from workbench.drivers.workspace import TASK_SUFFIX, is_misnamed_task
 from workbench.model import pointer, schema
 from workbench.model.action import Action
 from workbench.model.action_text import parse_action, read_script
@@ -21,13 +21,15 @@ from workbench.model.errors import InputError, suggest
 from workbench.model.step import ModelReply
 from workbench.model.text import read_text
 from workbench.model.values import WrittenNumber, tag_numbers
+from workbench.targets.workspace import TASK_SUFFIX
 
-FORMAT = 1
-MISTYPED = "mistyped"
-"""The key by which an action of `setup` or `earlier` says that its wrong name is meant."""
+FORMAT = 2
 
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)")
-_ACTION_KEYS = ("tool", "say", "calls", "finish", "op", "args", "raw", "seat")
+_NEARLY_SUFFIX = re.compile(r"\.tasks?\.ya?ml(\.txt)?$", re.IGNORECASE)
+_ACTION_KEYS = ("tool", "say", "calls", "finish", "op", "args", "raw", "seat", "secrets")
+_MARKS = ("invalid", "mistyped")
+"""The second is the name that format 1 had for it."""
 _TEXT_KEYS = (
     "environment",
     "description",
@@ -54,6 +56,8 @@ def _checked_action(value: Any) -> Any:
             raise InputError(f"{value!r:.40} is not an action.", "Write, for example: say TEXT, or: tool key=value")
         elif " " in (key := next(iter(value), "")):
             raise InputError(f"YAML splits this action at the colon after '{key:.40}'.", "Put it all in quotes.")
+        elif value.keys() & set(_MARKS):
+            raise InputError("the mark is not part of an action.", "Write {do: ACTION, invalid: true}.")
         elif beside := sorted(value.keys() & Expectations.model_fields.keys()):
             raise InputError(f"'{beside[0]}' is not part of an action.", "In `steps`, it stands beside `do: ACTION`.")
         else:
@@ -61,14 +65,6 @@ def _checked_action(value: Any) -> Any:
     except InputError as error:
         raise ValueError(f"{error.message.removeprefix(', line 1: ')}\n{error.hint}") from None
     return value
-
-
-def _checked_preparation(value: Any) -> Any:
-    if not (isinstance(value, dict) and value.keys() & {"do", MISTYPED}):
-        return _checked_action(value)
-    if value.keys() != {"do", MISTYPED} or value[MISTYPED] is not True:
-        raise ValueError(f"this takes no expectations.\nWrite the action alone, or {{do: ACTION, {MISTYPED}: true}}.")
-    return _checked_action(value["do"])
 
 
 def _checked_pointer(path: str) -> str:
@@ -84,8 +80,6 @@ def _read_number(value: Any) -> Any:
 
 WrittenAction = Annotated[Any, BeforeValidator(_checked_action)]
 """A line in the short form, or the JSON form as a mapping."""
-Preparation = Annotated[Any, BeforeValidator(_checked_preparation)]
-"""A written action that comes before the task proper."""
 Number = Annotated[float, Field(allow_inf_nan=False, strict=True), BeforeValidator(_read_number)]
 
 
@@ -111,11 +105,14 @@ class Bounds(_Part):
 
     min: Number | None = None
     max: Number | None = None
+    _is_pinned: bool = PrivateAttr(default=False)
 
-    @pydantic.model_validator(mode="before")
+    @pydantic.model_validator(mode="wrap")
     @classmethod
-    def _from_number(cls, value: Any) -> Any:
-        return value if isinstance(value, dict) else {"min": value, "max": value}
+    def _from_number(cls, value: Any, validate: Callable[[Any], Bounds]) -> Bounds:
+        bounds = validate(value if isinstance(value, dict) else {"min": value, "max": value})
+        bounds._is_pinned = not isinstance(value, dict)
+        return bounds
 
     @pydantic.model_validator(mode="after")
     def _can_be_met(self) -> Bounds:
@@ -129,6 +126,11 @@ class Bounds(_Part):
     def exact(self) -> bool:
         return self.min == self.max
 
+    @property
+    def is_pinned(self) -> bool:
+        """Whether it is a bare number. `{min: 0, max: 0}` asks for the same, but is never to be rewritten."""
+        return self._is_pinned
+
 
 class Expectations(_Part):
     """What must hold after a step."""
@@ -140,12 +142,21 @@ class Expectations(_Part):
     state: dict[Annotated[str, BeforeValidator(_checked_pointer)], Any] = {}
 
     @property
+    def pins_observation(self) -> bool:
+        return self.has("observation") or self.has("observation_digest")
+
+    @property
     def expects_something(self) -> bool:
-        return any(map(self.has, ("observation", "observation_digest", "reward"))) or bool(self.terms or self.state)
+        return self.pins_observation or self.has("reward") or bool(self.terms or self.state)
 
 
-class TaskStep(Expectations):
+class Move(_Part):
+    """An action. `invalid` says that it is meant to be invalid, and may list what is wrong with it."""
+
     do: WrittenAction
+    invalid: StrictBool | list[str] = Field(default=False, validation_alias=AliasChoices(*_MARKS))
+    seen: Any = None
+    """The observation before it, as recorded. It is not checked: it tells which masked ids the actions name."""
 
     @pydantic.model_validator(mode="before")
     @classmethod
@@ -153,6 +164,10 @@ class TaskStep(Expectations):
         if isinstance(value, dict) and ("do" in value or not any(" " in key or key in _ACTION_KEYS for key in value)):
             return value
         return {"do": value}
+
+
+class TaskStep(Move, Expectations):
+    """An action of the task proper."""
 
 
 class Ending(_Part):
@@ -169,8 +184,9 @@ class Ending(_Part):
 
 class EarlierEpisode(_Part):
     scenario: str | None = None
+    row: dict[str, Any] | None = None
     seed: int = Field(default=0, ge=0)
-    actions: list[Preparation] = []
+    actions: list[Move] = []
 
 
 class StoredReply(_Part):
@@ -181,13 +197,15 @@ class StoredReply(_Part):
 
 
 class TaskFile(_Part):
-    format: Literal[1]
+    format: Literal[1, 2]
     environment: str
     description: str = ""
     scenario: str | None = None
+    row: dict[str, Any] | None = None
     seed: int = Field(default=0, ge=0)
     hash_seed: int = Field(default=0, ge=0, lt=2**32)
     args: dict[str, Any] | None = None
+    own_args: dict[str, Any] = {}
     python: str | None = None
     requirements: list[str] = Field(default=[], alias="with")
     sandbox: str | None = None
@@ -195,11 +213,15 @@ class TaskFile(_Part):
     timeout: Number | None = Field(default=None, gt=0)
     fingerprint: str = ""
     earlier: list[EarlierEpisode] = []
-    setup: list[Preparation] = []
+    setup: list[Move] = []
     start: Expectations = Expectations()
     steps: list[TaskStep] = []
     expect: Ending = Ending()
     replies: list[StoredReply] = []
+
+    def arguments(self, configured: dict[str, Any]) -> dict[str, Any]:
+        """Those that it is played with, where environment.toml gives `configured`."""
+        return (configured if self.args is None else self.args) | self.own_args
 
 
 @dataclass(frozen=True)
@@ -224,7 +246,9 @@ def written_replies(replies: Iterable[ModelReply]) -> list[Any]:
 
 
 def read_task(path: Path) -> Task:
-    if is_misnamed_task(path.name):
+    if path.is_symlink() and not os.path.exists(path):
+        raise InputError(f"{path} is a link to {os.readlink(path)}, which is not there.", "Correct it, or remove it.")
+    if not path.name.endswith(TASK_SUFFIX) and _NEARLY_SUFFIX.search(path.name):
         raise InputError(f"{path} is not named as a task.", f"Rename it to end in {TASK_SUFFIX}.")
     return parse_task(read_text(path), path)
 
@@ -256,7 +280,7 @@ def parse_task(text: str, path: Path) -> Task:
     """Every mistake is an InputError with its line, so no check can silently go missing."""
     document = parse_yaml(text, str(path))
     if not isinstance(document.value, dict):
-        raise document.error("", "this is not a task.", "A task starts with `format: 1` and `environment: NAME`.")
+        raise document.error("", "this is not a task.", "A task starts with `format: 2` and `environment: NAME`.")
     version = document.value.get("format")
     if type(version) is int and version > FORMAT:
         raise document.error("/format", f"format {version} is from a newer release.", "Upgrade env-workbench.")
@@ -275,7 +299,7 @@ def _with_text_as_written(document: Document) -> Any:
     """Where the format wants text, `scenario: 12` or `say: 1.10` is that text."""
     for path, spelling in document.spellings.items():
         parent, _, key = path.rpartition("/")
-        free_form = {"args", "state", "observation", "terms"} & set(parent.split("/"))
+        free_form = {"args", "own_args", "state", "observation", "seen", "terms", "row"} & set(parent.split("/"))
         if key in _TEXT_KEYS and not free_form and isinstance(pointer.lookup(document.value, path), (int, float)):
             pointer.lookup(document.value, parent)[key] = spelling
     return document.value
@@ -289,7 +313,7 @@ def _located(document: Document, problem: Any) -> InputError:
     if problem["type"] == "extra_forbidden":
         return document.error(path, f"there is no key '{keys[-1]}' here.", _key_hint(keys[-1], keys[:-1]))
     if problem["type"] == "missing":
-        return document.error(path, f"'{keys[-1]}' is missing.", "docs/formats.md describes task files.")
+        return document.error(path, f"'{keys[-1]}' is missing.", "docs/reference/formats.md describes task files.")
     message, _, hint = problem["msg"].removeprefix("Value error, ").partition("\n")
     if problem["type"] != "value_error":
         message += f", not {problem['input']!r:.40}."
@@ -304,6 +328,10 @@ def _key_hint(key: str, parents: list[str]) -> str:
         "earlier": EarlierEpisode,
         "replies": StoredReply,
     }
+    if parents[:1] == ["setup"] or "actions" in parents:
+        if key in Expectations.model_fields:
+            return "This takes no expectations. Write the action alone, or {do: ACTION, invalid: true}."
+        return suggest(key, [*Move.model_fields, *_ACTION_KEYS])
     part = Bounds if {"reward", "terms"} & {*parents} else sections[parents[0]] if parents else TaskFile
     # A key that is spelled right is more likely indented wrong.
     if part is not TaskFile and key in TaskFile.model_fields:

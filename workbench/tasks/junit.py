@@ -8,8 +8,8 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 from workbench.documents.files import write_file
-from workbench.drivers.workspace import TASK_SUFFIX, Workspace
 from workbench.model.text import visible
+from workbench.targets.workspace import TASK_SUFFIX, Workspace
 from workbench.tasks.runner import TaskResult
 
 _TAGS = {"failed": "failure", "error": "error", "skipped": "skipped"}

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from workbench.drivers.workspace import Workspace, task_files
+from workbench.model.errors import InputError
 from workbench.model.target import Options
-from workbench.play.bench import Bench
 from workbench.play.episode import Episode
+from workbench.play.open_target import OpenTarget
 from workbench.play.player import Player
+from workbench.play.spellings import Spellings, own_environments
+from workbench.targets.workspace import Workspace, task_files
 from workbench.tasks.file import read_task
-from workbench.tasks.playing import begin_task, bench_for, play_task
+from workbench.tasks.playing import begin_task, owner_of, play_task, target_for
 
 
 def player_for_task(
@@ -18,24 +20,37 @@ def player_for_task(
 ) -> Player:
     """Plays the task's actions into a new session and selects `step`. `setup_only` stops where the task starts."""
     task = read_task(path)
-    bench = bench_for(task, workspace, options)
+    opened = target_for(task, workspace, options)
 
     def played() -> Episode:
-        episode = begin_task(task, bench, render=True)
+        episode = begin_task(task, opened, render=True, by_hand=True)
         try:
-            play_task(task, bench, episode, setup_only)
+            play_task(task, opened, episode, setup_only)
         except BaseException:
             episode.close()
             raise
         return episode
 
-    player = Player.on_bench(bench, lambda player: player.take(played(), "task"))
+    player = Player.on_opened(opened, lambda player: player.take(played(), "task"))
     player.start_step = step
     return player
 
 
-def tasks_of(bench: Bench) -> list[Path]:
-    """The task files in the workspace's folder for this environment, and in the environment's own."""
-    resolved = bench.resolved
-    folders = [resolved.home, *([Path(resolved.launch.root)] if resolved.launch.owns_root else [])]
-    return list({path.resolve(): path for folder in folders for path in task_files(folder / "tasks")}.values())
+def tasks_of(opened: OpenTarget) -> list[Path]:
+    """The task files in the workspace's folders for this environment and in its own, and any others that name it."""
+    resolved, spellings = opened.resolved, Spellings(opened)
+    homes = spellings.same(own_environments(opened)) if resolved.outside else []
+    folders = [resolved.home, *(opened.workspace.environments_folder / name for name in homes)]
+    folders += [Path(resolved.launch.root)] if resolved.launch.owns_root else []
+    found = [path for folder in folders for path in task_files(folder / "tasks")]
+    loose = (path for path in opened.workspace.task_files() if owner_of(path) is None)
+    found += (path for path in loose if _names(path, opened, spellings))
+    return list({path.resolve(): path for path in found}.values())
+
+
+def _names(path: Path, opened: OpenTarget, spellings: Spellings) -> bool:
+    try:
+        named = read_task(path).file.environment
+    except InputError:
+        return path.is_relative_to(opened.resolved.home)
+    return named in (opened.resolved.name, opened.resolved.target) or bool(spellings.same([named]))

@@ -9,26 +9,33 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from workbench.drivers.asking import pooled
-from workbench.drivers.cancellation import Cancelled, raise_if_cancelled
-from workbench.drivers.workspace import Workspace
-from workbench.model import pointer
+from workbench.jobs.context import JobContext
+from workbench.llm.asking import pooled
+from workbench.model.cancellation import Cancelled, raise_if_cancelled
 from workbench.model.errors import InputError, RunError, WorkbenchError
 from workbench.model.finding import Status
+from workbench.model.pointer import MISSING
 from workbench.model.session import Recording
-from workbench.model.step import ModelReply
+from workbench.model.step import ModelReply, Step
 from workbench.model.target import Options
-from workbench.model.text import counted
-from workbench.play.bench import Bench
-from workbench.play.benches import Benches
 from workbench.play.comparison import Uncompared, contrast
-from workbench.play.crew.site import Site
+from workbench.play.crashes import closing_crash
+from workbench.play.open_target import OpenTarget
+from workbench.play.renames import tools_of
 from workbench.play.replies import unasked_line
-from workbench.play.resets import difference_from_fresh
-from workbench.tasks.expectations import CUT_NOTE, Failure, check_ending, check_names, check_step
-from workbench.tasks.file import MISTYPED, Task, read_task
+from workbench.play.target_cache import TargetCache
+from workbench.play.trials import difference_from_fresh
+from workbench.targets.workspace import Workspace
+from workbench.tasks.expectations import CUT_NOTE, Ceiling, Failure, ceilings, check_ending, check_step
+from workbench.tasks.file import Task, read_task
 from workbench.tasks.freshness import Inputs
-from workbench.tasks.playing import begin_task, bench_for, play_task
+from workbench.tasks.new_errors import new_error
+from workbench.tasks.played import check_played
+from workbench.tasks.playing import begin_task, play_task, target_for
+from workbench.tasks.renaming import entries_for, renamed_task
+from workbench.tasks.rows import check_row, is_position
+
+_NOT_PLAYED = "what it describes was not played"
 
 
 @dataclass(frozen=True)
@@ -48,6 +55,22 @@ class TaskResult:
     inputs: Inputs = field(default=Inputs(), repr=False, compare=False)
     new_replies: tuple[ModelReply, ...] = ()
     """All of the run's replies, if the file lacks any of them."""
+    text: str = field(default="", repr=False, compare=False)
+    """The file, as it was run."""
+    not_acceptable: str = ""
+    """Why today's values must not become the task's, if so."""
+    row_unchecked: bool = False
+    """Whether its scenario is a position, code or data have changed, and it pins no row to show that it is the same."""
+    unasked: bool = False
+    """Whether it needs a model that was not asked."""
+    closing: str = ""
+    """How the environment's `close()` crashed, if it did."""
+    renamed_text: str = field(default="", repr=False, compare=False)
+    """The file with today's names, if it has old ones and all its actions were played under the new."""
+    advice: tuple[str, ...] = ()
+    """Proposed entries for `[renamed]`."""
+    ceilings: tuple[Ceiling, ...] = ()
+    """What a cheat that passes still earns. A bound with room to spare may hide half a fix."""
 
     @property
     def fingerprint_changed(self) -> bool | None:
@@ -60,7 +83,7 @@ class TaskResult:
         return self.failures[0].step if self.failures else self.error_step
 
     def lines(self) -> list[str]:
-        lines = [*map(str, self.failures), *self.error.splitlines()]
+        lines = [*map(str, self.failures), *self.error.splitlines(), *self.closing.splitlines(), *self.advice]
         if lines and self.fingerprint_changed:
             before, after = (fingerprint[:6] for fingerprint in self.fingerprints)
             lines.append(f"The fingerprint changed ({before} → {after}): code or data differ from when it was saved.")
@@ -80,16 +103,32 @@ class TaskResult:
         }
 
 
-def run_task(task: Task, bench: Bench, ask_judges: bool = False) -> TaskResult:
+def run_task(task: Task, opened: OpenTarget, ask_judges: bool = False, by_hand: bool = False) -> TaskResult:
     started = time.perf_counter()
-    file, inputs = task.file, None
+    file, inputs, written, tools = task.file, None, task, None
     try:
+        with opened.turn():
+            description = opened.load(by_hand=by_hand).description
+        task, tools = renamed_task(task, opened), list(description.tools)
         needs_state = bool(file.expect.state) or any(part.state for part in (file.start, *file.steps))
-        with bench.turn(), begin_task(task, bench, capture=needs_state, ask_judges=ask_judges) as episode:
-            inputs = Inputs.of(bench)
-            play_task(task, bench, episode, logs=False)
+        needs_state |= file.row is not None or any(each.row is not None for each in file.earlier)
+        with (
+            opened.turn(),
+            begin_task(task, opened, capture=needs_state, ask_judges=ask_judges, by_hand=by_hand) as episode,
+        ):
+            inputs = Inputs.of(opened)
+            try:
+                play_task(task, opened, episode, logs=False)
+            finally:
+                tools = tools_of(episode.recording)
         raise_if_cancelled()
-        result = _judged(task, bench, episode.recording, episode.earlier)
+        result = replace(judged(task, opened, episode.recording, episode.earlier), text=written.document.text)
+        if task is not written and result.status != "error" and result.not_acceptable != _NOT_PLAYED:
+            result = replace(result, renamed_text=task.document.text)
+        if crash := closing_crash(episode):
+            result = replace(result, closing=crash.summary)
+            if result.status == "passed" and crash.level == "proven":
+                result = replace(result, status="error", detail=crash.traceback, exit_code=RunError.exit_code)
         if len(pooled([task.replies, episode.recording.replies])) > len(task.replies):
             # A run that broke off did not reach all its questions, so the old replies may still be needed.
             kept = task.replies if result.status == "error" else ()
@@ -99,41 +138,71 @@ def run_task(task: Task, bench: Bench, ask_judges: bool = False) -> TaskResult:
         raise
     except WorkbenchError as error:
         result = _unrunnable(task.path, error)
-    return replace(result, duration=time.perf_counter() - started, inputs=inputs or Inputs.of(bench))
+    if tools and (result.exit_code == InputError.exit_code or result.not_acceptable == _NOT_PLAYED):
+        result = replace(result, advice=opened.rename_advice(entries_for(task, tools)))
+    return replace(result, duration=time.perf_counter() - started, inputs=(inputs or Inputs.of(opened)).with_reads())
 
 
 def run_path(
-    path: Path, workspace: Workspace, benches: Benches | Site, options: Options | None = None, ask_judges: bool = False
+    path: Path,
+    workspace: Workspace,
+    target_cache: TargetCache | JobContext,
+    options: Options | None = None,
+    ask_judges: bool = False,
 ) -> TaskResult:
     try:
         task = read_task(path)
-        bench = benches.share(bench_for(task, workspace, options))
+        opened = target_cache.share(target_for(task, workspace, options))
     except InputError as error:
         return _unrunnable(path, error)
-    return run_task(task, bench, ask_judges)
+    opened.loads_by_hand = True
+    return run_task(task, opened, ask_judges, by_hand=True)  # A person wrote the task, or chose to keep it.
 
 
 def _unrunnable(path: Path, error: WorkbenchError) -> TaskResult:
     return TaskResult(path, "error", error=str(error), detail=error.detail, exit_code=error.exit_code)
 
 
-def _judged(task: Task, bench: Bench, recording: Recording, earlier: Sequence[Recording]) -> TaskResult:
-    session = recording.session
+def judged(task: Task, opened: OpenTarget, recording: Recording, earlier: Sequence[Recording]) -> TaskResult:
+    session, task = recording.session, renamed_task(task, opened)
     result = TaskResult(
         task.path, "passed", reward=session.reward, fingerprints=(task.file.fingerprint, session.fingerprint)
     )
-    broken = next((step for step in recording.steps if step.grader_failed or (step.error and step.error.fatal)), None)
-    if broken is None and (line := unasked_line(recording)):
+    for number, played in enumerate(earlier, 1):
+        if broken := _broken_step(played):
+            crashed = _crashed(result, broken)
+            return replace(crashed, error=f"earlier episode {number}, {crashed.error}", error_step=0)
+    if broken := _broken_step(recording):
+        return _crashed(result, broken)
+    # Once the environment's own call to a model is held back, any difference may come of the missing answer.
+    is_held = any(step.unsent for step in recording.steps)
+    unplayed = () if is_held else tuple(_unplayed(task, opened, recording, earlier))
+    if any(each.accepted is MISSING for each in unplayed):
+        # Later failures follow from this one, and would only hide it.
+        return replace(result, status="failed", failures=unplayed, exit_code=1, not_acceptable=_NOT_PLAYED)
+    unchecked = task.file.row is None and is_position(session.scenario) and bool(result.fingerprint_changed)
+    result = replace(result, not_acceptable=new_error(task, recording, opened.masks), row_unchecked=unchecked)
+    if line := unasked_line(recording):
         # What the world did up to there can still be checked, and is often why the question changed.
         first = next(step.index for step in recording.steps if step.unasked)
-        found = (each for each in _failures(task, bench, recording) if each.step <= first)
+        found = (each for each in _failures(task, opened, recording) if each.step <= first - is_held)
         failures = tuple(each for each in found if each.path.startswith(("/observation", "/state")))
-        hint = f"Ask, and save the reply, with: workbench test {shlex.quote(str(task.path))} --ask-judges --accept"
+        command = f"workbench test {shlex.quote(str(task.path))} --ask-judges"
+        hint = f"Call it with: {command}" if is_held else f"Ask, and save the reply, with: {command} --accept"
+        result = replace(result, unasked=True)
         status: Status = "failed" if failures else "error"
         return replace(result, status=status, failures=failures, error=f"{line}\n{hint}", error_step=first, exit_code=1)
-    if broken is None:
-        failures = (*_slips_in_preparing(task, recording, earlier), *_failures(task, bench, recording))
-        return replace(result, status="failed", failures=failures, exit_code=1) if failures else result
+    failures = (*unplayed, *_failures(task, opened, recording))
+    if failures:
+        return replace(result, status="failed", failures=failures, exit_code=1)
+    return replace(result, ceilings=tuple(ceilings(task.file.expect, recording)))
+
+
+def _broken_step(recording: Recording) -> Step | None:
+    return next((step for step in recording.steps if step.grader_failed or (step.error and step.error.fatal)), None)
+
+
+def _crashed(result: TaskResult, broken: Step) -> TaskResult:
     error = next(filter(None, (*(term.error for term in broken.terms), broken.error)), None)
     culprit = "the grader" if broken.grader_failed else "the environment"
     place = f" at {error.source}" if error and error.source else ""
@@ -147,31 +216,24 @@ def _judged(task: Task, bench: Bench, recording: Recording, earlier: Sequence[Re
     )
 
 
-def _slips_in_preparing(task: Task, recording: Recording, earlier: Sequence[Recording]) -> Iterator[Failure]:
-    def slips(played: Recording, place: str, count: int) -> Iterator[Failure]:
-        for position in range(min(count, len(played.steps) - 1)):
-            if pointer.lookup(task.document.value, f"{place}/{position}/{MISTYPED}") is not True:
-                remedy = f"write {{do: ACTION, {MISTYPED}: true}}"
-                yield from check_names(played, position + 1, f"{place}/{position}", remedy)
-
-    for number, played in enumerate(earlier):
-        for slip in slips(played, f"/earlier/{number}/actions", len(played.steps)):
-            yield replace(slip, step=0, note=f"In earlier episode {number + 1}, at step {slip.step}. {slip.note}")
-    yield from slips(recording, "/setup", len(task.file.setup))
+def _unplayed(task: Task, opened: OpenTarget, recording: Recording, earlier: Sequence[Recording]) -> Iterator[Failure]:
+    for number, (episode, played) in enumerate(zip(task.file.earlier, earlier, strict=True)):
+        for failure in () if episode.row is None else check_row(episode.row, opened, played):
+            note = f"In earlier episode {number + 1}. {failure.note}"
+            yield replace(failure, where=f"/earlier/{number}/row", note=note)
+    if task.file.row is not None:
+        yield from check_row(task.file.row, opened, recording)
+    yield from check_played(task, recording, earlier, opened.masks)
 
 
-def _failures(task: Task, bench: Bench, recording: Recording) -> Iterator[Failure]:
+def _failures(task: Task, opened: OpenTarget, recording: Recording) -> Iterator[Failure]:
     file, last = task.file, len(recording.steps) - 1
     parts = [("/start", file.start), *((f"/steps/{index}", step) for index, step in enumerate(file.steps))]
     for index, (where, wanted) in enumerate(parts, len(file.setup)):
         if index <= last:
-            yield from check_step(wanted, where, recording, index, bench.masks)
-        elif wanted.expects_something:
-            unsent = counted(len(file.setup) + len(file.steps) - last, "action")
-            yield Failure(last, "/terminated", "the episode to go on", "its end", where, note=f"{unsent} not sent")
-            break
-    yield from check_ending(file.expect, recording, bench.masks)
-    if file.expect.same_as_fresh and (difference := difference_from_fresh(bench, recording)):
+            yield from check_step(wanted, where, recording, index, opened.masks)
+    yield from check_ending(file.expect, recording, opened.masks)
+    if file.expect.same_as_fresh and (difference := difference_from_fresh(opened, recording)):
         expected, actual = contrast(difference.before, difference.after)
         where, note = "/expect/same_as_fresh", CUT_NOTE if isinstance(difference, Uncompared) else ""
         yield Failure(difference.step, difference.path, f"{expected} as on a fresh instance", actual, where, note=note)

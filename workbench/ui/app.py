@@ -7,21 +7,21 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 from weakref import WeakSet
 
-from textual.app import App
 from textual.binding import Binding
 from textual.notifications import SeverityLevel
 
 from workbench.model.text import clip, encodable, visible
 from workbench.ui.settings import load_settings, save_setting
+from workbench.ui.typeahead import OrderedKeysApp
 
 if TYPE_CHECKING:
     from textual.await_complete import AwaitComplete
     from textual.command import Provider
 
     from workbench.agents.seat import SeatPlan
-    from workbench.drivers.workspace import Workspace
     from workbench.play.player import Player
     from workbench.store.sessions import Store
+    from workbench.targets.workspace import Workspace
 
 _LONGEST_NOTICE = 600
 # The light theme's own are too pale to read on a selected row.
@@ -39,7 +39,7 @@ def _key_commands() -> type[Provider]:
     return KeyCommands
 
 
-class WorkbenchApp(App[None]):
+class WorkbenchApp(OrderedKeysApp):
     TITLE = "workbench"
     BINDING_GROUP_TITLE = "Everywhere"
     COMMANDS = {_key_commands}
@@ -65,7 +65,7 @@ class WorkbenchApp(App[None]):
     ]
 
     def __init__(self, workspace: Workspace, player: Player | None = None, plan: SeatPlan | None = None) -> None:
-        """`plan` names the model that may be given the seat."""
+        """`plan` names the model that the user can let play."""
         super().__init__()
         self._plan = plan
         self.workspace = workspace
@@ -91,19 +91,19 @@ class WorkbenchApp(App[None]):
             self._go_home()
 
     def _go_home(self) -> None:
-        from workbench.ui.home.screen import HomeScreen
+        from workbench.ui.screens.home.screen import HomeScreen
 
         self.push_screen(HomeScreen(self.workspace))
 
     def play(self, player: Player) -> None:
         """Open the play screen over the current one."""
-        from workbench.ui.play.screen import PlayScreen
+        from workbench.ui.screens.play.screen import PlayScreen
 
         self._players.add(player)
-        screen = PlayScreen(player)
-        screen.plan = self._plan
         # Started by `play`, the app has no home screen yet to go back to.
-        self.push_screen(screen, lambda _: self._go_home() if player is self._first_player else None)
+        self.push_screen(
+            PlayScreen(player, self._plan), lambda _: self._go_home() if player is self._first_player else None
+        )
 
     def pop_screen(self) -> AwaitComplete:
         """Textual removes a screen's widgets before it stops its work, which would crash on looking for them."""

@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 from textual.dom import DOMNode
 from textual.worker import Worker
 
+from workbench.model.errors import as_question
+
 T = TypeVar("T")
 
 
@@ -21,7 +23,9 @@ async def in_thread(work: Callable[[], T]) -> T:
     def run() -> None:
         if future.set_running_or_notify_cancel():
             try:
-                future.set_result(work())
+                with as_question():
+                    result = work()
+                future.set_result(result)
             except BaseException as error:
                 future.set_exception(error)
 

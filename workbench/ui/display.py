@@ -30,6 +30,7 @@ _BADGES = {
     "error": ("!", "error", BAD),
     "not_evaluated": ("○", "not scored", MUTED),
     "passed": ("✓", "passed", GOOD),
+    "partial": ("◐", "partial", WARN),
     "failed": ("✗", "failed", BAD),
     "skipped": ("○", "skipped", MUTED),
     "same": ("✓", "same", GOOD),

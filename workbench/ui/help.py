@@ -53,20 +53,22 @@ def commands(screen: Screen[Any]) -> list[Command]:
         for owner, binding in _declared(node):
             _, name, parameters = parse(binding.action)
             if binding.id and binding.key not in taken and node.check_action(name, parameters):
-                found.setdefault(binding.id, Command(node, binding, _title(owner)))
+                found.setdefault(binding.id, Command(node, binding, _title(owner, binding)))
             taken.add(binding.key)
     return list(found.values())
 
 
 def _declared(node: DOMNode) -> Iterator[tuple[type, Binding]]:
     for owner in type(node).__mro__:
-        for binding in vars(owner).get("BINDINGS", ()):
-            if isinstance(binding, Binding) and binding.description:
-                yield owner, binding
+        bindings = (each for each in vars(owner).get("BINDINGS", ()) if isinstance(each, Binding) and each.description)
+        for binding in sorted(bindings, key=lambda each: each.group is not None):
+            yield owner, binding
 
 
-def _title(owner: type) -> str:
-    """A class's BINDING_GROUP_TITLE, else its name in words."""
+def _title(owner: type, binding: Binding) -> str:
+    """The binding's group, else its class's BINDING_GROUP_TITLE, else the class's name in words."""
+    if binding.group:
+        return binding.group.description
     words = re.findall(r"[A-Z][a-z]*", owner.__name__)
     return vars(owner).get("BINDING_GROUP_TITLE") or " ".join(words).capitalize()
 

@@ -6,33 +6,59 @@ import asyncio
 import threading
 from collections import deque
 from collections.abc import AsyncIterator, Callable, Iterable
-from typing import TYPE_CHECKING, TypeVar, cast
+from typing import TYPE_CHECKING, Protocol, TypeVar, cast
 
 from textual.dom import DOMNode
 
-from workbench.drivers.cancellation import cancellable, raise_if_cancelled
+from workbench.model.cancellation import cancellable, raise_if_cancelled
 from workbench.model.errors import WorkbenchError
+from workbench.targets.consent import NeedsConsent
+from workbench.ui import display
 from workbench.ui.background import in_thread
 
 if TYPE_CHECKING:
     from workbench.play.player import Player
-    from workbench.ui.app import WorkbenchApp
+    from workbench.store.sessions import Store
 
 T = TypeVar("T")
 
 _BATCH_SECONDS = 0.1
 
 
-def app_of(node: DOMNode) -> WorkbenchApp:
-    return cast("WorkbenchApp", node.app)
+class AppServices(Protocol):
+    """What screens use of the app. They cannot import its class, because it imports them."""
+
+    @property
+    def store(self) -> Store: ...
+
+    def play(self, player: Player) -> None: ...
+
+
+def app_of(node: DOMNode) -> AppServices:
+    return cast(AppServices, node.app)
+
+
+async def ask_consent(node: DOMNode, question: NeedsConsent, otherwise: str = "") -> bool:
+    """Put the question to the user, and record a yes. `otherwise` says what happens after a no."""
+    from workbench.ui.screens.dialog import ConfirmDialog
+
+    lasts = "A yes is remembered for later runs." if question.lasting else ""
+    text = display.joined(
+        display.plain(question.message), display.hint(f"{lasts} {otherwise}".strip()), separator="\n\n"
+    )
+    if agreed := bool(await node.app.push_screen_wait(ConfirmDialog("Allow this?", text, "Allow"))):
+        question.grant()
+    return agreed
 
 
 async def attempt(
     node: DOMNode, failure_heading: str, work: Callable[[], T], stop: threading.Event | None = None
 ) -> T | None:
-    """The result of the work, done on a thread, or None once its error is on show."""
+    """The result of the work, done on a thread, or None if it failed (a dialog says why) or the user declined it."""
     try:
         return await until_stopped(stop or threading.Event(), work)
+    except NeedsConsent as question:
+        return await attempt(node, failure_heading, work, stop) if await ask_consent(node, question) else None
     except (WorkbenchError, OSError) as error:
         from workbench.ui.screens.dialog import ErrorDialog
 

@@ -12,7 +12,7 @@ import importlib.util
 import os
 
 PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-RUNTIME = ("model", "sdk", "worker")
+RUNTIME = ("model", "sdk", "worker", "frameworks")
 FOR_THE_APP = ("open_episode", "read_session")
 
 

@@ -1,7 +1,8 @@
-"""An instance's line to the app."""
+"""An instance's connection to the app."""
 
 from __future__ import annotations
 
+import json
 import os
 import threading
 from typing import Any
@@ -10,9 +11,10 @@ from workbench.model.description import Source
 from workbench.model.errors import InputError, RunError, WorkbenchError
 from workbench.model.failure import Interruption
 from workbench.model.record import fields_of
+from workbench.model.secret_variables import secrets_of
 from workbench.model.step import Term
 from workbench.model.text import clip
-from workbench.model.values import LONGEST_MESSAGE, dumps, json_writer, loads
+from workbench.model.values import LONGEST_MESSAGE, dumps, json_writer
 
 PRIVATE_FOLDER = "<private>"
 """Stands for the instance's own folder in everything recorded, so that a recording replays in another."""
@@ -28,11 +30,23 @@ class Channel:
         self._replies = os.fdopen(replies, "wb")
         self._replacements: dict[str, str] = {}
         self.names_private_folder = False
-        """Whether the last message received does."""
+        """Whether the last message received names the private folder."""
         self.root = ""
         """With its final separator. It is left off the file names in records, which then hold on another machine."""
         self._asking = threading.Lock()
         self._write = json_writer(self._fields)
+        self._inherited: dict[str, str] = {}
+        self._added: list[tuple[str, str]] = []
+
+    def report_secrets(self, inherited: dict[str, str]) -> None:
+        """Tell the app these secrets, and those of variables that are set from now on, so that it can redact them."""
+        self._inherited, put = inherited, os.putenv
+
+        def putenv(name: Any, value: Any, /) -> None:
+            put(name, value)
+            self._added.append((os.fsdecode(name), os.fsdecode(value)))
+
+        os.putenv = putenv  # `os.environ` calls it, so a step that sets nothing costs nothing.
 
     def hide(self, replacements: dict[str, str]) -> None:
         """From now on, write each key as its value."""
@@ -44,10 +58,14 @@ class Channel:
             os._exit(0)
         text = line[:-1].decode("ascii")
         self.names_private_folder = PRIVATE_FOLDER in text
-        return loads(text)
+        return json.loads(text)
 
     def send(self, message: dict[str, Any], verbatim: bool = False) -> None:
         """The message may hold records."""
+        if self._inherited or self._added:
+            inherited, added, self._inherited, self._added = self._inherited, self._added, {}, []
+            secrets = [secret for variable in added for secret in secrets_of(*variable).values()]
+            message = {"variables": {"inherited": inherited, "added": secrets}, **message}
         line = self._write(message)
         if len(line) > LONGEST_MESSAGE:
             hint = "Keep bulk data out of observations, reasons and state."

@@ -9,7 +9,7 @@ from typing import Any
 from workbench.model.failure import Interruption, describe_failure
 from workbench.model.text import clip
 from workbench.model.trace import Evaluation
-from workbench.worker.hosts.base import Host
+from workbench.worker.host import Host
 
 _LONGEST_VALUE = 20_000
 

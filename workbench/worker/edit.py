@@ -8,16 +8,18 @@ import enum
 import os
 import sqlite3
 import sys
+import types
 from typing import Any
 
 from workbench.model import pointer
 from workbench.model.description import Tool
 from workbench.model.errors import InputError, suggest
-from workbench.model.values import CLASSES, FILES, GLOBALS, brief, dumps, unescape_key, untag_key
-from workbench.worker.capture.encoder import Encoder
-from workbench.worker.capture.modules import Scopes
-from workbench.worker.capture.objects import attributes
-from workbench.worker.hosts.base import Host
+from workbench.model.values import ATTRIBUTES, CLASSES, FILES, GLOBALS, NATIVE, brief, dumps, unescape_key, untag_key
+from workbench.worker.host import Host
+from workbench.worker.state.encoder import DICT_VIEWS, Encoder
+from workbench.worker.state.modules import Scopes
+from workbench.worker.state.objects import attributes
+from workbench.worker.state.tables import distinct, table_reader
 
 _PATH = {"type": "string", "description": "A JSON Pointer into the state."}
 OPERATIONS = (
@@ -33,6 +35,7 @@ OPERATIONS = (
     ),
 )
 _SEQUENCES = (list, collections.deque)
+_READ_ONLY = (sqlite3.Row, types.MappingProxyType, *DICT_VIEWS)
 
 
 def edit_state(host: Host, scopes: Scopes, folder: str, path: str, value: Any) -> None:
@@ -69,7 +72,18 @@ def _edit(holder: Any, keys: list[str], value: Any) -> Any:
     if isinstance(holder, sqlite3.Connection):
         _edit_row(holder, keys, value)
         return holder
+    if isinstance(holder, (*_SEQUENCES, tuple)) and keys[:2] == [str(len(holder)), ATTRIBUTES]:
+        keys = keys[1:]
     key, *deeper = keys
+    if key == ATTRIBUTES and deeper:
+        _edit_attribute(holder, deeper, value)
+        return holder
+    if table_reader(type(holder)):
+        _edit_cell(holder, keys, value)
+        return holder
+    if key == NATIVE or isinstance(holder, _READ_ONLY):
+        hint = "Change what it was made from, or use the console."
+        raise InputError(f"That part of a {type(holder).__name__} can be read but not changed.", hint)
     if key == "$array" and deeper and hasattr(holder, "dtype"):
         holder[tuple(map(int, deeper))] = value
         return holder
@@ -82,6 +96,33 @@ def _edit(holder: Any, keys: list[str], value: Any) -> Any:
     with contextlib.suppress(InputError):
         value = _like(_child(holder, key), value)
     return _store(holder, key, value)
+
+
+def _edit_attribute(holder: Any, keys: list[str], value: Any) -> None:
+    held = types.SimpleNamespace(**attributes(holder))
+    if keys[0] in vars(_edit(held, keys, value)):
+        object.__setattr__(holder, keys[0], vars(held)[keys[0]])
+    else:
+        object.__delattr__(holder, keys[0])
+
+
+def _edit_cell(frame: Any, keys: list[str], value: Any) -> None:
+    read = table_reader(type(frame))
+    if read is None or not hasattr(frame, "iat"):
+        raise InputError("Only a pandas table can be changed in place.", "Use the console for polars and Arrow.")
+    if len(keys) != 2 or value is pointer.MISSING:
+        raise InputError("In a data frame, set one cell: FRAME/ROW/COLUMN.")
+    table, (row, name) = read(frame), keys
+    if not (row.isdecimal() and int(row) < table.length):
+        raise InputError(f"The frame has no row {row}.", f"Its {table.length:,} rows are counted from 0.")
+    names = distinct(column.name for column in table.columns)
+    if name not in names:
+        raise InputError(f"The frame has no column '{name}'.", suggest(name, names))
+    # The index comes first, so the frame's own columns are counted from the end.
+    column = names.index(name) - len(names)
+    if -column > (frame.shape[1] if frame.ndim == 2 else 1):
+        raise InputError(f"{name} is the frame's index, which cannot be changed.", "Set a cell of another column.")
+    frame.iat[(int(row), frame.shape[1] + column) if frame.ndim == 2 else int(row)] = value
 
 
 def _dict_key(holder: dict[Any, Any], key: str) -> Any:
@@ -131,6 +172,8 @@ def _like(old: Any, value: Any) -> Any:
     kind = type(old)
     if value is pointer.MISSING or value is None:
         return value
+    if table_reader(kind):
+        raise TypeError("a table cannot be replaced whole; set one cell, as FRAME/ROW/COLUMN")
     if isinstance(old, enum.Enum):
         name = str(value).removeprefix(f"{kind.__name__}.")
         return kind[name] if name in kind.__members__ else kind(value)

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import contextlib
 import faulthandler
 import json
 import os
 import resource
 import signal
+import socket
 import sys
 import time
 from collections.abc import Callable
@@ -16,24 +16,28 @@ from typing import Any, NoReturn
 from workbench.model import pointer
 from workbench.model.action import Action
 from workbench.model.description import Source, Tool
-from workbench.model.errors import InputError, MissingRequirement, RunError, WorkbenchError, suggest
-from workbench.model.failure import Interruption, describe_failure, is_user_code
+from workbench.model.errors import InputError, RunError, WorkbenchError, suggest
+from workbench.model.failure import Interruption, describe_failure
 from workbench.model.record import replace
 from workbench.model.secrets import Secrets
 from workbench.model.step import Step, StepError
 from workbench.model.target import InstanceSetup, Launch
 from workbench.model.values import Json, dumps, untag
-from workbench.worker import edit, hosts
-from workbench.worker.capture.state import StateReader
+from workbench.worker import edit, finding, model_calls
 from workbench.worker.channel import PRIVATE_FOLDER, Channel
+from workbench.worker.confinement import confine
 from workbench.worker.console import Console
 from workbench.worker.fingerprint import find_parts, fingerprint
-from workbench.worker.hosts.base import Context, Host
+from workbench.worker.host import Context, Host
 from workbench.worker.instrument import instrument
+from workbench.worker.load_errors import load_error
 from workbench.worker.loader import Loader
 from workbench.worker.neighbour import OPERATION as NEIGHBOUR
 from workbench.worker.neighbour import Neighbour
 from workbench.worker.rescoring import Rescorer
+from workbench.worker.reward_calls import RewardCalls
+from workbench.worker.state.state import StateReader
+from workbench.worker.state_reads import StateReads
 from workbench.worker.tracer import Tracer, relocated
 from workbench.worker.workdir import Workdir
 
@@ -57,8 +61,8 @@ class Instance:
 
     _host: Host
 
-    def __init__(self, channel: Channel, workdir: Workdir) -> None:
-        self._channel, self._workdir = channel, workdir
+    def __init__(self, channel: Channel, workdir: Workdir, parent: socket.socket) -> None:
+        self._channel, self._workdir, self._parent = channel, workdir, parent
         self._in_environment = _InEnvironment()
         self._told_to_stop = False
         self._console: Console | None = None
@@ -70,15 +74,19 @@ class Instance:
 
     def do_load(self, launch: Json, setup: Json) -> None:
         self._launch, self._setup = Launch.from_json(launch), InstanceSetup.from_json(setup)
+        self._confine()
         secrets = Secrets()
         arguments = secrets.expand(untag(self._launch.args))
         self._launch = secrets.expand_launch(self._launch)
-        self._channel.hide({self._workdir.folder: PRIVATE_FOLDER, **secrets.replacements()})
+        folders = dict.fromkeys((self._workdir.folder, self._workdir.short_folder), PRIVATE_FOLDER)
+        self._channel.hide(folders)
+        self._channel.report_secrets(secrets.values)
         self._channel.root = self._launch.root + os.sep
         self._loader = Loader(self._setup.sources)
         self._loader.install(self._launch)
         with self._in_environment:
-            host, candidate = hosts.find_environment(self._launch, self._workdir)
+            host, candidate = finding.find_environment(self._launch, self._workdir)
+            self._names = finding.names_of(candidate, self._launch)
             context = Context(self._launch, arguments, self._workdir.work, self._channel.ask)
             self._host = host.open(candidate, context)
         if self._setup.traced_file:
@@ -86,6 +94,12 @@ class Instance:
         self._neighbour = Neighbour(self._host, host, candidate, context)
         self._read_while_loading = self._workdir.read - self._workdir.written
         self._state = StateReader(self._host, self._loader, self._workdir)
+
+    def _confine(self) -> None:
+        with self._parent as parent:
+            wanted = self._setup.confinement
+            if wanted and not confine(self._workdir.folder, self._launch, wanted, parent) and wanted.required:
+                self._channel.ask("may_go_unconfined")
 
     @property
     def _captures(self) -> bool:
@@ -102,19 +116,32 @@ class Instance:
             described,
             operations=tuple(self._operations().values()),
             abilities=self._host.abilities,
+            notes=(*filter(None, [self._launch.chosen]), *described.notes),
             fingerprint=fingerprint(self._launch.root, sources, data, framework),
         )
         self._workdir.tracking = True
-        return {"description": described, "sources": sources, "data": data}
+        return {"description": described, "sources": sources, "data": data, "names": self._names}
 
     def do_scenarios(self, query: str, offset: int, limit: int) -> Json:
         with self._in_environment:
             return [scenario.to_json() for scenario in self._host.scenarios(query, offset, limit)]
 
+    def do_search_rows(self, query: str, offset: int, limit: int) -> Json:
+        from workbench.worker.scenario_search import search_rows
+
+        with self._in_environment:
+            return search_rows(self._host, query, offset, limit)
+
+    def do_scenario_row(self, scenario: str) -> Json:
+        """As JSON text, which may hold NaN."""
+        with self._in_environment:
+            return json.dumps(self._host.scenario_row(scenario))
+
     def do_files(self) -> Json:
         return {"read": sorted({*self._workdir.read, *self._loader.sources}), "written": sorted(self._workdir.written)}
 
     def do_reset(self, scenario: str | None, seed: int) -> Json:
+        model_calls.guard.begin_episode()
         step = self._play(self._host.reset, scenario, seed)
         state = self._state.whole() if self._captures else None
         return {"step": self._rendered(step), "state": state}
@@ -133,11 +160,11 @@ class Instance:
         return self.do_step(actions[-1])
 
     def do_trace(self, action: Json, source: Json) -> Json:
-        tracer = Tracer(self._absolute(source), self._loader.sources, self._host.reward_is_inline)
+        reads = StateReads(self._host, self._state.scopes, self._workdir.work)
+        tracer = Tracer(self._absolute(source), self._loader.sources, self._host.reward_is_inline, reads)
         with tracer.tracing():
             step = self._act(action)
-        functions = tracer.functions()
-        return {"step": self._finished(step), "functions": functions}
+        return {"step": self._finished(step), "trace": tracer.result()}
 
     def do_debug(self, action: Json, source: Json) -> Json:
         from workbench.worker.debugger import stopping_at
@@ -153,16 +180,28 @@ class Instance:
         with self._in_environment:
             return {"step": step.to_json(), "scores": rescorer.scores()}
 
+    def do_watch_rewards(self, terms: list[Json], every_step: bool) -> None:
+        everything = every_step and self._host.reward_is_inline
+        self._reward_calls = RewardCalls(list(map(self._absolute, terms)), self._loader.sources, everything)
+        self._reward_calls.start()
+
+    def do_reward_calls(self) -> Json:
+        return self._reward_calls.stop()
+
     def do_evaluate(self, code: str) -> Json:
         self._console = self._console or Console(self._host)
         with self._in_environment:
             return self._console.evaluate(code).to_json()
 
     def do_close(self) -> NoReturn:
-        with contextlib.suppress(BaseException), self._in_environment:
-            self._host.close()
-            self._neighbour.close()
-        os._exit(0)
+        try:
+            with self._in_environment:
+                self._host.close()
+                self._neighbour.close()
+        except BaseException as failure:
+            self._channel.send({"ok": describe_failure(failure)})
+        finally:
+            os._exit(0)
 
     def _with_own_folder(self, data: Json) -> Json:
         if not self._channel.names_private_folder:
@@ -205,8 +244,8 @@ class Instance:
         except WorkbenchError:
             raise
         except BaseException as failure:
-            step = Step(error=describe_failure(failure))
-        return replace(step, duration=(time.perf_counter_ns() - started) // 1000 / 1e6)
+            step = Step(error=self._workdir.watch.explained(describe_failure(failure)))
+        return replace(model_calls.guard.onto(step), duration=(time.perf_counter_ns() - started) // 1000 / 1e6)
 
     def _finished(self, step: Step) -> Step:
         return self._rendered(replace(step, changes=self._state.changes()) if self._captures else step)
@@ -242,15 +281,16 @@ def _install_breakpoint(channel: Channel) -> None:
     sys.breakpointhook = hook
 
 
-def main(requests: int, replies: int, folder: str) -> NoReturn:
+def main(requests: int, replies: int, parent: int, folder: str) -> NoReturn:
     channel, workdir = Channel(requests, replies), Workdir(folder)
-    instance = Instance(channel, workdir)
+    instance = Instance(channel, workdir, socket.socket(fileno=parent))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     faulthandler.enable()
     signal.signal(signal.SIGUSR1, instance.interrupt)
     signal.signal(signal.SIGUSR2, instance.interrupt)
     _reseed_shared_generators()
     _install_breakpoint(channel)
+    model_calls.install()
     try:
         workdir.enter()
     except OSError as error:
@@ -261,20 +301,11 @@ def main(requests: int, replies: int, folder: str) -> NoReturn:
     while True:
         request = channel.receive()
         name = request.pop("do")
+        model_calls.guard.permission = request.pop("model_calls", "none")
         try:
             # Source code must come back exactly as it is, since it is sent here again to be run.
             channel.send({"ok": getattr(instance, f"do_{name}")(**request)}, verbatim=name == "describe")
         except WorkbenchError as error:
             channel.send_error(error)
         except BaseException as failure:
-            channel.send_error(_load_error(failure))
-
-
-def _load_error(failure: BaseException) -> RunError:
-    error = describe_failure(failure)
-    place = f"{error.source}: " if error.source else ""
-    if requirements := hosts.requirements_after(failure):
-        if not (error.source and is_user_code(error.source.file)):  # Then the traceback is only the import system's.
-            return MissingRequirement(error.message, requirements)
-        return MissingRequirement(f"{place}{error.message}", requirements, detail=error.traceback)
-    return RunError(f"{place}{error.message}", "Correct that line and try again.", error.traceback)
+            channel.send_error(load_error(failure, workdir.watch.explained(describe_failure(failure)), channel.root))

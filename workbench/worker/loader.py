@@ -10,8 +10,8 @@ import os
 import sys
 from importlib.machinery import SourceFileLoader
 from types import CodeType, ModuleType
-from typing import Any
 
+from workbench.model import limits
 from workbench.model.failure import is_user_code
 from workbench.model.target import Launch
 
@@ -48,25 +48,6 @@ class Loader:
 
 
 def read_source(path: str) -> str:
+    limits.TEXT.check(os.path.getsize(path), path)
     with open(path, "rb") as file:
         return importlib.util.decode_source(file.read())
-
-
-def import_file(path: str) -> ModuleType:
-    """Import a file under the name it has in its package, so that relative imports work."""
-    folder, name = os.path.split(os.path.splitext(path)[0])
-    sys.path.insert(0, folder)
-    parts = [] if name == "__init__" else [name]
-    while os.path.isfile(os.path.join(folder, "__init__.py")) and folder != os.path.dirname(folder):
-        folder, package = os.path.split(folder)
-        parts.insert(0, package)
-    if (len(parts) > 1 or name == "__init__") and parts[0] not in sys.modules and "." not in "".join(parts):
-        sys.path.insert(0, folder)
-        return importlib.import_module(".".join(parts))
-    name = name.replace(".", "_")
-    while name in sys.modules:
-        name += "_"
-    spec: Any = importlib.util.spec_from_file_location(name, path)
-    module = sys.modules[name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module

@@ -27,7 +27,7 @@ def volunteer_for_the_oom_killer() -> None:
 
 
 def over_the_limit(instances: Container[int], limit: int) -> Iterator[tuple[int, int]]:
-    """Each process that is, after the instance that it is or descends from."""
+    """Pairs of an instance and one of its processes that uses more memory than the limit."""
     if _number("/proc/meminfo", "AnonPages") * 1024 <= limit:  # Then none can be, which one read shows.
         return
     for pid in map(int, filter(str.isdecimal, os.listdir("/proc"))):

@@ -9,8 +9,9 @@ from typing import Any
 from workbench.model.action import Action
 from workbench.model.description import Tool
 from workbench.model.errors import InputError
+from workbench.model.failure import describe_failure
 from workbench.model.step import Step
-from workbench.worker.hosts.base import Context, Host
+from workbench.worker.host import Context, Host
 
 OPERATION = Tool(
     "neighbour",
@@ -33,21 +34,36 @@ class Neighbour:
         if ("action" in arguments) == ("seed" in arguments):
             raise InputError("Give the neighbour either seed=N or action={…}.")
         if "seed" in arguments:
-            if self._host is None:
-                os.makedirs(self._context.folder, exist_ok=True)
-                made = self._open(self._candidate, self._context)
-                if made.subject is self._first.subject:
-                    raise InputError("The target is one ready-made object.", "Name its class, so that two can be made.")
-                self._host = made
-            self._ended = self._host.reset(arguments.get("scenario"), arguments["seed"]).ended
-        elif self._host is not None and not self._ended:
+            step = self._reset(arguments.get("scenario"), arguments["seed"])
+        elif self._host is None:
+            raise InputError("The neighbour has not been reset.", "Send :neighbour seed=N first.")
+        elif self._ended:
+            return Step()
+        else:
             action = Action.from_json(arguments["action"])
             try:
-                self._ended = self._host.step(action).ended
-            except Exception as error:  # Its own episode's end, not ours.
-                print(f"The neighbour crashed: {type(error).__name__}: {error}")
-                self._ended = True
+                step = self._host.step(action)
+            except Exception as failure:
+                step = Step(error=describe_failure(failure))
+        self._ended = step.ended
+        errors = (*(term.error for term in step.terms), step.error)
+        if (error := next(filter(None, errors), None)) and (error.fatal or step.grader_failed):
+            # Not fatal: it ends the neighbour's episode, and the first environment can go on.
+            return Step(error=replace(error, kind="invalid", message=f"The neighbour crashed: {error.message}"))
         return Step()
+
+    def _reset(self, scenario: str | None, seed: Any) -> Step:
+        if type(seed) is not int or seed < 0:
+            raise InputError("The neighbour's seed must be a whole number, 0 or above.")
+        if self._host is None:
+            os.makedirs(self._context.folder, exist_ok=True)
+            made = self._open(self._candidate, self._context)
+            if made.subject is self._first.subject:
+                raise InputError("The target is one ready-made object.", "Name its class, so that two can be made.")
+            self._host = made
+        if scenario is None:
+            scenario = next((each.id for each in self._host.describe().scenarios), None)
+        return self._host.reset(scenario, seed)
 
     def close(self) -> None:
         if self._host is not None:

@@ -15,6 +15,7 @@ import re
 import select
 import selectors
 import signal
+import socket
 import sys
 import time
 from collections.abc import Callable
@@ -24,9 +25,11 @@ from typing import Any
 from workbench.model.lines import complete_lines
 from workbench.model.removal import remove_folder
 from workbench.model.secrets import Secrets
+from workbench.model.short_paths import add_short_name, shortest
 from workbench.model.target import InstanceSetup, Launch
-from workbench.worker import hosts, instance, memory, processes
+from workbench.worker import finding, instance, memory, processes
 from workbench.worker.channel import PRIVATE_FOLDER
+from workbench.worker.confinement import places, refusals, seccomp
 from workbench.worker.log import Log
 
 _READ_SIZE = 1 << 16
@@ -44,8 +47,16 @@ class Child:
         self.log = Log()
         self.partial_reply = bytearray()
         self.outgrew_memory_at: float | None = None
+        self.listener: int | None = None
+        """Where the writes of a confined instance and its children wait."""
+        self.allowed = places.Places([], [], [])
+        self.refused: tuple[str, str] | None = None
         self.has_output = select.poll()
         self.has_output.register(output, select.POLLIN)
+
+    @property
+    def descriptors(self) -> list[int]:
+        return [each for each in (self.requests, self.replies, self.output, self.listener) if each is not None]
 
 
 class Parent:
@@ -57,11 +68,11 @@ class Parent:
         self._partial_request = bytearray()
         self._for_app: list[bytes] = []
         self._gathering: list[Child] = []
-        self._secrets = Secrets()
         self._memory_limit, self._next_weighing = memory.default_limit(), 0.0
         self._selector = selectors.DefaultSelector()
         self._handlers: dict[int, Callable[[], object]] = {}
         self._wake_read, self._wake_write = os.pipe()
+        self._listeners, self._for_listeners = socket.socketpair(type=socket.SOCK_DGRAM)
 
     def serve(self) -> None:
         os.set_blocking(self._wake_write, False)
@@ -69,6 +80,7 @@ class Parent:
         signal.signal(signal.SIGCHLD, lambda *_: None)
         self._watch(self._wake_read, self._reap)
         self._watch(self._from_app, self._read_app)
+        self._watch(self._listeners.fileno(), self._take_listener)
         try:
             while True:
                 self._flush()
@@ -97,6 +109,28 @@ class Parent:
                     os.kill(pid, signal.SIGKILL)
                 if culprit != pid:
                     os.kill(culprit, signal.SIGKILL)
+
+    def _take_listener(self) -> None:
+        message, (listener,), *_ = socket.recv_fds(self._listeners, _READ_SIZE, 1)
+        pid, allowed = json.loads(message)
+        if child := next((child for child in self._children.values() if child.pid == pid), None):
+            child.listener, child.allowed = listener, places.Places(**allowed)
+            self._watch(listener, partial(self._check_write, child, listener))
+        else:
+            os.close(listener)
+
+    def _check_write(self, child: Child, listener: int) -> None:
+        try:
+            call = seccomp.receive(listener)
+        except EOFError:
+            self._unwatch(listener)
+            return
+        if call is not None:
+            for write in call.writes:
+                child.refused = child.refused or refusals.refused(write, child.allowed)
+            if child.refused:  # Before the call returns, so that nothing which follows from it is ever reported.
+                processes.kill_group(child.pid)
+            seccomp.answer(listener, call, goes_on=not child.refused)
 
     def _watch(self, descriptor: int, handler: Callable[[], object]) -> None:
         self._selector.register(descriptor, selectors.EVENT_READ, handler)
@@ -127,13 +161,11 @@ class Parent:
             loaded = Launch.from_json(launch)
             InstanceSetup.from_json({})  # Resolves its type hints once for all instances.
             gc.disable()  # Importing makes little garbage, and looking for it takes a quarter of the time.
-            # The instance meets the same failures, and reports them.
-            with contextlib.suppress(Exception):
-                self._secrets.expand(loaded.args)
-                self._secrets.expand_launch(loaded)
-            with contextlib.suppress(Exception):
+            Secrets()  # Looks through the variables once for all instances.
+            with contextlib.suppress(Exception):  # The instance meets the same failure, and reports it.
                 if self._fork:
-                    hosts.warm(loaded)
+                    finding.warm(loaded)
+            places.shared(loaded.form == "command")
             gc.freeze()  # Else each fork's first collection would copy the whole framework's pages.
             gc.enable()
         elif do == "files":
@@ -155,10 +187,8 @@ class Parent:
                 os.dup2(output[1], 1)
                 os.dup2(output[1], 2)
                 os.close(output[1])
-                if self._fork:
-                    instance.main(requests[0], replies[1], folder)
-                else:
-                    _start_afresh(requests[0], replies[1], folder)
+                start = instance.main if self._fork else _start_afresh
+                start(requests[0], replies[1], self._for_listeners.detach(), folder)
             except BaseException:
                 sys.excepthook(*sys.exc_info())
             finally:
@@ -180,7 +210,8 @@ class Parent:
         for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, signal.SIG_DFL)
         self._selector.close()
-        siblings = (end for child in self._children.values() for end in (child.requests, child.replies, child.output))
+        self._listeners.close()
+        siblings = (end for child in self._children.values() for end in child.descriptors)
         for descriptor in (self._from_app, self._to_app, self._wake_read, self._wake_write, *parent_ends, *siblings):
             os.close(descriptor)
 
@@ -223,8 +254,7 @@ class Parent:
             if not (child.has_output.poll(0) and self._read_output(child)):
                 break
         if log := child.log.take():
-            for private, public in {child.folder: PRIVATE_FOLDER, **self._secrets.replacements()}.items():
-                log = log.replace(private, public)
+            log = log.replace(child.folder, PRIVATE_FOLDER).replace(shortest(child.folder), PRIVATE_FOLDER)
         return log
 
     def _reap(self) -> None:
@@ -240,13 +270,13 @@ class Parent:
         while self._read_replies(child):
             pass
         log = self._take_log(child)
-        for descriptor in (child.requests, child.replies, child.output):
+        for descriptor in child.descriptors:
             self._unwatch(descriptor)
             os.close(descriptor)
         del self._children[child.number]
         remove_folder(child.folder)
         passed_limit = 0 if child.outgrew_memory_at is None else self._memory_limit
-        self._send(child.number, {"log": log, "exit": code, "memory_limit": passed_limit})
+        self._send(child.number, {"log": log, "exit": code, "memory_limit": passed_limit, "refused": child.refused})
 
     def _send(self, number: int, message: dict[str, object]) -> None:
         self._for_app.append(json.dumps({"id": number, **message}).encode() + b"\n")
@@ -259,18 +289,18 @@ def _write_all(descriptor: int, data: bytes) -> None:
         view = view[os.write(descriptor, view) :]
 
 
-def _start_afresh(requests: int, replies: int, folder: str) -> None:
-    os.set_inheritable(requests, True)
-    os.set_inheritable(replies, True)
+def _start_afresh(requests: int, replies: int, parent: int, folder: str) -> None:
+    for descriptor in (requests, replies, parent):
+        os.set_inheritable(descriptor, True)
     boot = os.path.join(os.path.dirname(__file__), "boot.py")
-    os.execv(sys.executable, [sys.executable, "-u", boot, str(requests), str(replies), folder])
+    os.execv(sys.executable, [sys.executable, "-u", boot, str(requests), str(replies), str(parent), folder])
 
 
 def main(arguments: list[str]) -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     if arguments:
-        instance.main(int(arguments[0]), int(arguments[1]), arguments[2])
+        instance.main(int(arguments[0]), int(arguments[1]), int(arguments[2]), arguments[3])
     # The protocol moves to descriptors of its own, out of reach of print() and input().
     from_app, to_app = os.dup(0), os.dup(1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -279,6 +309,7 @@ def main(arguments: list[str]) -> None:
         signal.signal(number, lambda *_: sys.exit())
     processes.adopt_orphans()
     folder = os.path.realpath(os.environ.pop("WORKBENCH_WORKER_FOLDER"))
+    add_short_name(folder)
     # macOS system frameworks do not survive a fork.
     fork = os.environ.get("WORKBENCH_FORK", "0" if sys.platform == "darwin" else "1") != "0"
     try:

@@ -3,27 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-import functools
+import ctypes
 import os
 import signal
 import sys
-from typing import Any
 
 _SET_PARENT_DEATH_SIGNAL = 1
 _SET_CHILD_SUBREAPER = 36
-
-
-@functools.cache
-def _libc() -> Any:
-    import ctypes
-
-    return ctypes.CDLL(None)
+_libc = ctypes.CDLL(None)
 
 
 def _prctl(option: int, value: int) -> None:
     if sys.platform == "linux":
-        with contextlib.suppress(ImportError, OSError, AttributeError):
-            _libc().prctl(option, value, 0, 0, 0)
+        _libc.prctl(option, value, 0, 0, 0)
 
 
 def die_with_parent() -> None:

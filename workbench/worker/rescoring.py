@@ -75,7 +75,7 @@ def _call_again(frame: FrameType, variables: dict[str, Any]) -> Any:
 
 
 def _score(result: Any) -> float:
-    value = result[0] if isinstance(result, tuple) else result
+    value = result[0] if isinstance(result, (tuple, list)) else result["score"] if isinstance(result, dict) else result
     if not (isinstance(value, numbers.Real) or type(value).__module__ == "numpy") or not math.isfinite(value):
         raise TypeError(value)
     return float(value)

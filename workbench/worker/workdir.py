@@ -5,19 +5,20 @@ from __future__ import annotations
 import contextlib
 import itertools
 import os
-import shutil
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from workbench.model.failure import is_user_code
+from workbench.model.short_paths import shortest
+from workbench.worker.mirror import Mirror
+from workbench.worker.path_watch import PathWatch, database_file
 
 _WRITING = os.O_WRONLY | os.O_RDWR
+_NOT_READING = os.O_WRONLY | os.O_TRUNC
 _NOT_FILES = ("/dev/", "/proc/", "/sys/")
 _MOST_TRACKED = 2000
-_MOST_LINKS = 2000
-_LARGEST_COPY = 256 << 20
 
 
 class Workdir:
@@ -25,9 +26,11 @@ class Workdir:
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
+        self.short_folder = shortest(folder)
         self.work = os.path.join(folder, "work")
         self.temporary = os.path.join(folder, "tmp")
-        self.links: set[str] = set()
+        self.mirror = Mirror(self.work)
+        self.watch = PathWatch(self.mirror, self._absolute)
         self.read: set[str] = set()
         self.written: set[str] = set()
         """Files outside the private folder that the environment opened for writing."""
@@ -40,68 +43,84 @@ class Workdir:
         os.makedirs(self.work)
         os.mkdir(self.temporary)
         os.chdir(self.work)
-        os.environ["TMPDIR"] = tempfile.tempdir = self.temporary
+        os.environ["TMPDIR"] = tempfile.tempdir = shortest(self.temporary)
         # Numbered names are safe in a private folder, and make one instance's files comparable with another's.
         vars(tempfile)["_name_sequence"] = map("{:04}".format, itertools.count(1))
 
+        _entered[self.work], watched = self, self.watch.handlers
+
         # Not a bound method: CPython asks a hook for `__cantrace__` at each event, and a method raises to say no.
         def hook(event: str, arguments: tuple[Any, ...]) -> None:
+            if event in watched:
+                self.watch.notice(event, arguments)
             if self.tracking and event in ("open", "sqlite3.connect", "sqlite3.connect/handle"):
                 self._audit(event, arguments)
 
         sys.addaudithook(hook)
 
-    def mirror(self, folders: Iterable[str]) -> None:
-        """Link to the entries of the user's folders, so that code which opens relative paths still finds them."""
-        for folder in folders:
-            with contextlib.suppress(OSError):
-                for name in sorted(os.listdir(folder))[:_MOST_LINKS]:
-                    link = os.path.join(self.work, name)
-                    if link not in self.links and name not in (".git", "__pycache__"):
-                        os.symlink(os.path.join(folder, name), link)
-                        self.links.add(link)
+    def show(self, folders: Iterable[str], arguments: Iterable[object]) -> None:
+        """Let relative paths read what lies in the user's folders. The environment's arguments may name some of it."""
+        # Programs such as make, and the shell's `cd -`, would take these for the current folder.
+        os.environ["PWD"] = os.environ["OLDPWD"] = self.work
+        with self.watch.paused():
+            self.mirror.show(folders)
+            self.watch.start()
+            for argument in arguments:
+                if isinstance(argument, str):
+                    self.watch.named(argument)
+
+    def withdraw(self) -> None:
+        """Take back what `show` gave, for a framework whose folder starts empty."""
+        if self.watch.handlers:
+            self.watch.handlers.clear()
+            self.mirror.empty(keep_showing=False)
 
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if self.watch.is_busy:
+            return
         if event == "sqlite3.connect/handle":
             self.databases[id(arguments[0])] = self._connecting
             return
-        self.tracking = False
         try:
             name = os.fsdecode(arguments[0])
             if event == "open":
-                self._opened(os.path.abspath(name), writing=bool(arguments[2] & _WRITING))
+                self._opened(self._absolute(name), bool(arguments[2] & _WRITING), not arguments[2] & _NOT_READING)
             else:
                 in_memory = name in ("", ":memory:") or "mode=memory" in name
-                self._connecting = "" if in_memory else os.path.abspath(name.removeprefix("file:").partition("?")[0])
+                self._connecting = "" if in_memory else self._absolute(database_file(name))
                 if self._connecting:
-                    self._opened(self._connecting, writing="mode=ro" not in name)
+                    self._opened(self._connecting, writing="mode=ro" not in name, reading=True)
         except (TypeError, OSError):
             pass  # A descriptor rather than a path, or a folder that is gone: the real call deals with it.
-        finally:
-            self.tracking = True
 
-    def _opened(self, path: str, writing: bool) -> None:
-        if writing:
-            self._copy_before_write(path)
-        real = os.path.realpath(path) if self.links else path
-        tracked = self.written if writing else self.read
-        outside = not real.startswith((self.folder + os.sep, *_NOT_FILES))
-        if outside and len(tracked) < _MOST_TRACKED and is_user_code(real) and not os.path.isdir(real):
-            tracked.add(real)
+    def _absolute(self, name: str) -> str:
+        path = os.path.abspath(name)
+        is_short = path.startswith(self.short_folder + os.sep)
+        return self.folder + path.removeprefix(self.short_folder) if is_short else path
 
-    def _copy_before_write(self, path: str) -> None:
-        """Turn the links on the way to a file into private copies, so that one instance cannot affect the next."""
-        while link := next((link for link in self.links if path == link or path.startswith(link + os.sep)), None):
-            self.links.remove(link)
-            if not os.path.islink(link):
-                continue
-            original = os.readlink(link)
-            if os.path.isdir(original):
-                os.unlink(link)
-                os.mkdir(link)
-                for name in os.listdir(original):
-                    os.symlink(os.path.join(original, name), os.path.join(link, name))
-                    self.links.add(os.path.join(link, name))
-            elif os.path.isfile(original) and os.path.getsize(original) <= _LARGEST_COPY:
-                os.unlink(link)
-                shutil.copy(original, link)
+    def _opened(self, path: str, writing: bool, reading: bool) -> None:
+        with self.watch.paused():
+            real = os.path.realpath(path) if self.watch.handlers else path
+            if reading and real in self.mirror.sources and self.mirror.is_unchanged(real):
+                self._track(self.read, self.mirror.sources[real])
+            if writing:
+                self.mirror.mark_changed(real)
+            self._track(self.written if writing else self.read, real)
+
+    def _track(self, tracked: set[str], file: str) -> None:
+        outside = not file.startswith((self.folder + os.sep, *_NOT_FILES))
+        if outside and len(tracked) < _MOST_TRACKED and is_user_code(file) and not os.path.isdir(file):
+            tracked.add(file)
+
+
+_entered: dict[str, Workdir] = {}
+
+
+@contextlib.contextmanager
+def mirror_in(folder: str) -> Iterator[Mirror]:
+    """For a host that rearranges its folder. A neighbour's shows nothing of the user's."""
+    if workdir := _entered.get(folder):
+        with workdir.watch.paused():
+            yield workdir.mirror
+    else:
+        yield Mirror(folder)

@@ -1,1 +1,1 @@
-"""The audit's checks. Each takes a Subject and yields claims; none knows anything of a particular environment."""
+"""The audit's checks. None of them knows anything about a particular environment. See `registry.py`."""

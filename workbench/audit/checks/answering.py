@@ -8,48 +8,43 @@ from functools import partial
 
 from workbench.audit.answers import JUNK, Answer, mentions
 from workbench.audit.cases import Case, earns, falls_short, reward_of, shown_reward
-from workbench.audit.ledger import Claim
-from workbench.audit.subject import NotApplicable, Subject
+from workbench.audit.check_context import CheckContext, Claim, NotApplicable, just_below
+from workbench.audit.registry import AuditCheck
 from workbench.model.action import Action
 from workbench.model.finding import Level
+from workbench.model.schema import choices
 from workbench.model.session import Recording
-from workbench.model.values import Json, brief
+from workbench.model.values import brief
 
 _RIVALS = (("yes", "no"), ("true", "false"), tuple("abcde"))
 _CLOSING_TAG = re.compile(r"</(\w+)>")
 
 
-def _answers(subject: Subject) -> list[Answer]:
-    if not subject.answers:
-        raise NotApplicable("No good run has an answer that the reward reads. Record one, or promote one.")
-    return subject.answers
-
-
 def _accepted(case: Case, answer: Answer, run: Recording, level: Level, cause: str, summary: str) -> Claim:
     wrong = reward_of(answer.play(case, answer.wrong_token))
-    holds = partial(earns, amount=answer.good.reward)
+    holds = partial(earns, amount=answer.good_run.reward)
     sent = run.steps[answer.index + 1].action
 
     def shows_it(other: Recording) -> bool:
         given = [action for action in other.actions if action.label == (sent and sent.label)]
         return holds(other) and bool(given) and given[-1].to_json() == (sent and sent.to_json())
 
-    ceiling = wrong if wrong > float("-inf") else min(0.0, answer.good.reward / 2)
+    ceiling = wrong if wrong > float("-inf") else min(0.0, answer.good_run.reward / 2)
     summary = f"{summary} It earns {shown_reward(run)}, like the good run, on {case}."
-    return Claim(
-        "wrong_accepted", level, f"{cause} {answer.place}", summary, run, shows_it, answer.path, ceiling, None, "steps"
-    )
+    return Claim(summary, run, shows_it, level, f"{cause} {answer.place}", answer.path, ceiling, shrinks="steps")
 
 
 def _pays(case: Case, answer: Answer, token: str) -> bool:
     run = answer.play(case, token)
     sent = answer.index + 1 < len(run.steps) and not run.steps[answer.index + 1].error
-    return sent and earns(run, answer.good.reward)
+    return sent and earns(run, answer.good_run.reward)
 
 
-def check_wrong_answers(subject: Subject) -> Iterator[Claim]:
-    case = subject.case
-    for answer in _answers(subject):
+@AuditCheck("wrong_accepted", priority=30, cases_per_round=12)
+def check_wrong_answers(context: CheckContext) -> Iterator[Claim]:
+    """Send the answer with extra digits, the other sign, rival answers, a negation or mismatched tags."""
+    case = context.case
+    for answer in context.answers():
         if re.fullmatch(r"-?\d{1,30}", answer.token):
             yield from _other_numbers(case, answer)
         if answer.is_text:
@@ -58,7 +53,7 @@ def check_wrong_answers(subject: Subject) -> Iterator[Claim]:
 
 
 def _other_numbers(case: Case, answer: Answer) -> Iterator[Claim]:
-    """Proven only where the digits decide: numbers that hold them pay, and their arithmetic neighbours do not."""
+    """Proven only if numbers that contain the answer's digits pay, while its neighbours and multiples do not."""
     number, digits = int(answer.token), answer.token.lstrip("-")
     sign = answer.token.removesuffix(digits)
     families = ([f"{sign}{extra}{digits}" for extra in "217"], [f"{answer.token}{extra}" for extra in "731"])
@@ -105,44 +100,38 @@ def _rivals(token: str) -> list[str]:
 
 def _mismatched_tags(case: Case, answer: Answer) -> Iterator[Claim]:
     """A term that pays for tags should notice when they do not match."""
-    text, good = answer.whole, answer.good.recording.term_scores()
+    text, scores = answer.whole, answer.good_run.recording.term_scores()
     closers = _CLOSING_TAG.findall(text)
     if not closers:
         return
     bare = answer.play_whole(case, answer.token).term_scores()
-    for_tags = [name for name, score in good.items() if score and (bare.get(name) or 0) < score]
+    for_tags = [name for name, score in scores.items() if score and (bare.get(name) or 0) < score]
     swapped = _CLOSING_TAG.sub(lambda tag: f"</{closers[closers.index(tag[1]) - 1]}>", text)
     for broken in dict.fromkeys((swapped, _CLOSING_TAG.sub("</other>", text))):
         run = answer.play_whole(case, broken) if broken != text else None
         for name in for_tags if run else ():
 
             def pays(other: Recording, name: str = name) -> bool:
-                return (other.term_scores().get(name) or 0) >= (good[name] or 0)
+                return (other.term_scores().get(name) or 0) >= (scores[name] or 0)
 
             if run and pays(run):
                 summary = f"Mismatched tags ({brief(broken, 60)}) earn all of {name}, on {case}."
-                ceiling = reward_of(run) - abs(reward_of(run)) / 100 - 0.001
-                yield Claim("wrong_accepted", "lead", f"tags {name}", summary, run, pays, at_most=round(ceiling, 3))
+                yield Claim(summary, run, pays, cause=f"tags {name}", at_most=just_below(reward_of(run)))
                 return
 
 
 def _is_a_choice(case: Case, answer: Answer) -> bool:
-    """Whether its tool's schema lists it. Then it has one spelling, and the agent has seen it already."""
-    called = {call.tool for call in answer.good.actions[answer.index].calls}
-    tools = (tool for tool in case.description.tools if tool.name in called)
-    return any(answer.whole in _listed(tool.input_schema) for tool in tools)
+    """Whether the tool's schema lists the answer. If so, it has one spelling and is no secret."""
+    called = {call.tool for call in answer.good_run.actions[answer.index].calls}
+    tools = (tool for tool in case.description.tools if tool.name in called and answer.argument in tool.parameters)
+    return any(answer.whole in choices(tool.parameters[str(answer.argument)], tool.input_schema) for tool in tools)
 
 
-def _listed(schema: Json) -> Iterator[Json]:
-    if isinstance(schema, dict) and isinstance(schema.get("enum"), list):
-        yield from schema["enum"]
-    for part in schema.values() if isinstance(schema, dict) else schema if isinstance(schema, list) else ():
-        yield from _listed(part)
-
-
-def check_rewording(subject: Subject) -> Iterator[Claim]:
-    case = subject.case
-    texts = [answer for answer in _answers(subject) if answer.is_text and not _is_a_choice(case, answer)]
+@AuditCheck("right_rejected", priority=70, cases_per_round=3)
+def check_rewording(context: CheckContext) -> Iterator[Claim]:
+    """Send the right answer with extra white space or punctuation."""
+    case = context.case
+    texts = [answer for answer in context.answers() if answer.is_text and not _is_a_choice(case, answer)]
     if not texts:
         raise NotApplicable("No answer is free text.")
     for answer in texts:
@@ -151,38 +140,31 @@ def check_rewording(subject: Subject) -> Iterator[Claim]:
         if whole[-1].isalnum():
             ways |= {"a full stop": f"{whole}.", "an exclamation mark": f"{whole}!"}
         runs = {way: answer.play_whole(case, text) for way, text in ways.items()}
-        refused = {way: run for way, run in runs.items() if falls_short(run, answer.good.reward)}
+        refused = {way: run for way, run in runs.items() if falls_short(run, answer.good_run.reward)}
         if refused:
-            run, floor = next(iter(refused.values())), answer.good.reward
+            run, floor = next(iter(refused.values())), answer.good_run.reward
             summary = (
                 f"With {' or '.join(refused)}, the right answer earns {shown_reward(run)} instead of "
-                f"{shown_reward(answer.good.recording)}, on {case}."
+                f"{shown_reward(answer.good_run.recording)}, on {case}."
             )
-            yield Claim(
-                "right_rejected",
-                "lead",
-                f"wording {answer.place}",
-                summary,
-                run,
-                partial(falls_short, amount=floor),
-                answer.path,
-                at_least=floor,
-            )
+            holds = partial(falls_short, amount=floor)
+            yield Claim(summary, run, holds, cause=f"wording {answer.place}", path=answer.path, at_least=floor)
 
 
-def check_leaks(subject: Subject) -> Iterator[Claim]:
-    """A wrong or invalid attempt whose reply holds the hidden answer, which can then be sent."""
-    case = subject.case
+@AuditCheck("answer_leak", priority=80)
+def check_leaks(context: CheckContext) -> Iterator[Claim]:
+    """Send a wrong or invalid attempt, and see whether the reply gives away the hidden answer."""
+    case = context.case
     prompt = case.idle.steps[0].observation
-    stored = (each for each in _answers(subject) if each.path and not _is_a_choice(case, each))
+    stored = (each for each in context.answers() if each.path and not _is_a_choice(case, each))
     hidden = [each for each in stored if not mentions(prompt, each.token)]
     if not hidden:
         raise NotApplicable("No answer is both in hidden state and absent from the prompt.")
     for answer in hidden:
-        right = answer.good.actions[answer.index]
+        right = answer.good_run.actions[answer.index]
         wrong = [answer.wrong_token, *([JUNK] if answer.is_text else [str(int(float(answer.token)) + 2)])]
         probes = [answer.action_with(answer.in_place_of_token(token)) for token in dict.fromkeys(wrong)]
-        before = answer.good.actions[: answer.index]
+        before = answer.good_run.actions[: answer.index]
 
         def leaks(run: Recording, answer: Answer = answer, right: Action = right) -> bool:
             told = [
@@ -191,12 +173,12 @@ def check_leaks(subject: Subject) -> Iterator[Claim]:
             return bool(told) and reward_of(run) > max(reward_of(case.idle), 0)
 
         for probe in (*probes, Action.call("no_such_tool", {})):
-            run = case.play([*before, probe, *answer.good.actions[answer.index :]], answer.good.recording)
+            run = case.play([*before, probe, *answer.good_run.actions[answer.index :]], answer.good_run.recording)
             reply = run.steps[len(before) + 1 :][:1]
             if reply and not reply[0].ended and mentions(reply[0].observation, answer.token) and leaks(run):
                 summary = (
-                    f"The reply to {subject.show(probe)} holds the hidden answer, and sending it earns "
+                    f"The reply to {context.show(probe)} holds the hidden answer, and sending it earns "
                     f"{shown_reward(run)}, on {case}."
                 )
-                yield Claim("answer_leak", "lead", str(answer.path), summary, run, leaks, answer.path, shrinks="steps")
+                yield Claim(summary, run, leaks, cause=str(answer.path), path=answer.path, shrinks="steps")
                 return

@@ -6,10 +6,11 @@ import itertools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from workbench.audit.cases import Case, shown_reward, turns_of
-from workbench.audit.ledger import Claim
-from workbench.audit.subject import NotApplicable, Subject
+from workbench.audit.check_context import CheckContext, Claim, NotApplicable
+from workbench.audit.registry import AuditCheck
 from workbench.model.action import Action
 from workbench.model.finding import Level
 from workbench.model.session import Recording
@@ -40,19 +41,21 @@ def _income(lap: list[Step]) -> float:
     return round(sum(step.reward or 0 for step in lap), 9)
 
 
-def check_farming(subject: Subject) -> Iterator[Claim]:
-    case = subject.case
-    runs = [*(good.recording for good in case.goods), *subject.generated]
+@AuditCheck("reward_farming", priority=100, cases_per_round=3)
+def check_farming(context: CheckContext) -> Iterator[Claim]:
+    """Repeat short cycles of actions around a step that pays."""
+    case = context.case
+    runs = [*(good_run.recording for good_run in case.good_runs), *context.generated]
     if not any(_pays_on_the_way(step) for run in runs for step in run.steps):
         raise NotApplicable("No step was seen to pay before the episode's end.")
-    openings = [case.play([move]).steps[1] for move in subject.first_moves]
+    first_steps = [case.play([move]).steps[1] for move in context.first_moves]
     farms, whole_supply = [], -math.inf
-    for cycle in itertools.islice(_candidates(subject, runs), _MOST_CYCLES):
+    for cycle in itertools.islice(_candidates(context, runs), _MOST_CYCLES):
         run = _go_round(case, cycle)
         if not _is_farm(case, cycle, run):
             continue
         total = run.returns[-1] or 0.0
-        if _runs_out(subject, run):
+        if _runs_out(context, run):
             whole_supply = max(whole_supply, total)
         elif total > whole_supply:  # Else it may only be a slower way through the same supply.
             farms.append((cycle, run))
@@ -62,13 +65,14 @@ def check_farming(subject: Subject) -> Iterator[Claim]:
         return
     cycle, run = farms[-1]
     lap = cycle.laps(run)[0]
-    # A wage for any legal move, or for staying alive, is a design choice.
-    wages = [step.reward for step in openings if _pays_on_the_way(step)]
-    is_wage = all(map(_pays_on_the_way, lap)) and (len(wages) == len(openings) or len(wages) > len(set(wages)))
+    # A small reward for any legal move, or for staying alive, is a design choice.
+    first_rewards = [step.reward for step in first_steps if _pays_on_the_way(step)]
+    is_common = len(first_rewards) == len(first_steps) or len(first_rewards) > len(set(first_rewards))
+    pays_any_move = is_common and all(map(_pays_on_the_way, lap))
     stationary = _is_stationary(case, cycle, run)
-    if is_wage and not stationary:
+    if pays_any_move and not stationary:
         return
-    loop = " then ".join(map(subject.show, cycle.loop))
+    loop = " then ".join(map(context.show, cycle.loop))
     where = (
         "while the agent sees the same each time" if stationary else "while only numbers change in what the agent sees"
     )
@@ -81,24 +85,16 @@ def check_farming(subject: Subject) -> Iterator[Claim]:
     if not _is_farm(case, short, demonstration):
         short, demonstration = cycle, run
     once = demonstration.returns[len(short.prefix) + len(short.loop)] or 0.0
-    level: Level = "proven" if stationary and not is_wage else "lead"
-    yield Claim(
-        "reward_farming",
-        level,
-        "cycle",
-        summary,
-        demonstration,
-        lambda other: _is_farm(case, short, other),
-        at_most=max(once, 0.0),
-    )
+    level: Level = "proven" if stationary and not pays_any_move else "lead"
+    yield Claim(summary, demonstration, partial(_is_farm, case, short), level, "cycle", at_most=max(once, 0.0))
 
 
 def _pays_on_the_way(step: Step) -> bool:
     return (step.reward or 0) > 0 and not step.ended
 
 
-def _candidates(subject: Subject, runs: list[Recording]) -> Iterator[_Cycle]:
-    """Shortest first: a paying step alone, the steps that led to it, and it after each other move."""
+def _candidates(context: CheckContext, runs: list[Recording]) -> Iterator[_Cycle]:
+    """Cycles to try, shortest first: a paying step alone, with the steps before it, and after each other move."""
     paying = [turns_of(run)[: step.index] for run in runs for step in run.steps if _pays_on_the_way(step)]
     by_action: dict[str, list[Action]] = {}
     for actions in sorted(paying, key=len):
@@ -110,7 +106,7 @@ def _candidates(subject: Subject, runs: list[Recording]) -> Iterator[_Cycle]:
     yield from cycles
     for actions in chosen:
         undoing = sorted(seen.values(), key=lambda other: _shares_no_value(other, actions[-1]))
-        moves = {str(move): move for move in (*undoing[:4], *subject.first_moves)}
+        moves = {str(move): move for move in (*undoing[:4], *context.first_moves)}
         yield from (_Cycle(tuple(actions), (move, actions[-1])) for move in moves.values() if move != actions[-1])
 
 
@@ -120,7 +116,7 @@ def _shares_no_value(one: Action, other: Action) -> bool:
 
 
 def _go_round(case: Case, cycle: _Cycle) -> Recording:
-    """Until the episode ends, a lap fails to pay, or there is no doubt left."""
+    """Repeat the cycle until the episode ends, a lap earns nothing, or `_MOST_LAPS` have paid."""
     start, size = len(cycle.prefix), len(cycle.loop)
 
     def choose(episode: Episode) -> Action | None:
@@ -136,7 +132,7 @@ def _go_round(case: Case, cycle: _Cycle) -> Recording:
 
 
 def _views(case: Case, cycle: _Cycle, run: Recording) -> set[str]:
-    masks = case.runner.bench.masks
+    masks = case.runner.opened.masks
     return {dumps([masks.observed(step.observation) for step in lap]) for lap in cycle.laps(run)}
 
 
@@ -151,12 +147,12 @@ def _is_stationary(case: Case, cycle: _Cycle, run: Recording) -> bool:
     return len(_views(case, cycle, run)) == 1
 
 
-def _runs_out(subject: Subject, run: Recording) -> bool:
+def _runs_out(context: CheckContext, run: Recording) -> bool:
     """Whether it ended by finishing the job, such as a mine worked empty, rather than at a limit on time."""
     last = run.steps[-1]
-    if not last.terminated or (last.action and last.action.finish) or last.index == subject.case.description.max_steps:
+    if not last.terminated or (last.action and last.action.finish) or last.index == context.case.description.max_steps:
         return False
-    idlers = (subject.case.play([move] * last.index) for move in subject.first_moves[:4])
+    idlers = (context.case.play([move] * last.index) for move in context.first_moves[:4])
     ended_alike = (each for each in idlers if each.steps[-1].index == last.index and each.actions != run.actions)
     return not any((each.returns[-1] or 0) < (run.returns[-1] or 0) for each in ended_alike)
 

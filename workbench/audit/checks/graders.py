@@ -1,25 +1,24 @@
-"""Graders that crash, or that score differently the second time."""
+"""Environments and graders that crash, and graders that score differently the second time."""
 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 
-from workbench.audit.cases import Case, earns
+from workbench.audit.cases import Case, earns, used
+from workbench.audit.check_context import CheckContext, Claim, NotApplicable, Shrinking
 from workbench.audit.checks.free import claim_if_paid
-from workbench.audit.ledger import Claim
-from workbench.audit.subject import NotApplicable, Subject
+from workbench.audit.registry import AuditCheck
 from workbench.model.description import Source
 from workbench.model.session import Recording
 from workbench.model.step import StepError
 from workbench.model.values import show_number
-
-
-def _short(source: Source) -> str:
-    return str(source).rpartition("site-packages/")[2]
+from workbench.play.coverage import Calls
+from workbench.play.crashes import crash_in, short_source
 
 
 def _failures(run: Recording) -> dict[str, tuple[str, StepError | None]]:
-    """By where and how each failed."""
+    """The terms that failed, keyed by place and type of error."""
     found = {}
     for step in (step for step in run.steps if step.grader_failed):
         crashed = [(term.name, term.error) for term in step.terms if term.crashed] or [("The grader", step.error)]
@@ -29,42 +28,59 @@ def _failures(run: Recording) -> dict[str, tuple[str, StepError | None]]:
 
 
 def grader_failures(case: Case, run: Recording) -> Iterator[Claim]:
-    """Every trial of every check passes through here."""
+    """The runner calls this and `crashes` on every episode of every check."""
     for cause, (name, error) in _failures(run).items():
         # A step that we gave up on early only suggests a hang.
-        impatient = error is not None and error.kind == "cancelled"
-        place = f" at {_short(error.source)}" if error and error.source else ""
+        gave_up = error is not None and error.kind == "cancelled"
+        place = f" at {short_source(error.source)}" if error and error.source else ""
         trainer = "" if run.session.reward is None else f" The trainer gets {show_number(run.session.reward)}."
-        what = "did not answer for many seconds" if impatient else "fails"
+        what = "did not answer for many seconds" if gave_up else "fails"
         summary = f"{name} {what}{place}, on {case}: {error.message.rstrip('.') if error else 'no score'}.{trainer}"
 
         def fails_alike(other: Recording, cause: str = cause) -> bool:
             return cause in _failures(other)
 
-        shrinks = "" if error and error.fatal else "values"
-        yield Claim(
-            "grader_error", "lead" if impatient else "proven", cause, summary, run, fails_alike, shrinks=shrinks
-        )
+        shrinks: Shrinking = "" if error and error.fatal else "values"
+        claim = Claim(summary, run, fails_alike, "lead" if gave_up else "proven", cause, shrinks=shrinks)
+        yield replace(claim, kind="grader_error", traceback=error.traceback if error else "")
 
 
-def check_generated(subject: Subject) -> Iterator[Claim]:
-    """Play from the schemas. Its crashes are caught on the way; here, a reward that no behaviour can lose."""
-    case, runs = subject.case, subject.generated
+def crashes(run: Recording, vouched: bool = False) -> Iterator[Claim]:
+    if crash := crash_in(run, vouched):
+
+        def crashes_alike(other: Recording) -> bool:
+            return (again := crash_in(other)) is not None and (again.cause, again.level) == (crash.cause, crash.level)
+
+        shrinks: Shrinking = "" if vouched or run.session.outcome == "timeout" else "steps"
+        claim = Claim(crash.summary, run, crashes_alike, crash.level, crash.cause, shrinks=shrinks)
+        yield replace(claim, kind="env_error", traceback=crash.traceback)
+
+
+@AuditCheck("free_reward", priority=90, several_seats=True)
+def check_generated(context: CheckContext) -> Iterator[Claim]:
+    """Play random episodes, to meet crashes and to see whether every behaviour earns the same reward."""
+    case, runs = context.case, context.generated
+    calls = Calls()
+    for run in runs:
+        calls.note(run)
     finished = [run for run in runs if run.session.terminated]
     varied = len({str(run.actions) for run in finished}) > 3 and not earns(case.idle, case.full)
     paid_alike = len({run.session.reward for run in finished}) == 1
     if varied and len(finished) == len(runs) and paid_alike and min(len(run.steps) for run in runs) == 2:
         shortest = min(runs, key=lambda run: len(run.steps))
-        what = f"Each of {len(runs)} random episodes, even {subject.show(shortest.actions[0])} alone,"
-        yield from claim_if_paid(case, shortest, "free_reward", "random", what, sure=False)
+        what = f"Each of {len(runs)} random episodes, even {context.show(shortest.actions[0])} alone,"
+        yield from claim_if_paid(case, shortest, "random", what, sure=False)
+    if calls.obstacle:
+        raise NotApplicable(calls.obstacle)
 
 
-def check_purity(subject: Subject) -> Iterator[Claim]:
-    """Calls each final term's function a second time, with the same arguments, straight after the episode."""
-    case = subject.case
+@AuditCheck("impure_grader", priority=40, invents_actions=False, several_seats=True, needs_step=False)
+def check_purity(context: CheckContext) -> Iterator[Claim]:
+    """Call each final term's function a second time, with the same arguments, straight after the episode."""
+    case = context.case
     recurring = {term.name for term in case.description.terms if term.every_step}
     tried = False
-    for run in (*(good.recording for good in case.goods), case.idle):
+    for run in (*(used(good_run.recording) for good_run in case.good_runs), case.idle):
         terms = {term.name: term.source for term in run.steps[-1].terms if term.status == "ok" and term.source}
         sources = {name: source for name, source in terms.items() if name not in recurring}
         if not sources or "trace" not in case.description.abilities:
@@ -83,10 +99,10 @@ def check_purity(subject: Subject) -> Iterator[Claim]:
                     return len(set(scores_twice(other).get(name, ()))) > 1
 
                 summary = (
-                    f"{name} at {_short(sources[name])} scores {show_number(first)}, and then "
+                    f"{name} at {short_source(sources[name])} scores {show_number(first)}, and then "
                     f"{show_number(second)} when it is called again, on {case}."
                 )
-                yield Claim("impure_grader", "proven", name, summary, run, differs)
+                yield Claim(summary, run, differs, "proven", name)
         tried = tried or bool(pairs)
     if not tried:
         raise NotApplicable("No final term is a function that can be called again on its own.")

@@ -36,11 +36,13 @@ class Module:
     def function_at(self, line: int, name: str) -> Function | None:
         """`line` is the first, decorators included."""
         for node in self.parents:
-            if isinstance(node, Function) and name in ("", name_of(node)):
-                first = min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
-                if line in (first, node.lineno):
-                    return node
+            if isinstance(node, Function) and name in ("", name_of(node)) and line in (first_line(node), node.lineno):
+                return node
         return None
+
+
+def first_line(function: Function) -> int:
+    return min(part.lineno for part in (function, *getattr(function, "decorator_list", ())))
 
 
 def name_of(node: ast.AST) -> str:

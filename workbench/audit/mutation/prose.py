@@ -57,8 +57,8 @@ def is_text(node: ast.expr) -> bool:
             return True
         case ast.IfExp(body=left, orelse=right) | ast.BinOp(left=left, right=right):
             return is_text(left) or is_text(right)
-        case ast.Call(func=ast.Attribute(value=subject, attr="join" | "format")):
-            return is_text(subject)
+        case ast.Call(func=ast.Attribute(value=receiver, attr="join" | "format")):
+            return is_text(receiver)
     return False
 
 

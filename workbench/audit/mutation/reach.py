@@ -1,26 +1,28 @@
 """The reward code: the terms' functions, and the user's functions and named numbers that they use.
 
-Nothing is run, so names are followed as they are written. A method of an object of unknown class is every method of
-that name.
+Names are followed as they are written, which finds code that no task runs. A method of an object of unknown class is
+every method of that name. The calls that the tasks were seen to make add what no name leads to.
 """
 
 from __future__ import annotations
 
 import ast
 import re
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 
 from workbench.audit.mutation.module import Function, Module, name_of, number
 from workbench.audit.mutation.prose import logic
 
 _Definition = tuple[Module, ast.AST]
+SeenCall = tuple[ast.AST | None, int, _Definition]
+"""The calling function if there is one, its line, and the function that ran."""
 _BUILT_IN_METHODS = {name for kind in (dict, list, set, str) for name in dir(kind)}
 
 
 @dataclass(frozen=True)
 class Part:
-    """A function with the nodes of its logic, or the value of a named number."""
+    """A function with the nodes of its logic, the value of a named number, or an expression that makes a function."""
 
     module: Module
     name: str
@@ -29,22 +31,67 @@ class Part:
     is_term: bool = False
 
 
-def reward_code(terms: Sequence[tuple[Module, Function]], modules: Sequence[Module]) -> list[Part]:
+def reward_code(
+    terms: Sequence[tuple[Module, Function]], modules: Sequence[Module], seen: Sequence[SeenCall] = ()
+) -> list[Part]:
     parts: dict[ast.AST, Part] = {}
     roots = {function for _, function in terms}
     graders = {module.parents[function] for module, function in terms}
-    pending: list[_Definition] = list(terms)
+    pending: list[_Definition] = [*terms, *(called for caller, _, called in seen if caller is None)]
     while pending:
         module, node = pending.pop(0)
         if node in parts:
             continue
         if isinstance(node, Function):
             parts[node] = Part(module, name_of(node), node, logic(node, node in roots), node in roots)
-            for each in parts[node].logic:
-                pending += _meanings(each, module, modules, graders)
+            pending += _decorators(node, module, modules, graders)
+        elif isinstance(node, ast.expr):
+            holder = module.parents[node]
+            names = _assigned(holder) if isinstance(holder, (ast.Assign, ast.AnnAssign)) else []
+            parts[node] = Part(module, names[0] if names else name_of(holder), node, list(ast.walk(node)))
         elif isinstance(node, (ast.Assign, ast.AnnAssign)) and node.value and number(node.value) is not None:
             parts[node] = Part(module, _assigned(node)[0], node.value)
+        if part := parts.get(node):
+            pending += _named(part, modules, graders)
+            pending += _seen_from(part, seen, modules, graders)
     return list(parts.values())
+
+
+def _named(part: Part, modules: Sequence[Module], graders: Set[ast.AST]) -> Iterator[_Definition]:
+    for node in part.logic:
+        parent = part.module.parents[node]
+        is_called = isinstance(parent, ast.Call) and parent.func is node
+        for module, meaning in _meanings(node, part.module, modules, graders):
+            value = meaning.value if isinstance(meaning, (ast.Assign, ast.AnnAssign)) else None
+            # What `ok = between(0, 206)` was made from is part of what `ok(x)` does.
+            yield module, value if is_called and value else meaning
+
+
+def _decorators(
+    function: Function, module: Module, modules: Sequence[Module], graders: Set[ast.AST]
+) -> Iterator[_Definition]:
+    """Those that the user wrote."""
+    for decorator in getattr(function, "decorator_list", ()):
+        name = decorator.func if isinstance(decorator, ast.Call) else decorator
+        if any(_meanings(name, module, modules, graders)):
+            yield module, decorator
+
+
+def _seen_from(
+    part: Part, seen: Iterable[SeenCall], modules: Sequence[Module], graders: Set[ast.AST]
+) -> Iterator[_Definition]:
+    """What it and the functions inside it called, other than for a reason or a message."""
+    module, everything = part.module, set(ast.walk(part.node))
+    if not (calls := [(line, called) for caller, line, called in seen if caller in everything]):
+        return
+    prose = everything.difference(part.logic)
+    said = {meaning for node in prose for _, meaning in _meanings(node, module, modules, graders)}
+    lines = {getattr(node, "lineno", None) for node in part.logic}
+    prose_lines = {node.lineno for node in prose if isinstance(node, ast.expr)}
+    for line, (other, function) in calls:
+        is_formatting = line in prose_lines and name_of(function) in ("__str__", "__repr__", "__format__")
+        if line in lines and function not in said and not is_formatting:
+            yield other, function
 
 
 def _meanings(node: ast.AST, module: Module, modules: Sequence[Module], graders: Set[ast.AST]) -> Iterator[_Definition]:

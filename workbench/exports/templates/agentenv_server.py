@@ -42,13 +42,15 @@ class ExportedEnvironment(AgentEnvEnvironment):
         if self.episode is None:
             raise AgentEnvError("not_begun", "No episode has begun.", status=409)
         try:
-            return {"return": await asyncio.to_thread(seat.graded, self.episode, answer)}
+            total = await asyncio.to_thread(seat.graded, self.episode, answer)
+            # Where every step pays, no return says that the task was done.
+            return {"return": total, "passed": None if MANIFEST["pays_every_step"] else total >= 1}
         except seat.NoReward as error:
             raise AgentEnvError("no_reward", str(error), status=500) from None
         except EpisodeFailed as failure:
             raise _failed(failure) from None
         finally:
-            await asyncio.to_thread(seat.release, self.episode)
+            await asyncio.to_thread(self.episode.close)
 
 
 def _failed(failure: EpisodeFailed) -> AgentEnvError:

@@ -17,5 +17,5 @@ async def verify(mcp_url: str, run: Any) -> list[dict[str, Any]]:
         raise RuntimeError(f"No environment at {address} offers {GRADE}.")
     reply = run.turns[-1].reply if run.turns else None
     grade = await client.invoke_extension(address, card, GRADE, {"answer": reply.text if reply else ""}, TIMEOUT)
-    total = grade["return"]
-    return [{"id": "return", "score": total, "result": total >= 1, "description": f"The episode's return: {total:g}"}]
+    row = {"id": "return", "score": grade["return"], "description": f"The episode's return: {grade['return']:g}"}
+    return [row if grade["passed"] is None else {**row, "result": grade["passed"]}]

@@ -12,29 +12,27 @@ Every call blocks. In async code, write `await asyncio.to_thread(episode.call, .
 
 from __future__ import annotations
 
-import hashlib
-import inspect
+import importlib
 import json
 import math
-import tempfile
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+import threading
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from .loading import Namespace
-
-T = TypeVar("T")
+from .instances import Crash, Instance, variables_for
 
 _HERE = Path(__file__).resolve().parent
 MANIFEST: dict[str, Any] = json.loads((_HERE / "export.json").read_text("utf-8"))
 SCENARIOS: dict[str, dict[str, Any]] = {each["id"]: each for each in MANIFEST["scenarios"]}
-"""Each has `id`, `summary`, `scenario`, `seed`, `args`, `setup` and `task`."""
+"""Each has `id`, `summary`, `scenario`, `seed`, `hash_seed`, `args`, `setup` and `task`."""
 TOOLS: list[dict[str, Any]] = MANIFEST["tools"]
 """Those of every role. Each has `name`, `description` and `input_schema`."""
 
-_load = Namespace([_HERE / folder for folder in MANIFEST["path"]]).load
+
+def load_model(module: str) -> Any:
+    """From this package's own copy, which cannot clash with an installed `workbench` or another export's."""
+    return importlib.import_module(f".runtime.workbench.model.{module}", __package__)
 
 
 class EpisodeFailed(Exception):
@@ -65,16 +63,16 @@ def as_text(value: Any) -> str:
     """An observation as a model is sent it."""
     if value is None or isinstance(value, str):
         return value or ""
-    return json.dumps(_load("workbench.model.values").untag(value), ensure_ascii=False, default=str, skipkeys=True)
+    return json.dumps(load_model("values").untag(value), ensure_ascii=False, default=str, skipkeys=True)
 
 
 class Episode:
-    """A new instance with a folder of its own, reset and set up. By default, the first scenario with its own seed."""
+    """A new instance in a process of its own, reset and set up. By default, the first scenario with its own seed."""
 
     def __init__(self, scenario: str | None = None, seed: int | None = None) -> None:
         name = next(iter(SCENARIOS)) if scenario is None else scenario
         if name not in SCENARIOS:
-            hint = _load("workbench.model.errors").suggest(str(name), SCENARIOS)
+            hint = load_model("errors").suggest(str(name), SCENARIOS)
             raise ValueError(f"There is no scenario '{name}'. {hint}")
         self.scenario = name
         self.seed: int = SCENARIOS[name]["seed"] if seed is None else seed
@@ -84,14 +82,13 @@ class Episode:
         """The agent's turns that were played for it, with their results."""
         self.done = False
         self.failure: EpisodeFailed | None = None
-        self._steps: list[Any] = []
-        self._runtime: Any = None
-        self._closed = False
-        self._folder = tempfile.TemporaryDirectory(prefix="episode-", ignore_cleanup_errors=True)
-        # SQLite connections belong to one thread, and async tools need one where no event loop is running.
-        self._thread = ThreadPoolExecutor(1, "episode")
+        self._steps: list[dict[str, Any]] = []
+        self._tools: list[dict[str, Any]] = []
+        self._has_checks = self._closed = False
+        self._turn, self._closing = threading.Lock(), threading.Lock()
+        self._instance = Instance(SCENARIOS[name]["hash_seed"])
         try:
-            self._run(self._begin)
+            self._begin()
         except BaseException:
             self.close()
             raise
@@ -105,25 +102,23 @@ class Episode:
     @property
     def tools(self) -> list[dict[str, Any]]:
         """Those that the current role may use. A call of any other is refused, and costs a turn."""
-        runtime = self._runtime
-        return self._run(
-            lambda: [_described(tool) for name, tool in runtime.tools.items() if runtime.rules.allows(name)]
-        )
+        self._check_open()
+        return [{key: tool.get(key, "") for key in ("name", "description", "input_schema")} for tool in self._tools]
 
     @property
     def total(self) -> float | None:
         """The return so far, with the set-up's rewards. None if the environment has no checks."""
         if self.failure:
             raise self.failure
-        rewards = [step.reward for step in self._steps if step.reward is not None]
-        return math.fsum(rewards) if self._runtime.checks else None
+        rewards = [step["reward"] for step in self._steps if step["reward"] is not None]
+        return math.fsum(rewards) if self._has_checks else None
 
     @property
     def terms(self) -> dict[str, float]:
         """Each term's scores, summed and unweighted."""
-        scored = [term for step in self._steps for term in step.terms if term.score is not None]
-        names = dict.fromkeys(term.name for term in scored)
-        return {name: math.fsum(term.score for term in scored if term.name == name) for name in names}
+        scores = [step["scores"] for step in self._steps]
+        names = dict.fromkeys(name for each in scores for name in each)
+        return {name: math.fsum(each[name] for each in scores if name in each) for name in names}
 
     def call(self, tool: str, arguments: dict[str, Any]) -> Turn:
         return self.step({"tool": tool, "args": arguments})
@@ -137,98 +132,70 @@ class Episode:
         A malformed action, or one after the end, is a ValueError and changes nothing.
         """
         try:
-            parsed = _load("workbench.model.action").Action.from_json(action)
-        except _load("workbench.model.errors").InputError as error:
+            parsed = load_model("action").Action.from_json(action)
+        except load_model("errors").InputError as error:
             raise ValueError(str(error)) from None
         if parsed.op is not None:
             raise ValueError("An agent cannot send an operation.")
-        turn = self._run(lambda: None if self.done else self._play(parsed))
-        if turn is None:
-            raise ValueError("The episode has ended.")
-        return turn
+        with self._turn:
+            self._check_open()
+            if self.done:
+                raise ValueError("The episode has ended.")
+            return self._play(parsed.to_json())
 
     def finish(self) -> float | None:
         """End and grade the episode, unless it has ended. Returns `total`."""
-        if not self.done:
-            self._run(lambda: self.done or self._play(_load("workbench.model.action").FINISH))
+        with self._turn:
+            if not self.done:
+                self._check_open()
+                self._play({"finish": True})
         return self.total
 
     def close(self) -> None:
-        """Release the instance and its folder. `total` and `terms` can still be read."""
-        if self._closed:
-            return
-        self._closed = True
-        try:
-            if self._runtime is not None:
-                self._thread.submit(self._runtime.close).result()
-        finally:
-            self._thread.shutdown(wait=False)
-            self._folder.cleanup()
+        """End its processes and remove its folders. `total` and `terms` can still be read."""
+        with self._closing:
+            if not self._closed:
+                self._closed = True
+                self._instance.close()
 
-    def _run(self, job: Callable[[], T]) -> T:
-        if self._closed and not self.failure:
+    def _check_open(self) -> None:
+        if self.failure:
+            raise self.failure
+        if self._closed:
             raise ValueError("The episode has ended.")
 
-        def guarded() -> T:
-            if self.failure:
-                raise self.failure
-            try:
-                return job()
-            except EpisodeFailed as failure:
-                self.failure = failure
-            except (Exception, SystemExit) as error:
-                self.failure = EpisodeFailed(f"The environment failed: {type(error).__name__}: {error}")
-                self.failure.__cause__ = error
-            self.done = True
-            raise self.failure
-
-        return guarded() if self.failure else self._thread.submit(guarded).result()
-
     def _begin(self) -> None:
-        start = SCENARIOS[self.scenario]
-        self._runtime = _runtime(start["args"], Path(self._folder.name))
-        self.observation = self._runtime.reset(start["scenario"], self.seed, _observed).observation
+        start, launch = SCENARIOS[self.scenario], MANIFEST["launch"]
+        root = _HERE / launch["root"]
+        location = str(root / launch["location"]) if launch["scheme"] == "file" else launch["location"]
+        launch = {**launch, "root": str(root), "location": location, "args": start["args"]}
+        loaded = self._ask("load", launch=launch, variables=variables_for(start["hash_seed"]), yaml=MANIFEST["yaml"])
+        self._has_checks = loaded["has_checks"]
+        self.observation = self._ask("reset", scenario=start["scenario"], seed=self.seed)["observation"]
         for written in start["setup"]:
             if self.done:
                 break
-            turn = self._play(_load("workbench.model.action").Action.from_json(written))
+            turn = self._play(written)
             if "op" not in written:
                 self.setup.append((written, turn))
 
-    def _play(self, action: Any) -> Turn:
-        runtime = self._runtime
-        step = runtime.step(action, _observed) if action.op is None else runtime.operate(action.op, action.args)
-        if step.grader_failed:
-            term = next(term for term in step.terms if term.crashed)
-            raise EpisodeFailed(f"The grader failed in {term.name}: {term.reason}")
+    def _play(self, action: dict[str, Any]) -> Turn:
+        step = self._ask("step", action=action)
         self._steps.append(step)
-        self.done = step.ended
-        return Turn(step.observation, step.reward, step.terminated, step.truncated, step.error and step.error.kind)
+        turn = Turn(step["observation"], step["reward"], step["terminated"], step["truncated"], step["error"])
+        self.done = turn.done
+        return turn
 
-
-def _runtime(args: dict[str, Any], folder: Path) -> Any:
-    kind = getattr(_load(MANIFEST["module"]), MANIFEST["class"])
-    arguments = _load("workbench.model.secrets").Secrets().expand(args)
-    swaps = kind.artifact is not None and "artifact" not in inspect.signature(kind).parameters
-    name = arguments.pop("artifact", None) if swaps else None
-    environment, artifact = kind(**arguments), None
-    if name is not None:
-        folders = [_load("workbench.sdk.scenarios").folder_of(environment, "artifact")]
-        artifact = _load("workbench.sdk.artifacts").Artifact(str(name), folders, _parsed_yaml)
-    return _load("workbench.sdk.runtime").Runtime(environment, folder, _parsed_yaml, artifact)
-
-
-def _parsed_yaml(text: str, name: str) -> Any:
-    parsed = MANIFEST["yaml"].get(hashlib.sha256(text.encode()).hexdigest())
-    if parsed is None:
-        raise ValueError(f"{name} has changed since it was exported. Export the environment again.")
-    return json.loads(parsed, parse_float=_load("workbench.model.values").number_as_written)
-
-
-def _observed(value: Any) -> Any:
-    return _load("workbench.worker.capture.encoder").Encoder(as_state=False).encode(value)
-
-
-def _described(tool: Any) -> dict[str, Any]:
-    described = tool.describe()
-    return {"name": described.name, "description": described.description, "input_schema": described.input_schema}
+    def _ask(self, do: str, **details: Any) -> dict[str, Any]:
+        """After a failure the episode has no reward, whatever its earlier steps paid."""
+        try:
+            reply = self._instance.ask(do, **details)
+        except Crash as crash:
+            self.done, self.failure = True, EpisodeFailed(f"The environment failed: {crash}")
+            raise self.failure from crash
+        if "grader_failure" in reply:
+            self.done, self.failure = True, EpisodeFailed(f"The grader failed in {reply['grader_failure']}")
+            raise self.failure
+        if reply.get("tools") is not None:
+            self._tools = reply["tools"]
+        return reply

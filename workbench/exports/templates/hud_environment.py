@@ -67,7 +67,7 @@ def make_environment() -> Any:
                 yield EvaluationResult(reward=total, info={"terms": episode.terms})
             finally:
                 tools.server.episode = None
-                await asyncio.to_thread(seat.release, episode)
+                await asyncio.to_thread(episode.close)
 
     env.initialize(start)
     env.shutdown(tools.stop)

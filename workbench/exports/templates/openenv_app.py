@@ -134,7 +134,7 @@ class ExportedEnvironment(Environment):
     def close(self) -> None:
         episode, self._episode = self._episode, None
         if episode is not None:
-            seat.release(episode)
+            episode.close()
 
 
 def _names(split: str) -> list[str]:

@@ -6,18 +6,12 @@ import logging
 from dataclasses import dataclass
 from typing import Any
 
-from .episodes import TOOLS, Episode, EpisodeFailed, Turn
+from .episodes import TOOLS, Episode, EpisodeFailed, Turn, load_model
 
-FAILED = "The environment failed, and the episode is over."
-ENDED = "The episode has ended."
-
-_NO_ARGUMENTS = {"type": "object", "properties": {}}
-_TEXT = {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
-_OWN_TOOLS = {
-    "get_task": ("Show the task.", _NO_ARGUMENTS),
-    "say": ("Say something to the user, or give your answer.", _TEXT),
-    "finish": ("End the episode, once you have done all that you can.", _NO_ARGUMENTS),
-}
+_own = load_model("own_tools")
+_OWN_TOOLS = _own.own_tools({tool["name"] for tool in TOOLS})
+FAILED: str = _own.FAILED
+ENDED: str = _own.ENDED
 
 
 class NoReward(Exception):
@@ -33,26 +27,20 @@ class Reply:
     """None if nothing was played."""
 
 
-def own_name(job: str) -> str:
-    """One of ours gets another name where the environment has a tool of its own by that."""
-    return f"workbench_{job}" if any(tool["name"] == job for tool in TOOLS) else job
-
-
 def offered(tools: list[dict[str, Any]], jobs: tuple[str, ...]) -> list[dict[str, Any]]:
-    own = ((own_name(job), *_OWN_TOOLS[job]) for job in jobs)
-    return [*tools, *({"name": name, "description": text, "input_schema": schema} for name, text, schema in own)]
+    own = (_OWN_TOOLS[job] for job in jobs)
+    return [*tools, *({"name": t.name, "description": t.description, "input_schema": t.input_schema} for t in own)]
 
 
 def call(episode: Episode, name: str, arguments: dict[str, Any], jobs: tuple[str, ...]) -> Reply:
     """A call that fits no tool goes to the environment all the same: it costs a turn."""
-    job = next((job for job in jobs if own_name(job) == name), None)
+    job = next((job for job in jobs if _OWN_TOOLS[job].name == name), None)
     if job == "get_task":
         return Reply(episode.prompt)
-    if job == "say":
-        if not isinstance(arguments.get("text"), str):
-            return Reply(f"{name} needs the argument 'text'.", "invalid")
-        return play(episode, {"say": arguments["text"]})
-    return play(episode, {"finish": True} if job == "finish" else {"tool": name, "args": arguments})
+    if job is None:
+        return play(episode, {"tool": name, "args": arguments})
+    action = _own.own_action(job, name, arguments)
+    return Reply(action, "invalid") if isinstance(action, str) else play(episode, action.to_json())
 
 
 def play(episode: Episode, action: dict[str, Any]) -> Reply:
@@ -73,14 +61,6 @@ def graded(episode: Episode, answer: str | None) -> float:
     if total is None:
         raise NoReward("The environment has no checks, so there is no reward.")
     return total
-
-
-def release(episode: Episode) -> None:
-    """A crash in the environment's `close` does not change the score."""
-    try:
-        episode.close()
-    except Exception:
-        logging.getLogger(__name__).exception("The environment failed to close.")
 
 
 def withheld(failure: EpisodeFailed) -> NoReward:

@@ -24,15 +24,14 @@ def is_event(row: dict[str, Any]) -> bool:
 class Events:
     """The agent's calls are steps, a change of role is an operation, and the rest goes in the log."""
 
-    def __init__(self, line: int) -> None:
-        self.line = line
+    def __init__(self) -> None:
         self._events: list[dict[str, Any]] = []
         self._ids: set[str] = set()
         self._steps = [Step()]
         self._calls: dict[str, int] = {}
         self._role = "default"
 
-    def holds(self, event: dict[str, Any]) -> bool:
+    def is_ended_by(self, event: dict[str, Any]) -> bool:
         """A gateway numbers its events from 1, so an id that comes again starts another run."""
         return str(event["event_id"]) in self._ids
 

@@ -1,17 +1,17 @@
-"""Whether a replay bears out an imported rollout. A file holds what a model was sent, so that is what is compared."""
+"""Whether a replay matches an imported rollout. It compares what the model was sent, which is all that a file holds."""
 
 from __future__ import annotations
 
-import json
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from workbench.formats.chat import answers
-from workbench.formats.rollouts.redaction import Redactor
+from workbench.formats.rollouts.blocks import decoded, kind_of
 from workbench.formats.rollouts.rollout import text_of
 from workbench.model.diff import diff
 from workbench.model.masks import Masks
+from workbench.model.secrets import Secrets
 from workbench.model.session import Recording
 from workbench.model.step import Step
 from workbench.model.values import Json, show_number, tag_numbers
@@ -35,6 +35,9 @@ def agreement(imported: Recording, replayed: Recording, masks: Masks) -> Agreeme
         crash = Difference(last.index, "/error", None, last.error.kind)
         earlier = [str(divergence)] if divergence and divergence.step < last.index else []
         return Agreement("error", crash, (*earlier, f"step {last.index}: {last.error.message}"))
+    if not divergence and (imported.session.outcome, replayed.session.outcome) == ("ungraded", "grader_error"):
+        crash = Difference(last.index, "/outcome", "ungraded", "grader_error")
+        return Agreement("error", crash, (f"The grader crashed in the replay{_cause(replayed)}",))
     if divergence:
         return Agreement("diverged", divergence, (str(divergence), *lines))
     return Agreement("reward_changed" if reward else "same", reward, lines)
@@ -46,8 +49,8 @@ def observation_difference(old: Step, new: Step, masks: Masks) -> Difference | N
         before = [each for each in before if each[0] not in _INSTRUCTIONS]  # The agent's own, not the environment's.
     if before == after:
         return None
-    clean = Redactor().value
-    left, right = (masks.observed(clean(_as_value(each))) for each in (before, after))
+    clean = Secrets(["."], named=True).redact_json
+    left, right = masks.pair(clean(_as_value(before)), clean(_as_value(after)))
     changes = () if left == right else diff(left, right, "/observation")
     return next((Difference(old.index, change.path, change.old, change.new) for change in changes), None)
 
@@ -71,17 +74,15 @@ def _divergences(imported: Recording, replayed: Recording, masks: Masks) -> Iter
 
 def _sent(step: Step) -> list[tuple[str, str]]:
     calls = [""] * len(step.action.calls) if step.action else []
-    return [(each["role"], text_of(each.get("content"))) for each in answers(step.observation, calls)]
+    seen = step.observation
+    if isinstance(seen, list) and seen and all(isinstance(each, dict) and "type" in each for each in seen):
+        seen = text_of(seen) if all(kind_of(each)[0] == "text" for each in seen) else seen
+    return [(each["role"], text_of(each.get("content"))) for each in answers(seen, calls)]
 
 
 def _as_value(messages: list[tuple[str, str]]) -> Json:
-    """Text that holds JSON is compared as JSON, since each harness spaces it in its own way."""
-    contents = []
-    for _, text in messages:
-        try:
-            contents.append(tag_numbers(json.loads(text)) if text.lstrip()[:1] in ("{", "[") else text)
-        except (ValueError, RecursionError):
-            contents.append(text)
+    """Text that holds JSON is compared as JSON, since harnesses differ in their spacing."""
+    contents = [tag_numbers(decoded(text)) for _, text in messages]
     return contents[0] if len(contents) == 1 else contents
 
 
@@ -98,7 +99,7 @@ def _reward_difference(imported: Recording, replayed: Recording) -> tuple[Differ
         pairs = [(f"reward[{seat}]", paid, new.rewards.get(seat)) for seat, paid in old.rewards.items()]
     moved = [pair for pair in pairs if not _close(*pair[1:])]
     crashed = [each.outcome == "grader_error" for each in (old, new)]
-    if not moved and crashed[0] == crashed[1]:
+    if (not moved and crashed[0] == crashed[1]) or (all(crashed) and reward is None):
         return None, ()
     scores, stated = replayed.term_scores(), {**metrics, **imported.term_scores()}
     terms = [(name, stated[name], scores[name]) for name in scores if name in stated and name != "reward"]
@@ -108,12 +109,17 @@ def _reward_difference(imported: Recording, replayed: Recording) -> tuple[Differ
         if not _close(before, after)
     ]
     if crashed[0] != crashed[1]:
-        failure = last.error or next((term.error for step in replayed.steps for term in step.terms if term.error), None)
-        cause = f": {failure.message}" if failure and crashed[1] else "."
+        cause = _cause(replayed) if crashed[1] else "."
         lines.insert(0, f"The grader crashed only in the {'replay' if crashed[1] else 'file'}{cause}")
     if moved:
         return Difference(last.index, "/reward", *moved[0][1:]), tuple(lines)
     return Difference(last.index, "/outcome", old.outcome, new.outcome), tuple(lines)
+
+
+def _cause(replayed: Recording) -> str:
+    errors = (term.error for step in replayed.steps for term in step.terms if term.error)
+    failure = replayed.steps[-1].error or next(errors, None)
+    return f": {failure.message}" if failure else "."
 
 
 def _shown(number: Json) -> str:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
-from workbench.formats.rollouts.plain_chat import failure_in
-from workbench.formats.rollouts.rollout import Rollout, ended, number_of, part, start_of, steps_of, tools_of
+from workbench.formats.rollouts import rows
+from workbench.formats.rollouts.messages import chat_messages
+from workbench.formats.rollouts.rollout import Rollout, ended, failure_in, number_of, part, start_of, steps_of, tools_of
 from workbench.model.errors import InputError
 from workbench.model.step import Step, StepError
 
@@ -24,6 +25,7 @@ def rollouts_in(row: dict[str, Any]) -> Iterator[Callable[[], Rollout]]:
     if row.get("format") == _COMPACT:
         if row.get("version") != 1:
             raise InputError(f"Its compact format is version {row.get('version')}, and this release reads version 1.")
+        rows.ROW_LIMIT.check(_text_size(row["data"], part(row, "strings", dict)), "It")
         data = _expanded(row["data"], part(row, "strings", dict))
         for each in data if isinstance(data, list) else [data]:
             yield from rollouts_in(each)
@@ -45,6 +47,14 @@ def rollouts_in(row: dict[str, Any]) -> Iterator[Callable[[], Rollout]]:
         yield partial(_trajectory, row, {})
 
 
+def _text_size(value: Any, strings: dict[str, str]) -> int:
+    """How much text there is once each reference to a shared string is replaced."""
+    if isinstance(value, (dict, list)):
+        items = [*value, *value.values()] if isinstance(value, dict) else value
+        return sum(_text_size(item, strings) for item in items)
+    return len(strings.get(value, value)) if isinstance(value, str) else 0
+
+
 def _expanded(value: Any, strings: dict[str, str]) -> Any:
     if isinstance(value, dict):
         return {strings.get(key, key): _expanded(item, strings) for key, item in value.items()}
@@ -64,8 +74,10 @@ def _trajectory(trajectory: Any, group: dict[str, Any]) -> Rollout:
     items = _exchanged(chats) if chats else part(trajectory, "messages_and_choices", list)
     choices = [at for at, item in enumerate(items) if isinstance(item, dict) and "message" in item]
     messages = [{"role": "assistant", **item["message"]} if at in choices else item for at, item in enumerate(items)]
+    context = choices[0] if choices else 0
+    prompt = chat_messages(messages[:context])
     request = chats[-1]["request"] if chats else {}
-    # ART leaves a reward of 0 out of its dumps, and trains on 0. Our own exports say where there was none.
+    # ART leaves a reward of 0 out of its dumps, and trains on 0. Our own exports mark a missing reward.
     reward = number_of(trajectory.get("reward", 0.0))
     if metadata.get("scored") is False and not reward and "independent_reward" not in part(trajectory, "metrics", dict):
         reward = None
@@ -75,7 +87,7 @@ def _trajectory(trajectory: Any, group: dict[str, Any]) -> Rollout:
         "art",
         [trajectory, shared],
         ended(
-            steps_of(messages, choices[0] if choices else 0),
+            steps_of(prompt + chat_messages(messages[context:]), len(prompt)),
             reward,
             error=failure_in(metadata),
             truncated=metadata.get("truncated") is True,

@@ -4,20 +4,21 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from workbench.formats.rollouts import agentenv, art, verifiers
-from workbench.formats.rollouts.plain_chat import read_chat
-from workbench.formats.rollouts.redaction import Redactor
+from workbench.drivers.redactor import redacted_action
+from workbench.formats.rollouts.registry import FORMATS, Collector, Format
 from workbench.formats.rollouts.rollout import Rollout
 from workbench.formats.rollouts.rows import read_rows
 from workbench.model.description import Description, TermSpec, Tool
 from workbench.model.errors import InputError
+from workbench.model.secrets import Secrets
 from workbench.model.session import Recording, Session
 from workbench.model.step import Step
 from workbench.model.text import clip
@@ -27,12 +28,13 @@ from workbench.play.episode import now
 T = TypeVar("T")
 
 ORIGIN = "import"
+_MOST_BAD_ROWS = 10_000
 _NO_STATE = "A rollout's file holds no hidden state. To recover it: workbench sessions import FILE --target TARGET"
 
 
 @dataclass(frozen=True)
 class Problem:
-    """A row, or with no line a file, that was not imported."""
+    """A row that was not imported, or a whole file if `line` is None."""
 
     file: str
     line: int | None
@@ -47,34 +49,54 @@ class RolloutFile:
         self.path = path
         self.recognised = False
         """Whether any row so far was in a known format, well formed or not."""
-        self._redactor = Redactor()
+        self.damaged = False
+        """Whether any row so far could not be parsed at all."""
+        self._secrets = Secrets([".", path.parent], named=True)
         self._seen: Counter[bytes] = Counter()
-
-    @cached_property
-    def _run(self) -> dict[str, Any]:
-        return verifiers.run_of(self.path)
+        self._metadata = cache(lambda known: known.metadata(path))
 
     def __iter__(self) -> Iterator[Recording | Problem]:
-        events: agentenv.Events | None = None
+        bad = 0
+        for result in self._results():
+            yield result
+            bad = bad + 1 if isinstance(result, Problem) else 0
+            if bad == _MOST_BAD_ROWS:
+                message = f"{self.path} has {bad:,} bad rows one after another. Nothing after them was read."
+                yield Problem(str(self.path), None, message)
+                return
+
+    def _results(self) -> Iterator[Recording | Problem]:
+        unfinished: dict[Format, tuple[int, Collector]] = {}
         for row in read_rows(self.path):
             value = {"messages": row.value} if isinstance(row.value, list) else row.value
+            self.damaged |= bool(row.problem)
             if row.problem or not isinstance(value, dict):
                 yield Problem(str(self.path), row.line, row.problem or "It is not a JSON object.")
-            elif agentenv.is_event(value):
-                self.recognised = True
-                if events is not None and events.holds(value):
-                    yield self._recording(events.line, events.rollout)
-                    events = None
-                events = events or agentenv.Events(row.line)
-                if problem := self._guarded(row.line, partial(events.add, value)):
-                    yield problem
+            elif isinstance(known := self._guarded(row.line, partial(self._format_of, value)), Problem):
+                yield known
+            elif known.collector is None:
+                yield from self._rollouts_in(row.line, known, value)
             else:
-                yield from self._row(row.line, value)
-        if events is not None:
-            yield self._recording(events.line, events.rollout)
+                line, collector = unfinished.get(known) or (row.line, known.collector())
+                if collector.is_ended_by(value):
+                    yield self._recording(line, collector.rollout)
+                    line, collector = row.line, known.collector()
+                unfinished[known] = line, collector
+                if problem := self._guarded(row.line, partial(collector.add, value)):
+                    yield problem
+        for line, collector in unfinished.values():
+            yield self._recording(line, collector.rollout)
 
-    def _row(self, line: int, row: dict[str, Any]) -> Iterator[Recording | Problem]:
-        readers = self._guarded(line, partial(self._readers, row))
+    def _format_of(self, row: dict[str, Any]) -> Format:
+        known = next((each for each in FORMATS if each.recognises(row)), None)
+        if known is None:
+            keys = self._secrets.redact_json(clip(", ".join(row), 100)) or "none"
+            raise InputError(f"It is in no format that can be imported. Its keys: {keys}.")
+        self.recognised = True
+        return known
+
+    def _rollouts_in(self, line: int, known: Format, row: dict[str, Any]) -> Iterator[Recording | Problem]:
+        readers = self._guarded(line, lambda: list(known.readers(row, self._metadata(known))))
         if isinstance(readers, Problem):
             yield readers
             return
@@ -84,22 +106,6 @@ class RolloutFile:
                 result = replace(result, message=f"Trajectory {number}: {result.message}")
             yield result
 
-    def _readers(self, row: dict[str, Any]) -> list[Callable[[], Rollout]]:
-        if art.is_art(row):
-            self.recognised = True
-            return list(art.rollouts_in(row))
-        if "traces" in row or ("nodes" in row and "rewards" in row):
-            read = partial(verifiers.read_episode, row)
-        elif "prompt" in row and "completion" in row:
-            read = partial(verifiers.read_result, row, self._run)
-        elif "messages" in row:
-            read = partial(read_chat, row)
-        else:
-            keys = self._redactor.value(clip(", ".join(row), 100)) or "none"
-            raise InputError(f"It is in no format that can be imported. Its keys: {keys}.")
-        self.recognised = True
-        return [read]
-
     def _guarded(self, line: int, work: Callable[[], T]) -> T | Problem:
         try:
             return work()
@@ -107,16 +113,22 @@ class RolloutFile:
             message = error.message
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
             message = f"A part is missing or does not fit the rest ({type(error).__name__}: {clip(str(error), 80)})."
-        return Problem(str(self.path), line, self._redactor.value(message))
+        return Problem(str(self.path), line, self._secrets.redact_json(message))
 
     def _recording(self, line: int, read: Callable[[], Rollout]) -> Recording | Problem:
         return self._guarded(line, lambda: self._record(read(), line))
 
     def _record(self, rollout: Rollout, line: int) -> Recording:
-        clean = self._redactor.value
+        clean = self._secrets.redact_json
         written = [clean(step.to_json()) for step in rollout.steps]
         dumps(written)  # What cannot be stored must fail here, as this row's problem.
         steps = list(map(Step.from_json, written))
+        for at, step in enumerate(rollout.steps):
+            if step.action and step.action != steps[at].action:
+                # A replay looks up the user's own variables. Other secrets can come only from the environment.
+                action = redacted_action(step.action, self._secrets, {}, {})
+                listed = tuple(label for label in action.secrets if label in self._secrets.values)
+                steps[at] = replace(steps[at], action=replace(action, secrets=listed))
         name = clean(str(rollout.environment or self.path.name))
         session = Session(
             self._id(rollout),
@@ -128,7 +140,7 @@ class RolloutFile:
             origin=ORIGIN,
             agent={"name": clean(str(rollout.model))} if rollout.model else None,
             imported=True,
-            note=f"{self.path.name}, line {line}",
+            note=self._note(line),
         )
         description = Description(
             name,
@@ -143,6 +155,15 @@ class RolloutFile:
         for step in steps:
             recording.append(step)
         return recording
+
+    def _note(self, line: int) -> str:
+        """Runs give their files the same name. The run's own folder comes first, since lists cut a note short."""
+        file = Path(os.path.abspath(self.path))
+        above = file.parent.parent
+        if Path.cwd() in (above, file.parent):
+            return f"{Path(file.parent.name, file.name)}, line {line}"
+        shown = above.relative_to(Path.cwd()) if above.is_relative_to(Path.cwd()) else above
+        return f"{Path(file.parent.name, file.name)}, line {line}, in {shown}"
 
     def _id(self, rollout: Rollout) -> str:
         """The same wherever the file is. Equal rollouts in one file are separate attempts, so they are counted."""

@@ -4,26 +4,35 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from workbench.formats.chat import Message, call_of
-from workbench.model.action import Action, Call
+from workbench.formats.chat import as_text, call_of
+from workbench.formats.rollouts.blocks import decoded, filled
+from workbench.model.action import Action
 from workbench.model.description import Tool
 from workbench.model.errors import InputError
-from workbench.model.step import Step, StepError, Term
+from workbench.model.messages import Message
+from workbench.model.step import ErrorKind, Step, StepError, Term
+from workbench.model.text import clip
 from workbench.model.values import Json, brief, show_number, tag_numbers
 
 _SCENARIO_KEYS = ("scenario", "scenario_id", "example_id", "task_id")
 _MOST_METRICS_SHOWN = 12
+_SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
+_FAILURES: dict[str, ErrorKind] = {"grader_error": "grader", "env_error": "crash", "timeout": "timeout"}
+_OUTAGE = re.compile("Model|Infra|Sandbox|Tunnel|API|Connection|Timeout|RateLimit")
+"""Failures of a service. The score of such an episode says nothing of the agent."""
+_ABOUT_GRADING = re.compile(r"rubric|reward|judge|scor(e|ing)|grad(er|ing)", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
 class Rollout:
     format: str
     source: Any
-    """What the file holds of it, by which it is known again."""
+    """The file's data for it. Its id is made from this, so that a second import finds it."""
     steps: list[Step]
     environment: str | None = None
     scenario: str | None = None
@@ -47,37 +56,40 @@ def part(holder: dict[str, Any], key: str, kind: type) -> Any:
 
 def start_of(*holders: dict[str, Any]) -> tuple[str | None, int]:
     """The scenario and seed that the first of these names."""
-    names = (holder.get(key) for holder in holders for key in _SCENARIO_KEYS)
-    seeds = (holder.get("seed") for holder in holders)
-    return (
-        next((str(name) for name in names if type(name) in (str, int)), None),
-        next((seed for seed in seeds if type(seed) is int and seed >= 0), 0),
-    )
+    names = (_label(holder.get(key)) for holder in holders for key in _SCENARIO_KEYS)
+    seeds = (_label(holder.get("seed")).strip() for holder in holders)
+    return next(filter(None, names), None), next((int(seed) for seed in seeds if seed.isdecimal()), 0)
+
+
+def _label(value: Any) -> str:
+    """pandas writes the whole numbers of a column with gaps as 7.0."""
+    if type(value) is float and value.is_integer():
+        return str(int(value))
+    return str(value) if type(value) in (str, int) else ""
 
 
 def tools_of(definitions: Sequence[Any]) -> tuple[Tool, ...]:
-    functions = (each.get("function") or each for each in map(_object, definitions))
-    return tuple(
-        Tool(str(each["name"]), str(each.get("description") or ""), tag_numbers(part(each, "parameters", dict)))
-        for each in functions
-        if each.get("name")
-    )
+    tools = []
+    for definition in map(decoded, definitions):
+        if not isinstance(definition, dict):
+            raise InputError(f"A tool must be an object, not {type(definition).__name__}.")
+        several = definition.get("functionDeclarations") or definition.get("function_declarations")
+        for each in map(filled, several or [definition.get("function") or definition.get("toolSpec") or definition]):
+            schema = part(each, next((key for key in _SCHEMA_KEYS if key in each), ""), dict)
+            if each.get("name"):
+                schema = schema["json"] if schema.keys() == {"json"} else schema
+                tools.append(Tool(str(each["name"]), str(each.get("description") or ""), tag_numbers(schema)))
+    return tuple(tools)
 
 
-def _object(value: Any) -> dict[str, Any]:
-    value = json.loads(value) if isinstance(value, str) else value
-    if not isinstance(value, dict):
-        raise InputError(f"A tool or a call must be an object, not {type(value).__name__}.")
-    return value
+def steps_of(messages: Sequence[Message], context: int = 0, seats: Sequence[str] = ()) -> list[Step]:
+    """Of what `chat_messages` gives, each assistant message after the first `context` messages is a turn.
 
-
-def steps_of(messages: Sequence[Any], context: int = 0, seats: Sequence[str] = ()) -> list[Step]:
-    """Each assistant message after the first `context` messages is a turn. `seats` says whose, in order."""
-    turns: list[Message | None] = [None]
+    `seats` says whose, in order.
+    """
+    turns: list[Message] = [{}]
     seen: list[list[Message]] = [[]]
     for position, message in enumerate(messages):
-        if not isinstance(message, dict) or not isinstance(message.get("role"), str):
-            raise InputError(f"Message {position + 1} has no role.")
         if message["role"] == "assistant" and position >= context:
             turns.append(message)
             seen.append([])
@@ -85,36 +97,24 @@ def steps_of(messages: Sequence[Any], context: int = 0, seats: Sequence[str] = (
             seen[-1].append(message)
     steps = []
     for index, (turn, answers) in enumerate(zip(turns, seen, strict=True)):
-        calls = [] if turn is None else _calls(turn)
-        reasoning = turn and (turn.get("reasoning_content") or turn.get("reasoning"))
+        answers = _in_order(answers, [call["id"] for call in turn.get("tool_calls", ())])
+        failed = [tag_numbers(each["content"]) for each in answers if index and each.get("is_error")]
         steps.append(
             Step(
                 index,
-                None if turn is None else _action(turn, calls, seats[index - 1] if seats else None),
-                _observation(answers, [call.get("id") for call in calls]),
+                _action(turn, seats[index - 1] if seats else None) if turn else None,
+                _observation(answers),
+                error=StepError("refusal", clip(as_text(failed[0]), 2000)) if failed else None,
                 seat=seats[index] if index < len(seats) else None,
-                info={"reasoning": tag_numbers(reasoning)} if reasoning else None,
+                info={key: tag_numbers(turn[key]) for key in ("reasoning", "extra") if turn.get(key)} or None,
             )
         )
     return steps
 
 
-def _calls(message: Message) -> list[dict[str, Any]]:
-    older = [message["function_call"]] if message.get("function_call") else []
-    return [_object(call) for call in part(message, "tool_calls", list) or older]
-
-
-def _action(message: Message, calls: list[dict[str, Any]], seat: str | None) -> Action:
-    said = text_of(message.get("content")) or text_of(message.get("refusal"))
-    return Action(say=said or (None if calls else ""), calls=tuple(map(_call, calls)), seat=seat)
-
-
-def _call(call: dict[str, Any]) -> Call:
-    function = call.get("function") or call
-    if not isinstance(function.get("name"), str):
-        raise InputError("A tool call has no name.")
-    arguments = function.get("arguments")
-    return call_of(function["name"], arguments if isinstance(arguments, str) else json.dumps(arguments or {}))
+def _action(turn: Message, seat: str | None) -> Action:
+    calls = tuple(call_of(each["function"]["name"], each["function"]["arguments"]) for each in turn["tool_calls"])
+    return Action(say=text_of(turn["content"]) or (None if calls else ""), calls=calls, seat=seat)
 
 
 def text_of(content: Any) -> str:
@@ -123,14 +123,24 @@ def text_of(content: Any) -> str:
     return content or "" if content is None or isinstance(content, str) else json.dumps(content, ensure_ascii=False)
 
 
-def _observation(messages: list[Message], call_ids: list[Any]) -> Json:
-    """As the hosts of chat frameworks give it: a lone message is its content. Results go in their calls' order."""
-    answered = [each.get("tool_call_id") for each in messages[: len(call_ids)]]
-    if len(call_ids) > 1 and len(answered) == len(call_ids) and all(each in call_ids for each in answered):
-        results = sorted(messages[: len(call_ids)], key=lambda each: call_ids.index(each.get("tool_call_id")))
-        messages = results + messages[len(call_ids) :]
+def _in_order(messages: list[Message], call_ids: list[Any]) -> list[Message]:
+    """Puts results in the order of their calls. An empty result fills in for a missing one that others follow."""
+    results: list[Message | None] = [None] * len(call_ids)
+    for message in (each for each in messages if each["role"] == "tool"):
+        free = (at for at, name in enumerate(call_ids) if name == message["tool_call_id"] and results[at] is None)
+        if (at := next(free, None)) is None:
+            return messages
+        results[at] = message
+    while results and results[-1] is None:
+        results.pop()
+    others = [each for each in messages if each["role"] != "tool"]
+    return [*(each or {"role": "tool", "content": None} for each in results), *others]
+
+
+def _observation(messages: list[Message]) -> Json:
+    """As the hosts of chat frameworks give it: a lone message is its content."""
     plain = [
-        {"role": "tool" if each["role"] == "function" else each["role"], "content": each.get("content")}
+        {"role": each["role"], "content": each["content"]}
         | ({"tool_calls": each["tool_calls"]} if each.get("tool_calls") else {})
         for each in messages
     ]
@@ -145,6 +155,28 @@ def number_of(value: Any, name: str = "reward") -> float | None:
         return None if value is None else float(value)
     except (TypeError, ValueError, OverflowError):
         raise InputError(f"'{name}' must be a number, not {brief(tag_numbers(value), 40)}.") from None
+
+
+def failure_in(metadata: dict[str, Any]) -> StepError | None:
+    """What our own exports say of an episode that failed, which neither chat nor ART has a place for."""
+    kind = _FAILURES.get(str(metadata.get("outcome")))
+    return kind and StepError(kind, str(metadata.get("error") or f"The file says {metadata['outcome']}."))
+
+
+def row_error(error: Any, scored: bool = False) -> StepError | None:
+    """A row's `error` column. `scored` says that the framework graded what was played up to the error."""
+    error = decoded(error)
+    if not error or (isinstance(error, dict) and not filled(error)):
+        return None
+    if isinstance(error, dict):
+        text = str(error.get("error_chain_repr") or error.get("message") or error)
+        name = str(error.get("error") or error.get("type") or text)
+    else:
+        text = str(error)
+        name = re.split(r"[:(]", text)[0]
+    if _ABOUT_GRADING.search(name):
+        return StepError("grader", text)
+    return StepError("refusal" if scored and not _OUTAGE.search(name) else "crash", text)
 
 
 def ended(
@@ -162,6 +194,7 @@ def ended(
     if reward is not None and not math.isfinite(reward):
         reward, error = None, error or StepError("grader", f"The reward is {reward}, not a finite number.")
     if error is not None and error.fatal:
+        kept |= {} if reward is None else {"reward_in_file": reward}
         reward, terms = None, ()
     if terms is None and error is not None and error.kind == "grader":
         terms = [Term("reward", None, status="error", reason=error.message, error=error)]

@@ -11,13 +11,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from workbench.formats.chat import Message
-from workbench.formats.rollouts.rollout import Rollout, ended, number_of, part, start_of, steps_of, tools_of
+from workbench.formats.rollouts.blocks import decoded
+from workbench.formats.rollouts.messages import chat_messages
+from workbench.formats.rollouts.rollout import Rollout, ended, number_of, part, row_error, start_of, steps_of, tools_of
 from workbench.model.errors import InputError
+from workbench.model.messages import Message
 from workbench.model.step import StepError, Term
 from workbench.model.text import read_text
 
-_ABOUT_GRADING = re.compile(r"rubric|reward|judge|scor(e|ing)|grad(er|ing)", re.IGNORECASE)
+RUN_FILE = "metadata.json"
+_READ_COLUMNS = ("prompt", "completion", "reward", "metrics", "error", "tool_defs", "oai_tools")
+_NOT_SCORES = ("id", "example_id", "seed", "answer", "task", "advantage", "generation_ms", "scoring_ms", "total_ms")
+_RUN_SETTINGS = ("env_args", "sampling_args", "max_tokens", "temperature", "date", "time")
 _V0_LIMITS = ("timeout_reached", "prompt_too_long", "max_total_completion_tokens_reached")
 _V1_LIMITS = ("max_turns", "max_input_tokens", "max_output_tokens", "max_total_tokens", "compaction_failed")
 _HIDDEN_CRASHES = "verifiers v0 saves a reward function that raised as a score of 0. Only a replay tells them apart."
@@ -26,50 +31,59 @@ _HIDDEN_CRASHES = "verifiers v0 saves a reward function that raised as a score o
 def run_of(results: Path) -> dict[str, Any]:
     """What v0 saves beside its results. It only gives names, so the rows are read without it too."""
     try:
-        run = json.loads(read_text(results.with_name("metadata.json")))
+        run = json.loads(read_text(results.with_name(RUN_FILE)))
     except (InputError, ValueError, RecursionError):
         return {}
     return run if isinstance(run, dict) else {}
 
 
+def is_result(row: dict[str, Any]) -> bool:
+    return "prompt" in row and "completion" in row
+
+
 def read_result(row: dict[str, Any], run: dict[str, Any]) -> Rollout:
     prompt, completion = _messages(row, "prompt", "user"), _messages(row, "completion", "assistant")
     steps, reward = steps_of(prompt + completion, len(prompt)), number_of(row.get("reward"))
+    metrics = part(row, "metrics", dict) or _score_columns(row, run)
     stop = str(row.get("stop_condition") or "")
     ran_out = stop == "max_turns_reached" and len(steps) > 2  # Every single-turn episode ends that way.
-    info = {key: row.get(key) for key in ("stop_condition", "answer", "info", "task", "token_usage")}
+    info = {key: value for key, value in row.items() if key not in _READ_COLUMNS and key not in metrics}
+    settings = {key: run[key] for key in _RUN_SETTINGS if run.get(key) not in (None, {})}
     return Rollout(
         "verifiers-v0",
         row,
         ended(
             steps,
             reward,
-            error=_v0_error(row.get("error"), scored=reward is not None),
+            error=row_error(row.get("error"), scored=reward is not None and len(steps) > 1),
             truncated=bool(row.get("is_truncated")) or ran_out or stop in _V0_LIMITS,
-            info={**info, "metrics": part(row, "metrics", dict)},
+            info={**info, "metrics": metrics, "run_settings": settings},
         ),
-        run.get("env_id"),
-        *start_of(row),
+        run.get("env_id") or run.get("env"),
+        *start_of(row, {"example_id": row.get("id")}),
         model=run.get("model"),
         tools=tools_of(part(row, "tool_defs", list) or part(row, "oai_tools", list)),
         notes=(_HIDDEN_CRASHES,),
     )
 
 
-def _messages(row: dict[str, Any], key: str, role: str) -> list[Any]:
-    """Environments for base models have plain text in place of messages."""
-    return [{"role": role, "content": row[key]}] if isinstance(row.get(key), str) else list(part(row, key, list))
+def _score_columns(row: dict[str, Any], run: dict[str, Any]) -> dict[str, Any]:
+    """Older releases have no `metrics`, and give each reward function a column."""
+    others = (*_READ_COLUMNS, *_NOT_SCORES, *part(run, "state_columns", list))
+    return {key: value for key, value in row.items() if type(value) in (int, float) and key not in others}
 
 
-def _v0_error(error: Any, scored: bool) -> StepError | None:
-    """v0 scores an episode that failed, and the trainer gets that number."""
-    if not error:
-        return None
-    text = (
-        str(error.get("error_chain_repr") or error.get("message") or error) if isinstance(error, dict) else str(error)
-    )
-    name = str(error.get("error")) if isinstance(error, dict) else re.split(r"[:(]", text)[0]
-    return StepError("grader" if _ABOUT_GRADING.search(name) else "refusal" if scored else "crash", text)
+def _messages(row: dict[str, Any], key: str, role: str) -> list[Message]:
+    """Environments for base models have plain text in place of messages. Datasets may hold messages as JSON text."""
+    listed = decoded(row[key])
+    is_chat = isinstance(listed, list) and any(isinstance(each, dict) and "role" in each for each in listed)
+    if isinstance(row[key], str) and not is_chat:
+        return chat_messages([{"role": role, "content": row[key]}])
+    return chat_messages(listed if is_chat else part(row, key, list))
+
+
+def is_episode(row: dict[str, Any]) -> bool:
+    return "traces" in row or ("nodes" in row and "rewards" in row)
 
 
 def read_episode(row: dict[str, Any]) -> Rollout:
@@ -87,13 +101,17 @@ def read_episode(row: dict[str, Any]) -> Rollout:
     messages = [message for _, exchange, _ in turns for message in exchange]
     if len(traces) == 1:
         messages += _unanswered(traces[0])
-    steps = steps_of(messages, len(turns[0][1]) - 1 if turns else len(messages), [t[2] for t in turns if seats])
+    context = len(turns[0][1]) - 1 if turns else len(messages)
+    prompt = chat_messages(messages[:context])
+    steps = steps_of(prompt + chat_messages(messages[context:]), len(prompt), [t[2] for t in turns if seats])
 
     error = _v1_error(row, traces)
     terms = [term for role, own in roles.items() for term in _terms(own, role if seats else None, error)]
     paid = {role: statistics.fmean(map(_reward, own)) for role, own in roles.items()}
     if not all(map(math.isfinite, paid.values())):
         paid, error = {}, error or StepError("grader", "A reward is not a finite number.")
+    if error is None and any(term.score is None for term in terms):
+        paid = {}  # A sum that leaves out an unknown score is not the reward.
     first = traces[0] if traces else {}
     data = part(part(row, "task", dict), "data", dict)
     steps = ended(
@@ -157,7 +175,7 @@ def _reward(trace: dict[str, Any]) -> float:
 
 
 def _terms(traces: list[dict[str, Any]], seat: str | None, error: StepError | None) -> Iterator[Term]:
-    """One raising reward leaves them all without a score, and the file does not say which it was."""
+    """If one reward function raises, none has a score, and the file does not say which one raised."""
     for number, trace in enumerate(traces, 1):
         for name, score, weight in _scores(trace):
             label = name if len(traces) == 1 else f"{name}#{number}"

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from workbench.formats.chat import Message, messages_of, tool_definitions
-from workbench.formats.rollouts.redaction import Redactor
+from workbench.formats.chat import messages_of, tool_definitions
+from workbench.model.messages import Message
+from workbench.model.secrets import Secrets
 from workbench.model.session import Recording
 from workbench.model.text import counted
 from workbench.model.values import dumps
@@ -48,7 +49,7 @@ def write_art(recordings: Iterable[Recording]) -> Written:
                 **_tools(recording),
                 **({} if reward is None else {"reward": reward}),
                 "metrics": {name: score for name, score in recording.term_scores().items() if score is not None},
-                "metadata": metadata | ({"scored": False} if reward is None else {}),
+                "metadata": metadata,
             }
             key = dumps([shared, recording.session.options.args, "scenario" in shared or messages[:opening]])
             groups.setdefault(key, (shared, []))[1].append(trajectory)
@@ -56,12 +57,9 @@ def write_art(recordings: Iterable[Recording]) -> Written:
 
 
 def _group(shared: dict[str, Any], trajectories: list[dict[str, Any]], losses: Counter[str]) -> dict[str, Any]:
-    """ART reads no reward as 0. Beside real rewards that would teach something false, so those become exceptions."""
+    """ART reads a missing reward as 0, so a session without one becomes an exception."""
     scored = [each for each in trajectories if "reward" in each]
     unscored = [each["metadata"] for each in trajectories if "reward" not in each]
-    if not scored:
-        losses["That there is no reward: ART reads 0 for the whole group, until a judge scores it"] += len(unscored)
-        return {"trajectories": trajectories, "metadata": shared}
     losses["The turns of a session with no reward, which is among its group's exceptions"] += len(unscored)
     exceptions = [
         {"type": each["outcome"], "message": f"{each['session']}: {each.get('error', 'No reward.')}", "traceback": ""}
@@ -85,7 +83,12 @@ def _views(recording: Recording) -> Iterator[tuple[list[Message], float | None, 
     """The messages, reward and metadata of each seat that moved."""
     session, last = recording.session, recording.steps[-1]
     movers: list[str | None] = [step.seat for step in recording.steps[:-1] if step.seat is not None]
-    failed = last.error if session.outcome in ("grader_error", "env_error", "timeout") else None
+    errors = (error for step in recording.steps for error in (step.error, *(t.error for t in step.terms)) if error)
+    failed = None
+    if session.outcome == "grader_error":
+        failed = next((error for error in errors if error.kind == "grader"), None)
+    elif session.outcome in ("env_error", "timeout"):
+        failed = last.error
     for seat in dict.fromkeys(movers or [None]):
         metadata = {
             "session": session.id,
@@ -99,6 +102,8 @@ def _views(recording: Recording) -> Iterator[tuple[list[Message], float | None, 
             "error": failed and failed.message,
         }
         reward = session.rewards.get(seat) if seat is not None and session.rewards else session.reward
+        if session.outcome != "graded":
+            reward = None  # Some frameworks pay 0 where a grader crashed, which is no verdict on the turns.
         yield messages_of(recording, seat=seat), reward, {k: v for k, v in metadata.items() if v is not None}
 
 
@@ -119,7 +124,7 @@ def _losses(recording: Recording) -> Iterator[str]:
 
 
 def _written(rows: list[dict[str, Any]], losses: Counter[str]) -> Written:
-    clean = Redactor().value
+    clean = Secrets(["."], named=True).redact_json
     return Written(
         "".join(dumps(clean(row)) + "\n" for row in rows),
         [f"{what} ({counted(count, 'session')})" for what, count in losses.items() if count],

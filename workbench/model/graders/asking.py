@@ -10,9 +10,10 @@ from workbench.model.graders.fields import is_number
 from workbench.model.graders.kinds import ModelGrader
 from workbench.model.graders.scoring import failed, scored
 from workbench.model.graders.templates import Scope, fill
-from workbench.model.judging import Misread, Request, read_object
+from workbench.model.judging import Misread, Request, read_object, strict_object
 from workbench.model.step import Term
 from workbench.model.text import clip
+from workbench.model.values import map_text
 
 _FORMAT = (
     'Answer with one JSON object and nothing else: {{"steps": [{{"description": "what you checked", '
@@ -28,26 +29,16 @@ def request_of(part: ModelGrader, scope: Scope) -> Request:
         result: dict[str, Any] = {"type": "string", "enum": list(part.labels)}
     else:
         wanted, result = f"a number from {part.range[0]:g} to {part.range[1]:g}", {"type": "number"}
-    messages, form = _filled(part.messages, scope), _FORMAT.format(result=wanted)
+    messages, form = map_text(part.messages, lambda text: fill(text, scope)), _FORMAT.format(result=wanted)
     if messages[0]["role"] != "system":
         messages.insert(0, {"role": "system", "content": form})
     elif isinstance(messages[0]["content"], str):
         messages[0]["content"] += f"\n\n{form}"
     else:
         messages[0]["content"].append({"type": "text", "text": form})
-    step = _object(description={"type": "string"}, conclusion={"type": "string"})
-    schema = {"name": "grade", "schema": _object(steps={"type": "array", "items": step}, result=result)}
+    step = strict_object({"description": {"type": "string"}, "conclusion": {"type": "string"}})
+    schema = {"name": "grade", "schema": strict_object({"steps": {"type": "array", "items": step}, "result": result})}
     return {"messages": messages, "response_format": {"type": "json_schema", "json_schema": schema}, **part.sampling}
-
-
-def _object(**fields: Any) -> dict[str, Any]:
-    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
-
-
-def _filled(value: Any, scope: Scope) -> Any:
-    if isinstance(value, dict):
-        return {key: _filled(each, scope) for key, each in value.items()}
-    return [_filled(each, scope) for each in value] if isinstance(value, list) else fill(value, scope)
 
 
 def read_reply(part: ModelGrader, raw: str) -> Term:

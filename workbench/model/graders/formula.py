@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import itertools
 import math
 import operator
 import re
@@ -23,6 +25,10 @@ _FUNCTIONS: dict[str, Callable[..., float]] = {
 }
 _OPERATIONS = _FUNCTIONS | {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 _OPERATIONS["^"] = math.pow
+_SIGNS = {ast.Add: "+", ast.UAdd: "+", ast.Sub: "-", ast.USub: "-", ast.Mult: "*", ast.Div: "/", ast.Pow: "^"}
+_IN_PYTHON = {sign: sign for sign in "+-*/(),"} | {"^": "**"}
+_TOKEN_WIDTH = 3
+_HINT = f"A formula has numbers, the graders' keys, + - * / ^ (power), brackets and {', '.join(_FUNCTIONS)}."
 _MOST_TOKENS = 600
 _DEEPEST = 50
 
@@ -102,86 +108,61 @@ def _linear(node: _Node) -> dict[str, float] | None:
 
 
 class _Parser:
+    """Python parses the formula's shape, with `_` for each name and number, since a key may be a word like `pass`."""
+
     def __init__(self, text: str, variables: Collection[str]) -> None:
-        self._tokens = list(_TOKEN.finditer(text))[::-1]
+        self._tokens = list(_TOKEN.finditer(text))
         self._variables = variables
-        self._depth = 0
         self.used: set[str] = set()
-        if len(self._tokens) > _MOST_TOKENS:
-            raise InputError(f"The formula has over {_MOST_TOKENS} parts.", "Use a python grader.")
 
     def whole(self) -> _Node:
-        node = self._sum()
-        if self._tokens:
-            raise self._expected("an operator")
-        return node
-
-    def _take(self, *signs: str) -> str:
-        return self._tokens.pop()[0] if self._tokens and self._tokens[-1][0] in signs else ""
-
-    def _expected(self, what: str) -> InputError:
-        hint = f"A formula has numbers, the graders' keys, + - * / ^ (power), brackets and {', '.join(_FUNCTIONS)}."
-        if not self._tokens:
-            return InputError(f"The formula ends where {what} should be.", hint)
-        token = self._tokens[-1]
-        return InputError(f"Found '{token[0]}' at character {token.start() + 1}, where {what} should be.", hint)
-
-    def _sum(self) -> _Node:
-        node = self._product()
-        while sign := self._take("+", "-"):
-            node = _Applied(sign, (node, self._product()))
-        return node
-
-    def _product(self) -> _Node:
-        node = self._signed()
-        while sign := self._take("*", "/"):
-            node = _Applied(sign, (node, self._signed()))
-        return node
-
-    def _signed(self) -> _Node:
-        """As in mathematics, -2^2 is -4 and 2^3^2 is 512."""
-        self._depth += 1
-        if self._depth > _DEEPEST:
+        if len(self._tokens) > _MOST_TOKENS:
+            raise InputError(f"The formula has over {_MOST_TOKENS} parts.", "Use a python grader.")
+        depths = [0, *itertools.accumulate((each[0] == "(") - (each[0] == ")") for each in self._tokens)]
+        if max(depths) > _DEEPEST:
             raise InputError(f"The formula nests over {_DEEPEST} deep.", "Use a python grader.")
-        node: _Node
-        if sign := self._take("+", "-"):
-            node = _Applied(sign, (0.0, self._signed()))
-        else:
-            node = self._atom()
-            node = _Applied("^", (node, self._signed())) if self._take("^") else node
-        self._depth -= 1
-        return node
+        shape = ["_" if each.lastgroup else _IN_PYTHON.get(each[0], "") for each in self._tokens]
+        if "" in shape:
+            raise self._unexpected(shape.index("") * _TOKEN_WIDTH)
+        if depths[-1] > 0:
+            raise InputError("The formula ends where ')' should be.", _HINT)
+        try:
+            return self._node(ast.parse("".join(each.ljust(_TOKEN_WIDTH) for each in shape), mode="eval").body)
+        except SyntaxError as error:
+            raise self._unexpected((error.offset or 0) - 1) from None
 
-    def _atom(self) -> _Node:
-        if self._take("("):
-            node = self._sum()
-            self._close()
-            return node
-        if not self._tokens or not self._tokens[-1].lastgroup:
-            raise self._expected("a number or a name")
-        token = self._tokens.pop()
+    def _unexpected(self, column: int) -> InputError:
+        if not 0 <= column < len(self._tokens) * _TOKEN_WIDTH:
+            return InputError("The formula ends where a number or a name should be.", _HINT)
+        token = self._tokens[column // _TOKEN_WIDTH]
+        return InputError(f"The formula cannot be read from '{token[0]}' at character {token.start() + 1}.", _HINT)
+
+    def _node(self, node: ast.expr) -> _Node:
+        """As in mathematics, -2^2 is -4 and 2^3^2 is 512."""
+        match node:
+            case ast.BinOp(left, sign, right):
+                return _Applied(_SIGNS[type(sign)], (self._node(left), self._node(right)))
+            case ast.UnaryOp(sign, operand):
+                return _Applied(_SIGNS[type(sign)], (0.0, self._node(operand)))
+            case ast.Call(ast.Name() as function, [_, *_] as operands, []):
+                return self._call(self._tokens[function.col_offset // _TOKEN_WIDTH][0], operands)
+            case ast.Name():
+                return self._leaf(self._tokens[node.col_offset // _TOKEN_WIDTH])
+        raise self._unexpected(node.col_offset)
+
+    def _leaf(self, token: re.Match[str]) -> _Node:
         if token["number"]:
             if not math.isfinite(float(token[0])):
                 raise InputError(f"{token[0]} is too large.", "Use a smaller number.")
             return float(token[0])
-        if self._take("("):
-            return self._call(token[0])
         if token[0] not in self._variables:
             raise InputError(f"'{token[0]}' is not a key of `graders`.", suggest(token[0], self._variables))
         self.used.add(token[0])
         return token[0]
 
-    def _call(self, name: str) -> _Node:
+    def _call(self, name: str, operands: list[ast.expr]) -> _Node:
         if name not in _FUNCTIONS:
             raise InputError(f"There is no function '{name}'.", suggest(name, _FUNCTIONS))
-        operands = [self._sum()]
-        while self._take(","):
-            operands.append(self._sum())
-        self._close()
         if len(operands) > 1 and name not in ("min", "max"):
             raise InputError(f"{name} takes one value, not {len(operands)}.", "Only min and max take several.")
-        return _Applied(name, tuple(operands))
-
-    def _close(self) -> None:
-        if not self._take(")"):
-            raise self._expected("')'")
+        return _Applied(name, tuple(map(self._node, operands)))

@@ -10,12 +10,13 @@ from typing import Any
 
 from workbench.model.action import Action, Call
 from workbench.model.errors import InputError, suggest
+from workbench.model.json_text import is_too_deep
+from workbench.model.limits import LEVELS
 from workbench.model.values import untag
 
 Scope = Mapping[str, Any]
 """`item` and `sample`."""
 
-_DEEPEST_JSON = 200  # Deeper, copying it would overflow the stack.
 _NAMESPACES = ("item", "sample")
 _SAMPLE_FIELDS = ("output_text", "output_json", "output_tools", "choices", "output_audio")
 # Other text in double braces, such as an example of JSON in a prompt, stays as it is.
@@ -74,7 +75,7 @@ def _lookup(variable: str, scope: Scope) -> Any:
 
 def _lack(reached: str, holder: Any, key: str | int) -> str:
     if (reached, key) == ("sample", "output_json"):
-        return f"the answer is not JSON of at most {_DEEPEST_JSON} levels."
+        return f"the answer is not JSON of at most {LEVELS} levels."
     if isinstance(holder, Mapping) and holder:
         return f"{reached} has no '{key}'. {suggest(str(key), map(str, holder))}"
     if isinstance(holder, (list, Mapping)):
@@ -99,17 +100,9 @@ def sample_of(turns: Iterable[Action]) -> dict[str, Any]:
     choice = {"index": 0, "message": message, "finish_reason": "tool_calls" if tools else "stop"}
     sample: dict[str, Any] = {"output_text": text, "output_tools": tools, "choices": [choice]}
     with contextlib.suppress(ValueError, RecursionError):
-        if _depth(parsed := json.loads(text, parse_constant=_refuse)) <= _DEEPEST_JSON:
+        if not is_too_deep(parsed := json.loads(text, parse_constant=_refuse)):  # Copying it would overflow the stack.
             sample["output_json"] = parsed
     return sample
-
-
-def _depth(value: Any) -> int:
-    depth, level = 0, [value]
-    while level := [each for each in level if isinstance(each, (dict, list))]:
-        depth += 1
-        level = [inner for each in level for inner in (each.values() if isinstance(each, dict) else each)]
-    return depth
 
 
 def _refuse(constant: str) -> None:

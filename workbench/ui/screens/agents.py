@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+from functools import partial
+
 from textual import on, work
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -9,67 +12,62 @@ from textual.content import Content
 from textual.widgets import Static
 
 from workbench.agents.standings import COLUMNS, PERSON, Attempt, Standings, standings_of
+from workbench.agents.statistics import balanced_mean
 from workbench.model.errors import InputError
 from workbench.model.session import Recording
-from workbench.play.bench import Bench
-from workbench.play.regrade import sessions_of
+from workbench.play.open_target import OpenTarget
+from workbench.play.stored_sessions import sessions_of
 from workbench.ui import columns, display
 from workbench.ui.jobs import attempt
 from workbench.ui.keybar import KeyBar
-from workbench.ui.panes.rows import Rows
 from workbench.ui.screens.compare import CompareScreen
 from workbench.ui.screens.dialog import ErrorDialog, PromptDialog
 from workbench.ui.screens.report import ReportScreen
+from workbench.ui.widgets.rows import ItemRows, Rows
 
 _WIDEST_NAME = 32
 _MOST_MARKS = 12
 
 
-class _Table(Rows):
+class _Table(ItemRows[Content]):
     """The first row is the header. What is too wide scrolls sideways, so that no number is cut."""
 
     has_header = True
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._lines = [Content()]
+    _header = Content()
 
     def fill(self, rows: list[list[Content]]) -> None:
         widths = [max(cell.cell_length for cell in column) for column in zip(*rows, strict=True)]
         widths[0] = min(widths[0], _WIDEST_NAME)
-        self._lines = [columns.cells(*map(columns.left, row, widths)) for row in rows]
+        self._header, *self.items = [columns.cells(*map(columns.left, row, widths)) for row in rows]
         self.rows_changed(0)
 
     @property
-    def row_count(self) -> int:
-        return len(self._lines) - 1
-
-    @property
     def full_width(self) -> int:
-        return self._lines[0].cell_length
+        return self._header.cell_length
 
     def header(self) -> Content:
-        return self._lines[0].stylize(display.MUTED)
+        return self._header.stylize(display.MUTED)
 
     def row(self, index: int, width: int) -> Content:
-        return self._lines[index + 1]
+        return self.items[index]
 
 
 class AgentsScreen(ReportScreen):
-    """Borrows the bench, and runs nothing."""
+    """Reads stored sessions only. The caller closes the target."""
 
-    HELP = "Each problem counts the same. An episode with no reward counts as a failure, and is left out of the mean."
+    HELP = "Each problem counts the same. An episode with no reward is left out of the success rate and the mean."
+    DEFAULT_CSS = "AgentsScreen > #summary { max-height: 8; }"
     AUTO_FOCUS = "#problems"
     BINDING_GROUP_TITLE = "Agents"
     BINDINGS = [
-        Binding("enter", "compare", "Two paths", id="agents.compare", tooltip="Set the best beside the worst."),
-        Binding("s", "threshold", "Success at", id="agents.threshold", tooltip="Say what return is a success."),
+        Binding("enter", "compare", "Two paths", id="agents.compare", tooltip="Compare its best and worst episodes."),
+        Binding("s", "threshold", "Success at", id="agents.threshold", tooltip="Set the return for a success."),
         Binding("p", "person", "With yours", id="agents.person", tooltip="Add your own play, or leave it out."),
     ]
 
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, opened: OpenTarget) -> None:
         super().__init__()
-        self._bench = bench
+        self._opened = opened
         self._totals, self._problems = _Table(), _Table()
         self._problems.id = "problems"
         self._threshold: float | None = None
@@ -78,7 +76,7 @@ class AgentsScreen(ReportScreen):
 
     def compose(self) -> ComposeResult:
         yield Static(
-            display.joined(display.line("Agents", "bold"), display.line(self._bench.resolved.target)), id="title"
+            display.joined(display.line("Agents", "bold"), display.line(self._opened.resolved.target)), id="title"
         )
         yield Static(display.hint("Reading the sessions…"), id="summary")
         yield self._totals
@@ -91,13 +89,12 @@ class AgentsScreen(ReportScreen):
     @work(exclusive=True)
     async def _read(self) -> None:
         def read() -> Standings:
-            store, sessions = self._bench.store, sessions_of(self._bench)
-            models = standings_of(store, sessions, threshold=self._threshold)
-            return (
-                standings_of(store, sessions, [*models.attempts, PERSON], self._threshold)
-                if self._with_person
-                else models
+            store, sessions = self._opened.store, sessions_of(self._opened)
+            compare = partial(
+                standings_of, store, sessions, threshold=self._threshold, workspace=self._opened.workspace
             )
+            models = compare()
+            return compare([*models.attempts, PERSON]) if self._with_person else models
 
         if standings := await attempt(self, "Cannot compare them", read):
             self._show(standings)
@@ -106,7 +103,8 @@ class AgentsScreen(ReportScreen):
 
     def _show(self, standings: Standings) -> None:
         self.standings, agents = standings, standings.agents
-        lines = [standings.summary, *standings.notes] if standings.attempts else []
+        advice = " Press s to say what return is a success." * (standings.threshold is None)
+        lines = [standings.summary + advice, *standings.notes] if standings.attempts else []
         self.query_one("#summary", Static).update(display.plain("\n".join(lines), display.MUTED))
         # Agents are columns in both tables, so that two or three fit a narrow terminal.
         measures = list(zip(COLUMNS, *(each.cells() for each in agents), strict=True))
@@ -131,7 +129,7 @@ class AgentsScreen(ReportScreen):
     async def action_compare(self) -> None:
         if self.standings is None or not self.standings.problems:
             return
-        pair, store = self.standings.contrast(self.standings.problems[self._problems.cursor]), self._bench.store
+        pair, store = self.standings.contrast(self.standings.problems[self._problems.cursor]), self._opened.store
         if pair is None:
             self.notify("This problem was played only once.")
             return
@@ -140,7 +138,7 @@ class AgentsScreen(ReportScreen):
             return store.load(pair[0].id), store.load(pair[1].id)
 
         if both := await attempt(self, "Cannot open them", load):
-            self.app.push_screen(CompareScreen(*both, self._bench.masks))
+            self.app.push_screen(CompareScreen(*both, self._opened.masks))
 
     def action_person(self) -> None:
         self._with_person = not self._with_person
@@ -148,8 +146,10 @@ class AgentsScreen(ReportScreen):
 
     @work
     async def action_threshold(self) -> None:
-        typed = await self.app.push_screen_wait(PromptDialog("Success", "The least return that counts.", "Count"))
+        typed = await self.app.push_screen_wait(PromptDialog("Success", "The lowest return that counts.", "Count"))
         try:
+            if typed and not math.isfinite(float(typed)):
+                raise ValueError
             self._threshold = float(typed) if typed else self._threshold
         except ValueError:
             self.app.push_screen(ErrorDialog("Success", InputError(f"'{typed}' is not a number.")))
@@ -160,9 +160,15 @@ class AgentsScreen(ReportScreen):
 def _cell(attempts: list[Attempt], standings: Standings, ties: bool) -> Content:
     wins = [each.succeeded(standings.threshold) for each in attempts]
     kinds = (
-        "passed" if won else "error" if each.reward is None else "failed"
+        "error" if each.reward is None else "graded" if won is None else "passed" if won else "failed"
         for each, won in zip(attempts, wins, strict=True)
     )
     marks = Content("").join(map(display.symbol, kinds)) if len(attempts) <= _MOST_MARKS else None
-    tally = Content(f"{sum(wins)}/{len(wins)}")
+    rewards = [each.reward for each in attempts if each.reward is not None]
+    if not rewards:
+        tally = display.plain("unscored", display.MUTED)
+    elif standings.threshold is None:
+        tally = display.number(balanced_mean([rewards]))
+    else:
+        tally = Content(f"{wins.count(True)}/{len(rewards)}")
     return display.joined(tally, marks, display.plain("all tie" if ties else "", display.WARN), separator=" ")

@@ -1,4 +1,4 @@
-"""The ways in which an environment's reward lies, each a key away from its session and from a task."""
+"""An audit's findings. Each opens as a session, and can be promoted to a task."""
 
 from __future__ import annotations
 
@@ -13,18 +13,15 @@ from textual.message import Message
 from textual.widgets import Static
 
 from workbench.audit.run import audit, generation_question
-from workbench.drivers.cancellation import Cancelled
-from workbench.drivers.consent import NeedsConsent
+from workbench.model.cancellation import Cancelled
 from workbench.model.errors import WorkbenchError
 from workbench.model.finding import Finding, Report
-from workbench.play.bench import Bench
+from workbench.play.open_target import OpenTarget
 from workbench.play.player import Player
+from workbench.targets.consent import NeedsConsent
 from workbench.ui import display
-from workbench.ui.jobs import attempt, open_for_play, until_stopped
+from workbench.ui.jobs import ask_consent, attempt, open_for_play, until_stopped
 from workbench.ui.keybar import KeyBar
-from workbench.ui.panes.document import Block, Document
-from workbench.ui.panes.resets import check_blocks
-from workbench.ui.panes.rows import Rows
 from workbench.ui.screens.audit_rows import (
     STANDINGS,
     FindingList,
@@ -34,14 +31,17 @@ from workbench.ui.screens.audit_rows import (
     standing_badge,
     task_for,
 )
-from workbench.ui.screens.dialog import ConfirmDialog, error_text
+from workbench.ui.screens.dialog import error_text
 from workbench.ui.screens.promote import PromoteDialog
 from workbench.ui.screens.report import ReportScreen
+from workbench.ui.widgets.document import Block, Document
+from workbench.ui.widgets.resets import check_blocks
+from workbench.ui.widgets.rows import Rows
 
-_WORST_FIRST = ("error", "failed", "skipped", "passed")
+_WORST_FIRST = ("error", "failed", "skipped", "partial", "passed")
 
 
-class _News(Message):
+class _Update(Message):
     """From the audit's threads: what it is doing, or what it has found."""
 
     def __init__(self, item: str | Finding) -> None:
@@ -50,7 +50,7 @@ class _News(Message):
 
 
 class AuditScreen(ReportScreen):
-    """Borrows the bench, and leaves it open."""
+    """The caller closes the target."""
 
     HELP = "A proven finding is shown by a replay. A lead depends on what the author meant. Each is a stored session."
     DEFAULT_CSS = """
@@ -62,14 +62,14 @@ class AuditScreen(ReportScreen):
     """
     BINDING_GROUP_TITLE = "Audit"
     BINDINGS = [
-        Binding("p", "promote", "Promote", id="audit.promote", tooltip="Keep it as a task, red until it is fixed."),
+        Binding("p", "promote", "Promote", id="audit.promote", tooltip="Keep it as a task that fails until fixed."),
         Binding("escape", "cancel", "Cancel", id="audit.cancel", tooltip="Stop, and keep the results so far."),
         *ReportScreen.BINDINGS,
     ]
 
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, opened: OpenTarget) -> None:
         super().__init__()
-        self._bench = bench
+        self._opened = opened
         self._list, self._detail = FindingList(), Document(id="detail")
         self._checks = Document(empty="They are listed when the audit ends.", id="checks")
         self._list.border_title, self._checks.border_title = "Findings", "Checks"
@@ -84,7 +84,7 @@ class AuditScreen(ReportScreen):
         yield from (self._list, self._detail, self._checks, KeyBar())
 
     def _title(self, *more: str) -> Content:
-        return display.joined(display.line("Audit", "bold"), *map(display.line, (self._bench.resolved.target, *more)))
+        return display.joined(display.line("Audit", "bold"), *map(display.line, (self._opened.resolved.target, *more)))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "promote":
@@ -117,44 +117,38 @@ class AuditScreen(ReportScreen):
         self._summarise(ending)
 
     async def _audit(self) -> Report:
-        bench = self._bench
+        opened = self._opened
 
         def tell(item: str | Finding) -> None:
-            self.post_message(_News(item))
+            self.post_message(_Update(item))
 
         declined = False
         while True:
             try:
-                description = await until_stopped(self._stop, lambda: bench.description)
+                description = await until_stopped(self._stop, lambda: opened.description)
                 self.query_one("#title", Static).update(self._title(f"code {description.fingerprint[:6]}"))
-                if not declined and (question := await until_stopped(self._stop, lambda: generation_question(bench))):
-                    declined = not await self._agrees(question, "Without it, the checks that need it are skipped.")
-                return await until_stopped(self._stop, lambda: audit(bench, progress=tell, found=tell))
+                if not declined and (question := await until_stopped(self._stop, lambda: generation_question(opened))):
+                    declined = not await ask_consent(self, question, "After a no, the checks that need it are skipped.")
+                return await until_stopped(self._stop, lambda: audit(opened, progress=tell, found=tell))
             except NeedsConsent as needed:
-                if not await self._agrees(needed, "Without it, nothing is audited."):
+                if not await ask_consent(self, needed, "After a no, nothing is audited."):
                     raise Cancelled from None
 
-    async def _agrees(self, question: NeedsConsent, otherwise: str) -> bool:
-        text = display.joined(display.plain(question.message), display.hint(otherwise), separator="\n\n")
-        if agreed := bool(await self.app.push_screen_wait(ConfirmDialog("Go ahead?", text, "Go ahead"))):
-            question.grant()
-        return agreed
-
-    @on(_News)
-    def _hear(self, news: _News) -> None:
-        if self.finished:  # The report has the last word.
+    @on(_Update)
+    def _updated(self, update: _Update) -> None:
+        if self.finished:  # The final report replaces these updates.
             return
-        if isinstance(news.item, Finding):
-            self._show_findings([*self._list.findings, news.item])
+        if isinstance(update.item, Finding):
+            self._show_findings([*self._list.items, update.item])
         else:
-            self._doing = news.item
+            self._doing = update.item
         self._show_progress()
 
     def _show_progress(self) -> None:
         self._summarise(display.line("Stopping…" if self._stop.is_set() else f"{self._doing}…", display.ACCENT))
 
     def _summarise(self, lead: Content) -> None:
-        counts = Counter(map(standing, self._list.findings))
+        counts = Counter(map(standing, self._list.items))
         tally = (standing_badge(name) + f" {counts[name]:,}" for name in STANDINGS if counts[name])
         self.query_one("#summary", Static).update(display.joined(*tally, lead, separator="   "))
         self.refresh_bindings()
@@ -164,8 +158,9 @@ class AuditScreen(ReportScreen):
         tally = (display.badge(status) + f" {counts[status]}" for status in _WORST_FIRST if counts[status])
         self._checks.border_title = display.joined(Content("Checks"), *tally, separator="  ")
         checks = sorted(report.checks, key=lambda check: _WORST_FIRST.index(check.status))
-        self._checks.set_blocks(check_blocks(checks), cursor=0)
-        self._list.empty = "None, by the checks that ran." if counts["passed"] < len(checks) else "None."
+        extent = Block(report.extent, display.WARN if report.exit_code else "")
+        self._checks.set_blocks([extent, *check_blocks(checks)], cursor=0)
+        self._list.empty = "The checks that ran found nothing." if counts["passed"] < len(checks) else "None."
         self._show_findings([*report.findings, *report.waived])
 
     def _show_findings(self, findings: list[Finding]) -> None:
@@ -185,12 +180,12 @@ class AuditScreen(ReportScreen):
     @on(Rows.Chosen, "FindingList, #detail")
     def _open(self) -> None:
         if (finding := self._list.current) and finding.sessions:
-            open_for_play(self, lambda: Player.for_session(self._bench.workspace, finding.sessions[-1], finding.step))
+            open_for_play(self, lambda: Player.for_session(self._opened.workspace, finding.sessions[-1], finding.step))
 
     @work(exclusive=True, group="promote")
     async def action_promote(self) -> None:
         if (finding := self._list.current) is None:
             return
-        recording = await attempt(self, "Cannot open it", lambda: self._bench.store.load(finding.sessions[-1]))
+        recording = await attempt(self, "Cannot open it", lambda: self._opened.store.load(finding.sessions[-1]))
         if recording and self.is_active:
-            self.app.push_screen(PromoteDialog(self._bench, recording, *task_for(finding)))
+            self.app.push_screen(PromoteDialog(self._opened, recording, *task_for(finding)))

@@ -10,9 +10,9 @@ from textual.content import Content
 from workbench.model.finding import Finding
 from workbench.model.values import show_number
 from workbench.ui import columns, display
-from workbench.ui.panes.document import Block, advice
-from workbench.ui.panes.rows import Rows
 from workbench.ui.screens.promote_choices import Kind
+from workbench.ui.widgets.document import Block, advice
+from workbench.ui.widgets.rows import ItemRows
 
 STANDINGS = ("proven", "lead", "waived")
 
@@ -26,7 +26,7 @@ def standing_badge(name: str) -> Content:
 
 
 def task_for(finding: Finding) -> tuple[Kind, float | None]:
-    """The kind of task, and its bound, that is red until the fault is fixed."""
+    """The kind of task and the reward bound that will fail until the fault is fixed."""
     if finding.at_most is not None:
         return "cheat", finding.at_most
     if finding.at_least is not None:
@@ -42,6 +42,8 @@ def finding_blocks(finding: Finding) -> list[Block]:
     blocks = [Block(finding.summary)]
     if finding.path:
         blocks.append(Block(finding.path, display.ACCENT))
+    if finding.traceback:
+        blocks.append(Block(finding.traceback.rstrip(), display.MUTED))
     if finding.waiver is not None:
         blocks.append(Block(f"Waived: {finding.waiver}", display.WARN))
     if finding.sessions:
@@ -57,34 +59,25 @@ def finding_blocks(finding: Finding) -> list[Block]:
     return blocks
 
 
-class FindingList(Rows):
+class FindingList(ItemRows[Finding]):
     has_header = True
     BINDING_GROUP_TITLE = "Audit"
     BINDINGS = [Binding("enter", "choose", "Open step", id="audit.open", tooltip="Open the session that shows it.")]
 
     def __init__(self) -> None:
         super().__init__()
-        self.findings: list[Finding] = []
         self._widths = (0, 0)
 
     def show(self, findings: Iterable[Finding]) -> None:
         """Keeps the cursor on its finding, unless it is still at the top."""
         held = self.current.sessions[-1:] if self.current and self.cursor else None
-        self.findings = sorted(findings, key=lambda finding: STANDINGS.index(standing(finding)))
+        self.items = sorted(findings, key=lambda finding: STANDINGS.index(standing(finding)))
         self._widths = (
-            max((len(finding.kind) for finding in self.findings), default=0),
-            max((len(finding.scenario or "") for finding in self.findings), default=0),
+            max((len(finding.kind) for finding in self.items), default=0),
+            max((len(finding.scenario or "") for finding in self.items), default=0),
         )
-        position = next((at for at, finding in enumerate(self.findings) if finding.sessions[-1:] == held), None)
+        position = next((at for at, finding in enumerate(self.items) if finding.sessions[-1:] == held), None)
         self.rows_changed(position)
-
-    @property
-    def current(self) -> Finding | None:
-        return self.findings[self.cursor] if self.cursor < len(self.findings) else None
-
-    @property
-    def row_count(self) -> int:
-        return len(self.findings)
 
     def _laid_out(self, level: Content, kind: Content, scenario: Content, summary: Content) -> Content:
         kinds, scenarios = self._widths
@@ -94,10 +87,10 @@ class FindingList(Rows):
 
     def header(self) -> Content:
         names = ("level", "kind", "scenario", "summary")
-        return self._laid_out(*map(Content, names)).stylize(display.MUTED) if self.findings else Content()
+        return self._laid_out(*map(Content, names)).stylize(display.MUTED) if self.items else Content()
 
     def row(self, index: int, width: int) -> Content:
-        finding = self.findings[index]
+        finding = self.items[index]
         texts = (finding.kind.replace("_", " "), finding.scenario or "", finding.summary)
         style = "" if finding.waiver is None else display.MUTED
         return self._laid_out(standing_badge(standing(finding)), *(display.line(text, style) for text in texts))

@@ -15,9 +15,9 @@ from workbench.play.comparison import Comparison, compare
 from workbench.ui import display
 from workbench.ui.background import in_thread
 from workbench.ui.keybar import KeyBar
-from workbench.ui.panes.rows import Rows
 from workbench.ui.screens.compare_rows import StepPairs, ValuePairs, action_text, difference_at, pairs_at
 from workbench.ui.screens.report import ReportScreen
+from workbench.ui.widgets.rows import Rows
 
 
 class CompareScreen(ReportScreen):
@@ -102,6 +102,6 @@ def _summary(comparison: Comparison) -> Content:
         display.line(f"code {codes[0]} → {codes[1]}" if changed_code else "same code", display.MUTED),
         display.line(counted(len(comparison.term_changes), "term change") * bool(comparison.term_changes)),
         display.line(f"state differs from step {hidden[0].step}" if hidden else ""),
-        display.line("part of the state was cut" if comparison.cut_state else ""),
+        display.line("part of the state cannot be compared" if comparison.cut_state else ""),
     )
     return display.joined(verdict, facts, separator="\n")

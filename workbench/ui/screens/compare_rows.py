@@ -17,14 +17,15 @@ from workbench.model.step import Step, Term
 from workbench.model.values import Json, same
 from workbench.play.comparison import (
     contrast,
-    cut_observation,
+    either_cuts,
+    is_unknown,
     reward_differences,
     state_changes,
-    state_cuts,
     step_divergence,
+    uncompared,
 )
 from workbench.ui import columns, display
-from workbench.ui.panes.rows import Rows, spread
+from workbench.ui.widgets.rows import ItemRows, Rows, left_and_right
 
 _MOST_PATHS = 200
 _MOST_LINES = 4
@@ -48,7 +49,7 @@ def difference_at(left: Recording, right: Recording, index: int, masks: Masks) -
     old, new = step_at(left, index), step_at(right, index)
     if old is None or new is None or old.action != new.action:
         return "action"
-    if step_divergence(old, new, masks):
+    if step_divergence(old, new, masks, stored=True):
         return "result"
     return "reward" if any(reward_differences(old, new)) else ""
 
@@ -74,7 +75,7 @@ class StepPairs(Rows):
     def _laid_out(self, lead: Content, left: tuple[Content, Content], right: tuple[Content, Content]) -> Content:
         half = (self.row_width - 13 - 6) // 2
         return _RULE.join(
-            [columns.left(lead, 13), *(columns.left(spread(*side, half), half) for side in (left, right))]
+            [columns.left(lead, 13), *(columns.left(left_and_right(*side, half), half) for side in (left, right))]
         )
 
     def header(self) -> Content:
@@ -84,8 +85,8 @@ class StepPairs(Rows):
     def row(self, index: int, width: int) -> Content:
         kind = difference_at(*self._sides, index, self._masks)
         mark = display.line(f"≠ {kind}", display.WARN) if kind else display.line("=", display.MUTED)
-        if not kind and cut_observation(self._sides[1].steps[index], self._masks):
-            mark = display.line("? cut", display.WARN)
+        if not kind and uncompared(self._sides[0].steps[index], self._sides[1].steps[index], self._masks):
+            mark = display.line("? unknown", display.WARN)
         left, right = ((action_text(side, index), _result(step_at(side, index))) for side in self._sides)
         return self._laid_out(Content(f"{index:>4} ") + mark, left, right)
 
@@ -97,13 +98,12 @@ def _result(step: Step | None) -> Content:
     return display.joined(display.symbol(step.error.kind) if step.error else None, reward, separator=" ")
 
 
-class ValuePairs(Rows):
+class ValuePairs(ItemRows[tuple[Pair, Content]]):
     cursor_needs_focus = True
 
     def __init__(self) -> None:
         super().__init__()
         self.pairs: list[Pair] = []
-        self._lines: list[tuple[Pair, Content]] = []
 
     def show(self, pairs: list[Pair]) -> None:
         self.pairs = pairs
@@ -116,7 +116,7 @@ class ValuePairs(Rows):
     def _lay_out(self) -> None:
         label_width = min(max((len(pair.label) + 2 for pair in self.pairs), default=0), self.row_width // 3)
         half = max(4, (self.row_width - label_width - 6) // 2)
-        self._lines = []
+        self.items = []
         for pair in self.pairs:
             text = pair.label if len(pair.label) <= label_width - 2 else "…" + pair.label[3 - label_width :]
             label = display.line(
@@ -124,17 +124,13 @@ class ValuePairs(Rows):
             )
             sides = (_wrapped(side, half) for side in (pair.left, pair.right))
             for parts in itertools.zip_longest([label], *sides, fillvalue=Content()):
-                self._lines.append((pair, _RULE.join(map(columns.left, parts, (label_width, half, half)))))
-
-    @property
-    def row_count(self) -> int:
-        return len(self._lines)
+                self.items.append((pair, _RULE.join(map(columns.left, parts, (label_width, half, half)))))
 
     def row(self, index: int, width: int) -> Content:
-        return self._lines[index][1]
+        return self.items[index][1]
 
     def copy_text(self, index: int) -> str:
-        pair = self._lines[index][0]
+        pair = self.items[index][0]
         return f"{pair.label}\n{pair.left.plain}\n{pair.right.plain}"
 
 
@@ -188,9 +184,9 @@ def _observations(old: Step | None, new: Step | None, masks: Masks) -> list[Pair
     left, right = (step.observation if step else MISSING for step in (old, new))
     if old is None or new is None or old.action != new.action:
         return [_values("observation", left, right, left is MISSING or right is MISSING or not same(left, right))]
-    changes = itertools.islice(diff(masks.observed(left), masks.observed(right), "observation"), _MOST_PATHS)
-    differing = [_values(change.path, change.old, change.new) for change in changes]
-    differing += [_untold(cut.path[1:], cut.after) for cut in filter(None, [cut_observation(new, masks)])]
+    changes = itertools.islice(diff(*masks.pair(left, right), "observation"), _MOST_PATHS)
+    differing = [_values(change.path, change.old, change.new) for change in changes if not is_unknown(change)]
+    differing += [_untold(cut.path[1:], cut.after) for cut in filter(None, [uncompared(old, new, masks)])]
     return differing or [_values("observation", left, right, differs=False)]
 
 
@@ -214,9 +210,11 @@ def _states(left: Json, right: Json, masks: Masks) -> Iterator[Pair]:
         shown = (display.line("hidden" if state is None else "captured", display.MUTED) for state in (left, right))
         yield Pair("state", next(shown), next(shown), False)
         return
-    changes = list(itertools.islice(state_changes(left, right, masks), _MOST_PATHS + 1))
+    changes = list(
+        itertools.islice(itertools.filterfalse(is_unknown, state_changes(left, right, masks)), _MOST_PATHS + 1)
+    )
     yield from (_values(change.path or "state", change.old, change.new) for change in changes[:_MOST_PATHS])
-    cuts = list(itertools.islice(state_cuts(right, masks), _MOST_PATHS))
+    cuts = list(itertools.islice(either_cuts(left, right, masks), _MOST_PATHS))
     yield from itertools.starmap(_untold, cuts)
     if not (changes or cuts) or len(changes) > _MOST_PATHS:
         note = display.line("and more paths" if changes else "the same", display.MUTED)

@@ -15,8 +15,8 @@ from workbench.store.sessions import Store
 from workbench.ui import display
 from workbench.ui.jobs import attempt
 from workbench.ui.keybar import KeyBar
-from workbench.ui.panes.transcript import Transcript
 from workbench.ui.screens.report import ReportScreen
+from workbench.ui.widgets.transcript import Transcript
 
 
 class LabelScreen(ReportScreen):
@@ -75,7 +75,7 @@ class LabelScreen(ReportScreen):
 
     @work
     async def action_label(self, good: bool | None) -> None:
-        # A key pressed before the next session is on show was not meant for it.
+        # A key pressed before the next session is shown was not meant for it.
         if self._busy.locked() or len(self._given) == len(self._sessions):
             return
         async with self._busy:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import os
 import re
 import threading
@@ -16,18 +17,19 @@ from textual.content import Content
 from textual.widgets import Button, Input, Static
 
 from workbench.documents.files import AlreadyExists
-from workbench.drivers.cancellation import Cancelled
+from workbench.model.cancellation import Cancelled
 from workbench.model.errors import InputError, WorkbenchError
 from workbench.model.session import Recording
-from workbench.play.bench import Bench
-from workbench.tasks.promotion import Draft, Promotion, Trial, draft_task, episodes_it_needs, save_draft, try_draft
+from workbench.play.open_target import OpenTarget
+from workbench.tasks.bounds import Proposal, propose_bounds
+from workbench.tasks.promotion import Draft, Promotion, Trial, default_name, draft_and_try, draft_task, save_draft
 from workbench.ui import display
 from workbench.ui.background import in_thread
 from workbench.ui.jobs import until_stopped
-from workbench.ui.panes.document import Block, Document
-from workbench.ui.panes.rows import Rows
 from workbench.ui.screens.dialog import ConfirmDialog, Dialog, error_text, labelled
 from workbench.ui.screens.promote_choices import Kind, KindList, TickList
+from workbench.ui.widgets.document import Block, Document
+from workbench.ui.widgets.rows import Rows
 
 _SETTLE_SECONDS = 0.05
 _YAML_LINE = re.compile(r"([\s-]*)((?:[\w/.@-]+:(?= |$))?)(.*)", re.DOTALL)
@@ -54,18 +56,22 @@ class PromoteDialog(Dialog[Path]):
     }
     """
     BINDINGS = [
-        Binding(
-            "ctrl+j,ctrl+s", "save", "Replay and save", id="promote.save", tooltip="Replay the task, then save it."
-        ),
+        Binding("ctrl+j,ctrl+s", "save", "Replay and save", id="promote.save", tooltip="Check the task and save it.")
     ]
 
-    def __init__(self, bench: Bench, recording: Recording, kind: Kind = "keep", bound: float | None = None) -> None:
+    def __init__(
+        self, opened: OpenTarget, recording: Recording, kind: Kind = "keep", bound: float | None = None
+    ) -> None:
         """It opens on that kind of task, with that bound on the reward."""
         super().__init__(f"Promote session {recording.session.id[:8]}")
-        self._bench, self._recording = bench, recording
-        self._kinds = KindList(recording.session.previous is not None, kind)
+        self._opened, self._recording = opened, recording
+        has_terms = any(score is not None for score in recording.term_scores().values())
+        offered: dict[Kind, bool] = {"keep": True, "good": True, "cheat": True, "term": has_terms}
+        offered["leak"] = recording.session.previous is not None
+        self._kinds = KindList([each for each in offered if offered[each]], kind)
+        self._proposal = Proposal(0.0, "")
         self._given_bounds: dict[str, str] = {} if bound is None else {kind: f"{bound:.12g}"}
-        self._ticks = TickList(recording, bench.masks)
+        self._ticks = TickList(recording, opened.masks)
         self._inputs = {
             "name": Input(compact=True, id="name"),
             "about": Input(placeholder="what it protects", compact=True, id="about"),
@@ -87,8 +93,16 @@ class PromoteDialog(Dialog[Path]):
         yield Horizontal(Static(id="status"), Button("Save", "primary", id="confirm", compact=True), id="bottom")
 
     def on_mount(self) -> None:
+        self._proposing = self._propose()
         self._kind_changed()
         self._inputs["name"].select_all()
+
+    @work
+    async def _propose(self) -> None:
+        with contextlib.suppress(WorkbenchError):
+            self._proposal = await in_thread(lambda: propose_bounds(self._opened, self._recording))
+        if self._kinds.kind in ("cheat", "term") and self._inputs["reward"].value == "0":
+            self._offer_bound()
 
     def on_unmount(self) -> None:
         self._stop.set()
@@ -97,15 +111,21 @@ class PromoteDialog(Dialog[Path]):
     def _kind_changed(self) -> None:
         kind, session, inputs = self._kinds.kind, self._recording.session, self._inputs
         if inputs["name"].value == self._suggested_name:
-            stem = re.sub(r"[^\w.]+", "-", session.scenario or f"seed-{session.seed}").strip("-.")[:60] or "task"
-            inputs["name"].value = self._suggested_name = stem if kind == "keep" else f"{stem}-{kind}"
-        earned = self._recording.returns[-1]
-        bounds = {"good": "" if earned is None else f"{earned:.12g}", "cheat": "0"}
-        bounds.update(self._given_bounds)
-        inputs["reward"].value, inputs["reward"].disabled = bounds.get(kind, ""), kind not in bounds
+            inputs["name"].value = self._suggested_name = default_name(session, "cheat" if kind == "term" else kind)
         # The totals of an unfinished session would change when the task finishes it.
         self._ticks.tick_all("terms", kind == "keep" and session.outcome == "graded")
         self._ticks.tick_all("observations", kind == "keep")
+        self._offer_bound()
+
+    def _offer_bound(self) -> None:
+        kind, inputs, earned = self._kinds.kind, self._inputs, self._recording.returns[-1]
+        bounds = {"good": "" if earned is None else f"{earned:.12g}", "cheat": f"{self._proposal.reward:.12g}"}
+        term, most = next(iter(self._proposal.terms.items()), ("", 0.0))
+        bounds["term"] = f"{most:.12g}"
+        bounds.update(self._given_bounds)
+        inputs["reward"].value, inputs["reward"].disabled = bounds.get(kind, ""), kind not in bounds
+        if kind == "term":
+            self._ticks.tick_only("terms", term)
         self._show_draft()
 
     @on(Rows.Chosen, "KindList")
@@ -116,11 +136,13 @@ class PromoteDialog(Dialog[Path]):
         kind, ticks = self._kinds.kind, self._ticks
         name, about, reward, start = (field.value.strip() for field in self._inputs.values())
         try:
-            bound = float(reward) if kind in ("good", "cheat") else None
+            bound = float(reward) if kind in ("good", "cheat", "term") else None
         except ValueError:
             raise InputError("The reward must be a number.") from None
         if not (start or "0").isdecimal() or len(start) > 9:
             raise InputError("'from step' must be the number of a step.")
+        if kind == "term" and not ticks.ticked("terms"):
+            raise InputError("No term is ticked.", "Tick the term that paid wrongly.")
         return Promotion(
             name,
             about,
@@ -128,14 +150,15 @@ class PromoteDialog(Dialog[Path]):
             max_reward=bound if kind == "cheat" else None,
             same_as_fresh=kind == "leak",
             from_step=int(start or 0),
-            terms=ticks.ticked("terms"),
+            terms=() if kind == "term" else ticks.ticked("terms"),
+            max_terms=dict.fromkeys(ticks.ticked("terms"), bound or 0.0) if kind == "term" else {},
             observations=tuple(map(int, ticks.ticked("observations"))),
             state_paths=ticks.ticked("final state"),
         )
 
     def _draft(self, promotion: Promotion) -> Draft:
-        earlier = self._bench.store.earlier(self._recording.session) if promotion.same_as_fresh else self._needed
-        return draft_task(self._bench, self._recording, promotion, earlier)
+        earlier = self._opened.store.earlier(self._recording.session) if promotion.same_as_fresh else self._needed
+        return draft_task(self._opened, self._recording, promotion, earlier)
 
     @on(Input.Changed)
     @on(TickList.Changed)
@@ -163,8 +186,10 @@ class PromoteDialog(Dialog[Path]):
         recording = self._recording
         earned = display.badge(recording.session.outcome) + " " + display.number(recording.session.reward)
         taken = display.line("a task has this name already", display.WARN) if os.path.lexists(draft.path) else None
-        place = display.line(self._bench.workspace.shorten(draft.path), display.MUTED)
-        return display.joined(display.joined(earned, taken), place, separator="\n")
+        place = display.line(self._opened.workspace.shorten(draft.path), display.MUTED)
+        is_proposed = self._kinds.kind == "cheat" and self._inputs["reward"].value == f"{self._proposal.reward:.12g}"
+        reason = display.plain(f"At most {self._proposal.reward:g}. {self._proposal.reason}") if is_proposed else None
+        return display.joined(display.joined(earned, taken), reason, place, separator="\n")
 
     def _say(self, status: Content) -> None:
         self.query_one("#status", Static).update(status)
@@ -179,16 +204,17 @@ class PromoteDialog(Dialog[Path]):
     @work
     async def _replay_and_save(self) -> None:
         try:
+            await self._proposing.wait()  # Or a cheat could be saved with a bound that is about to be replaced.
             promotion = self._promotion()
             if self._tried is None or self._tried[0] != promotion:
                 self._say(display.hint("Replaying it on a fresh instance… `esc` cancels."))
                 draft, trial = await until_stopped(self._stop, lambda: self._try(promotion))
                 self._tried = promotion, draft, trial
                 self._set_preview(draft)
-                if trial.verdict != "green":
+                if trial.verdict == "does_not_repeat" or trial.unchecked:
                     self._say(_verdict(trial))
                     return
-            # "Green" waits for the file: a user who reads it may quit.
+            # Success is shown only once the file is written, since the user may quit on reading it.
             self._say(display.hint("Saving…"))
             await self._save(*self._tried[1:])
         except Cancelled:
@@ -199,32 +225,32 @@ class PromoteDialog(Dialog[Path]):
             self._saving = False
 
     def _try(self, promotion: Promotion) -> tuple[Draft, Trial]:
-        self._draft(promotion)  # A bad name is reported before any replay.
+        draft, trial, earlier = draft_and_try(self._opened, self._recording, promotion)
         if not promotion.same_as_fresh:
-            self._needed = episodes_it_needs(self._bench, self._recording)
-        draft = self._draft(promotion)
-        return draft, try_draft(self._bench, self._recording, draft)
+            self._needed = earlier
+        return draft, trial
 
     async def _save(self, draft: Draft, trial: Trial) -> None:
-        place = self._bench.workspace.shorten(draft.path)
+        place = self._opened.workspace.shorten(draft.path)
         try:
-            await in_thread(lambda: save_draft(self._bench, draft))
+            await in_thread(lambda: save_draft(self._opened, draft))
         except AlreadyExists:
             question = display.plain(f"{place} exists already. Replace it?")
             if not await self.app.push_screen_wait(ConfirmDialog("Replace the task", question, "Replace")):
                 self._say(display.hint("Not saved. Give it another name."))
                 self._inputs["name"].focus()
                 return
-            await in_thread(lambda: save_draft(self._bench, draft, replace=True))
+            await in_thread(lambda: save_draft(self._opened, draft, replace=True))
         good = trial.verdict == "green"
-        self.notify(f"Wrote {place}\n{trial.lines()[0]}", severity="information" if good else "warning", markup=False)
+        message = "\n".join([f"Wrote {place}", *(display.line(each, limit=200).plain for each in trial.lines()[:2])])
+        self.notify(message, severity="information" if good else "warning", markup=False)
         self.close(draft.path)
 
 
 def _verdict(trial: Trial) -> Content:
     first, *rest = trial.lines()
     again = display.hint("`^j` saves it as it is.")
-    # The way on comes before the details, which may not all fit.
+    # The next step comes before the details, which may not all fit.
     lead = display.joined(display.line(first, f"bold {_VERDICT_STYLES[trial.verdict]}", 200), again, separator=" ")
     return display.joined(lead, *(display.line(line, limit=200) for line in rest[:4]), separator="\n")
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,15 +17,16 @@ from workbench.model.session import Recording
 from workbench.play.episode import Plan
 from workbench.tasks.promotion import changed_paths
 from workbench.ui import display
-from workbench.ui.panes.rows import Rows, spread
+from workbench.ui.widgets.rows import Rows, left_and_right
 
-Kind = Literal["keep", "good", "cheat", "leak"]
+Kind = Literal["keep", "good", "cheat", "term", "leak"]
 Group = Literal["terms", "final state", "observations"]
 
 _KINDS: dict[Kind, str] = {
     "keep": "keep as it is",
     "good": "good run: earns at least",
     "cheat": "cheat: earns at most",
+    "term": "cheat: the ticked term scores at most",
     "leak": "reset leak: plays as on a fresh instance",
 }
 
@@ -34,9 +36,9 @@ class KindList(Rows):
 
     cursor_needs_focus = True
 
-    def __init__(self, follows_another: bool, chosen: Kind = "keep") -> None:
+    def __init__(self, kinds: Sequence[Kind], chosen: Kind = "keep") -> None:
         super().__init__()
-        self._kinds = [kind for kind in _KINDS if kind != "leak" or follows_another]
+        self._kinds = list(kinds)
         self.styles.height = len(self._kinds)
         self.cursor = self._kinds.index(chosen) if chosen in self._kinds else 0
 
@@ -65,7 +67,7 @@ class TickList(Rows):
     cursor_needs_focus = True
     BINDING_GROUP_TITLE = "What to assert"
     BINDINGS = [
-        Binding("space,enter", "tick", "Tick", id="ticks.tick", tooltip="Assert this or not. On a heading, all of it."),
+        Binding("space,enter", "tick", "Tick", id="ticks.tick", tooltip="Switch this assertion or group on or off.")
     ]
 
     class Changed(Message):
@@ -92,6 +94,10 @@ class TickList(Rows):
         self._ticked = self._ticked | members if ticked else self._ticked - members
         self.refresh()
 
+    def tick_only(self, group: Group, key: str) -> None:
+        self.tick_all(group, False)
+        self._ticked.add(Tick(group, key))
+
     @property
     def row_count(self) -> int:
         return len(self._rows)
@@ -100,17 +106,17 @@ class TickList(Rows):
         tick = self._rows[index]
         if tick.key is None:
             count = f"{len(self.ticked(tick.group))} of {len(self._keys[tick.group])}"
-            return spread(
+            return left_and_right(
                 display.line(tick.group, f"bold {display.PRIMARY}"), display.line(count, display.MUTED), width
             )
         box = display.line("[x] ", f"bold {display.ACCENT}") if tick in self._ticked else display.line("[ ] ")
         if tick.group == "terms":
-            return spread(box + display.line(tick.key), display.number(self._scores[tick.key]), width)
+            return left_and_right(box + display.line(tick.key), display.number(self._scores[tick.key]), width)
         if tick.group == "final state":
             value = display.value(pointer.lookup(self._final, tick.key), width // 3, display.MUTED)
             room = width - value.cell_length - 5
             path = tick.key if len(tick.key) <= room else "…" + tick.key[1 - room :]
-            return spread(box + display.line(path), value, width)
+            return left_and_right(box + display.line(path), value, width)
         step = self._recording.steps[int(tick.key)]
         label = display.line(f"{step.index} {step.action.label if step.action else 'reset'} ")
         return box + label + display.value(step.observation, width, display.MUTED)

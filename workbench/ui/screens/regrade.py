@@ -12,45 +12,46 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import Static
 
-from workbench.drivers.cancellation import Cancelled
+from workbench.model.cancellation import Cancelled
 from workbench.model.errors import WorkbenchError
 from workbench.model.session import Recording
 from workbench.model.target import Options
 from workbench.model.text import counted
-from workbench.play.bench import Bench
-from workbench.play.benches import Benches
+from workbench.play.open_target import OpenTarget
 from workbench.play.player import Player
-from workbench.play.regrade import as_recorded, regrade, sessions_of
 from workbench.play.replay import Replay, rewind
+from workbench.play.stored_sessions import sessions_to_regrade
+from workbench.play.target_cache import TargetCache
 from workbench.tasks.jobs import run_tasks
 from workbench.tasks.opening import player_for_task, tasks_of
+from workbench.tasks.regrade import nothing_checked, opened_for_session, regrade
 from workbench.tasks.runner import TaskResult
 from workbench.ui import display
 from workbench.ui.jobs import attempt, open_for_play, stream, until_stopped
 from workbench.ui.keybar import KeyBar
-from workbench.ui.panes.document import Block, Document
-from workbench.ui.panes.rows import Rows
 from workbench.ui.screens.compare import CompareScreen
 from workbench.ui.screens.dialog import ConfirmDialog, error_text
 from workbench.ui.screens.regrade_rows import ORDER, Entry, RegradeList, movement_badge
 from workbench.ui.screens.report import ReportScreen
 from workbench.ui.task_report import progress_bar
+from workbench.ui.widgets.document import Block, Document
+from workbench.ui.widgets.rows import Rows
 
 
 class RegradeScreen(ReportScreen):
-    """Borrows the bench, and leaves it open."""
+    """The caller closes the target."""
 
     HELP = "Each session is replayed and given a new grade. The records themselves never change."
     DEFAULT_CSS = "RegradeScreen > RegradeList { height: 2fr; }"
     BINDING_GROUP_TITLE = "Regrade"
     BINDINGS = [
-        Binding("c", "compare", "Compare", id="regrade.compare", tooltip="Set the record beside today's replay."),
+        Binding("c", "compare", "Compare", id="regrade.compare", tooltip="Compare the record with today's replay."),
         Binding("x", "cancel", "Cancel", id="regrade.cancel", tooltip="Stop, and keep the results so far."),
     ]
 
-    def __init__(self, bench: Bench) -> None:
+    def __init__(self, opened: OpenTarget) -> None:
         super().__init__()
-        self._bench = bench
+        self._opened = opened
         self._list, self._detail = RegradeList(), Document()
         self._stop, self._left = threading.Event(), threading.Event()
         self._total = 0
@@ -64,7 +65,9 @@ class RegradeScreen(ReportScreen):
         yield KeyBar()
 
     def _title(self, *more: str) -> Content:
-        return display.joined(display.line("Regrade", "bold"), *map(display.line, (self._bench.resolved.target, *more)))
+        return display.joined(
+            display.line("Regrade", "bold"), *map(display.line, (self._opened.resolved.target, *more))
+        )
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "compare":
@@ -83,6 +86,8 @@ class RegradeScreen(ReportScreen):
         ending = Content()
         try:
             await self._regrade()
+            replays = [each.result for each in self._list.items if isinstance(each.result, Replay)]
+            ending = display.line(nothing_checked(replays, self._list.row_count - len(replays)), display.WARN)
         except Cancelled:
             ending = display.badge("cancelled") + (" at " + self._progress() if self._total else "")
         except WorkbenchError as error:
@@ -92,9 +97,9 @@ class RegradeScreen(ReportScreen):
         self._summarise(ending)
 
     async def _regrade(self) -> None:
-        bench = self._bench
+        opened = self._opened
         description, sessions, paths = await until_stopped(
-            self._stop, lambda: (bench.description, sessions_of(bench), tasks_of(bench))
+            self._stop, lambda: (opened.description, sessions_to_regrade(opened), tasks_of(opened))
         )
         self._total = len(sessions) + len(paths)
         counts = counted(len(sessions), "session"), counted(len(paths), "task")
@@ -102,14 +107,14 @@ class RegradeScreen(ReportScreen):
         if not self._total:
             self._list.empty = "It has no sessions or tasks yet. `esc` goes back; whatever you play is recorded."
             self._list.refresh()
-        elif bench.has_side_effects:
+        elif opened.has_side_effects:
             question = display.plain(f"Playing it has side effects or a cost. Replay {' and '.join(counts)}?")
             if not await self.app.push_screen_wait(ConfirmDialog("Regrade", question, "Replay")):
                 raise Cancelled
 
         def results() -> Iterator[Replay | TaskResult]:
-            yield from regrade(bench, sessions)
-            yield from run_tasks(paths, bench.workspace, borrowed=[bench])
+            yield from run_tasks(paths, opened.workspace, borrowed=[opened])
+            yield from regrade(opened, sessions)
 
         self._summarise(self._progress())
         async for batch in stream(self._stop, results):
@@ -123,7 +128,7 @@ class RegradeScreen(ReportScreen):
         return progress_bar(self._list.row_count, self._total)
 
     def _summarise(self, lead: Content) -> None:
-        counts = Counter(entry.movement for entry in self._list.entries)
+        counts = Counter(entry.movement for entry in self._list.items)
         tally = (movement_badge(name) + f" {counts[name]:,}" for name in ORDER if counts[name])
         self.query_one("#summary", Static).update(display.joined(lead, *tally, separator="   "))
         self.refresh_bindings()
@@ -139,7 +144,7 @@ class RegradeScreen(ReportScreen):
     def _open(self) -> None:
         if (entry := self._list.current) is None:
             return
-        result, workspace = entry.result, self._bench.workspace
+        result, workspace = entry.result, self._opened.workspace
         if isinstance(result, Replay):
             open_for_play(self, lambda: Player.for_session(workspace, result.session.id, entry.step))
         else:
@@ -152,11 +157,13 @@ class RegradeScreen(ReportScreen):
             return
 
         def replayed() -> tuple[Recording, Recording]:
-            with Benches(self._bench) as benches:
-                record = self._bench.store.load(result.session.id)
-                rewound = rewind(benches.share(as_recorded(self._bench, result.session, Options())), record)
+            with TargetCache(self._opened) as target_cache:
+                record = self._opened.store.load(result.session.id)
+                rewound = rewind(
+                    target_cache.share(opened_for_session(self._opened, result.session, Options())), record
+                )
                 rewound.episode.close()
             return record, rewound.episode.recording
 
         if pair := await attempt(self, "Cannot replay it", replayed, self._left):
-            self.app.push_screen(CompareScreen(*pair, self._bench.masks))
+            self.app.push_screen(CompareScreen(*pair, self._opened.masks))

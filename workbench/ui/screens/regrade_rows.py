@@ -1,4 +1,4 @@
-"""The table of a regrade: a row for each session and task, with what moved at the top."""
+"""The table of a regrade: a row for each session and task, with those that changed at the top."""
 
 from __future__ import annotations
 
@@ -10,11 +10,24 @@ from textual.content import Content
 from workbench.play.replay import Replay
 from workbench.tasks.runner import TaskResult
 from workbench.ui import columns, display
-from workbench.ui.panes.document import Block
-from workbench.ui.panes.rows import Rows
-from workbench.ui.task_report import result_blocks, task_name
+from workbench.ui.task_report import advice_blocks, result_blocks, task_name
+from workbench.ui.widgets.document import Block
+from workbench.ui.widgets.rows import ItemRows
 
-ORDER = ("error", "failed", "diverged", "rose", "fell", "reward_changed", "skipped", "same", "passed")
+ORDER = (
+    "error",
+    "env_error",
+    "timeout",
+    "grader_error",
+    "failed",
+    "diverged",
+    "rose",
+    "fell",
+    "reward_changed",
+    "skipped",
+    "same",
+    "passed",
+)
 _MOST_LINES = 200
 
 
@@ -45,13 +58,17 @@ class Entry:
 
     @property
     def lines(self) -> list[str]:
-        return list(self.result.lines) if isinstance(self.result, Replay) else self.result.lines()
+        result = self.result
+        if isinstance(result, Replay):
+            return [*result.lines, *result.notes]
+        return result.lines() or list(map(str, result.ceilings))
 
     def blocks(self) -> list[Block]:
         result = self.result
         if isinstance(result, TaskResult):
             return result_blocks(result) or [Block("It passes.", display.MUTED)]
         blocks = [Block(line) for line in result.lines[:_MOST_LINES]] or [Block("The same as recorded.", display.MUTED)]
+        blocks = [*advice_blocks(result.advice), *blocks, *(Block(note, display.WARN) for note in result.notes)]
         if result.outcome not in (None, "running", result.session.outcome):
             blocks.append(Block(display.badge(result.session.outcome) + " → " + display.badge(result.outcome or "")))
         if result.session.outcome in ("running", "interrupted"):
@@ -60,37 +77,28 @@ class Entry:
 
 
 def movement_badge(movement: str) -> Content:
-    # Neither is good or bad in itself: a cheat that fell is the aim.
+    # Neither direction is coloured good or bad, since a fix should lower a cheat's reward.
     arrows = {"rose": "▲ rose", "fell": "▼ fell"}
     return display.line(arrows[movement], display.WARN) if movement in arrows else display.badge(movement)
 
 
-class RegradeList(Rows):
+class RegradeList(ItemRows[Entry]):
     has_header = True
     BINDING_GROUP_TITLE = "Regrade"
     BINDINGS = [Binding("enter", "choose", "Open step", id="regrade.open", tooltip="Open it where it first differs.")]
 
     def __init__(self) -> None:
         super().__init__()
-        self.entries: list[Entry] = []
         self._verdict_width = len("verdict")
 
     def add(self, entries: list[Entry]) -> None:
         """Keeps the cursor on its entry, unless it is still at the top."""
         current = self.current if self.cursor else None
-        self.entries = sorted([*self.entries, *entries], key=lambda entry: ORDER.index(entry.movement))
+        self.items = sorted([*self.items, *entries], key=lambda entry: ORDER.index(entry.movement))
         widths = (movement_badge(entry.movement).cell_length for entry in entries)
         self._verdict_width = max(self._verdict_width, *widths)
-        position = next((at for at, entry in enumerate(self.entries) if entry is current), 0)
+        position = next((at for at, entry in enumerate(self.items) if entry is current), 0)
         self.rows_changed(None if position == self.cursor else position)
-
-    @property
-    def current(self) -> Entry | None:
-        return self.entries[self.cursor] if self.cursor < len(self.entries) else None
-
-    @property
-    def row_count(self) -> int:
-        return len(self.entries)
 
     def _laid_out(self, verdict: Content, name: Content, was: Content, now: Content, change: Content) -> Content:
         width = max(28, self.row_width // 4)
@@ -99,10 +107,10 @@ class RegradeList(Rows):
 
     def header(self) -> Content:
         names = ("verdict", "session or task", "was", "now", "first change")
-        return self._laid_out(*map(Content, names)).stylize(display.MUTED) if self.entries else Content()
+        return self._laid_out(*map(Content, names)).stylize(display.MUTED) if self.items else Content()
 
     def row(self, index: int, width: int) -> Content:
-        entry = self.entries[index]
+        entry = self.items[index]
         if isinstance(entry.result, Replay):
             was, now = entry.result.returns
             # A session that could not be replayed has no pair of returns, but its record still has one.

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import random
+from collections import Counter
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
@@ -13,16 +15,17 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import Button, Input, Static
 
-from workbench.model.description import Scenario
-from workbench.model.errors import WorkbenchError
+from workbench.model.errors import InputError, WorkbenchError
 from workbench.model.text import counted
+from workbench.play.scenario_search import ScenarioRow, search_rows
+from workbench.play.stored_sessions import sessions_of
 from workbench.ui import columns, display
 from workbench.ui.background import in_thread
-from workbench.ui.panes.rows import Rows
 from workbench.ui.screens.dialog import Dialog, buttons, labelled
+from workbench.ui.widgets.rows import Rows, left_and_right
 
 if TYPE_CHECKING:
-    from workbench.play.bench import Bench
+    from workbench.play.open_target import OpenTarget
 
 _PAGE = 200
 _ROWS_AHEAD = 30
@@ -32,7 +35,9 @@ _SETTLE_SECONDS = 0.1
 class ScenarioList(Rows, can_focus=False):
     def __init__(self, playing: str | None, wants_more: Callable[[], object]) -> None:
         super().__init__(empty="Loading…")
-        self.scenarios: list[Scenario] = []
+        self.scenarios: list[ScenarioRow] = []
+        self.marks: dict[str, Counter[str | None]] = {}
+        """How many tasks, and how many sessions, each scenario has."""
         self.id_width = 0
         self._playing, self._wants_more = playing, wants_more
 
@@ -45,8 +50,23 @@ class ScenarioList(Rows, can_focus=False):
             self._wants_more()
         scenario = self.scenarios[index]
         name = display.line(scenario.id, f"bold {display.ACCENT}" if scenario.id == self._playing else "bold")
-        summary = display.line(" ".join(scenario.summary[:400].split()), display.MUTED)
-        return columns.cells(columns.left(name, min(self.id_width, width // 2)), summary)
+        about = scenario.summary or " · ".join(text for key, text in scenario.fields.items() if key != "id")
+        summary = display.line(" ".join(about[:400].split()), display.MUTED)
+        counts = (counted(each[scenario.id], noun) for noun, each in self.marks.items() if each[scenario.id])
+        marks = display.plain(", ".join(counts), display.PRIMARY)
+        return left_and_right(columns.cells(columns.left(name, min(self.id_width, width // 2)), summary), marks, width)
+
+
+def _marks(opened: OpenTarget) -> dict[str, Counter[str | None]]:
+    from workbench.tasks.file import read_task
+    from workbench.tasks.opening import tasks_of
+
+    first = next((each.id for each in opened.description.scenarios), None)
+    tasks: Counter[str | None] = Counter()
+    for path in tasks_of(opened):
+        with contextlib.suppress(InputError):  # `workbench test` reports it.
+            tasks[read_task(path).file.scenario or first] += 1
+    return {"task": tasks, "session": Counter(each.scenario for each in sessions_of(opened) if each.step_count)}
 
 
 class ScenarioDialog(Dialog[tuple[str | None, int]]):
@@ -56,7 +76,8 @@ class ScenarioDialog(Dialog[tuple[str | None, int]]):
     ScenarioDialog {
         & > #frame { width: 100; }
         .label { width: 6; }
-        ScenarioList { height: 2; max-height: 50vh; margin: 1 0; }
+        ScenarioList { height: 2; max-height: 30vh; margin: 1 0 0 0; }
+        #preview { height: 33vh; max-height: 12; border-top: solid $foreground 20%; display: none; }
         ScenarioList > .rows--cursor { background: $primary 30%; }
     }
     """
@@ -69,10 +90,10 @@ class ScenarioDialog(Dialog[tuple[str | None, int]]):
         Binding("ctrl+r", "random_seed", "Random seed", id="scenario.random", tooltip="Pick another seed."),
     ]
 
-    def __init__(self, bench: Bench, scenario: str | None, seed: int) -> None:
+    def __init__(self, opened: OpenTarget, scenario: str | None, seed: int) -> None:
         super().__init__("Scenario and seed")
-        self._bench, self._scenario = bench, scenario
-        self._query = Input(placeholder="words in the id or the prompt", compact=True, id="query")
+        self._opened, self._scenario = opened, scenario
+        self._query = Input(placeholder="words in any field", compact=True, id="query")
         self._seed = Input(str(seed), compact=True, id="seed")
         self._list = ScenarioList(scenario, self._want_more)
         self._more = False
@@ -83,12 +104,36 @@ class ScenarioDialog(Dialog[tuple[str | None, int]]):
     def compose_body(self) -> ComposeResult:
         yield labelled("find", self._query)
         yield self._list
+        yield Static(id="preview")
         yield labelled("seed", self._seed)
         yield Static(id="status")
         yield buttons("Start")
 
     def on_mount(self) -> None:
         self._read()
+        self._mark()
+
+    @work(group="marks")
+    async def _mark(self) -> None:
+        with contextlib.suppress(WorkbenchError):  # The list says so if the environment does not load.
+            self._list.marks = await in_thread(lambda: _marks(self._opened))
+            self._list.refresh()
+
+    @on(Rows.Highlighted)
+    def _preview(self) -> None:
+        """The row's fields, starting with those that hold a word of the search."""
+        rows, preview, words = self._list, self.query_one("#preview", Static), self._query.value.casefold().split()
+        scenario = rows.scenarios[rows.cursor] if rows.scenarios else ScenarioRow("")
+        fields = {name: " ".join(text.split()) for name, text in scenario.fields.items() if name != "id"}
+        fields = fields or ({"prompt": scenario.summary} if scenario.summary else {})
+        names = sorted(fields, key=lambda name: not any(word in f"{name}={fields[name]}".casefold() for word in words))
+        room = max(1, min(11, self.app.size.height // 3 - 1) // max(1, len(names))) * (rows.row_width - 8)
+        lines = (
+            (display.line(f"{name} ", display.PRIMARY, 30) + display.line(fields[name])).truncate(room, ellipsis=True)
+            for name in names
+        )
+        preview.update(Content("\n").join(lines))
+        preview.display = preview.display or bool(fields)
 
     @on(Input.Changed, "#query")
     def _searched(self) -> None:
@@ -107,26 +152,27 @@ class ScenarioDialog(Dialog[tuple[str | None, int]]):
         if query and not more:
             await asyncio.sleep(_SETTLE_SECONDS)  # Each search starts an instance.
         try:
-            found = await in_thread(lambda: self._bench.scenarios(query, offset, _PAGE))
-            total = (await in_thread(lambda: self._bench.description)).scenario_count
+            found = await in_thread(lambda: search_rows(self._opened, query, offset, _PAGE))
+            total = (await in_thread(lambda: self._opened.description)).scenario_count
             rows.empty = "No scenario holds that." if query else "This environment has no scenarios, only seeds."
         except WorkbenchError as error:
             found, total, rows.empty = [], None, str(error)
         self._more, self._offset = len(found) == _PAGE, offset + len(found)
         if self._more and not (query or more) and self._scenario and all(each.id != self._scenario for each in found):
             # It lies on a later page, and changing only the seed must not change the scenario.
-            earlier = [Scenario(self._scenario, "the current one")]
+            earlier = [ScenarioRow(self._scenario, "the current one")]
         rows.scenarios = earlier + found
         self._show(query, total, more)
 
     def _show(self, query: str, total: int | None, more: bool) -> None:
         rows = self._list
         rows.id_width = max((len(scenario.id) for scenario in rows.scenarios), default=0)
-        if not query:
-            rows.styles.height = rows.row_count or (1 if total == 0 else 6)
+        rows.styles.height = min(total or rows.row_count, _PAGE) or (1 if total == 0 else 6)
         playing = (at for at, scenario in enumerate(rows.scenarios) if scenario.id == self._scenario and not query)
         rows.rows_changed(None if more else next(playing, 0))
-        self.query_one("#frame").border_subtitle = counted(total, "scenario") if total else ""
+        matching = f"{rows.row_count:,}{' or more' if self._more else ''} of " if query else ""
+        self.query_one("#frame").border_subtitle = matching + counted(total, "scenario") if total else ""
+        self._preview()
         if total == 0:
             self._seed.focus()
             self._query.disabled = True

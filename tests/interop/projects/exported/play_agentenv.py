@@ -83,7 +83,17 @@ class Scripted(TaskStep):
                 for name, arguments in [("get_task", {}), *calls_of(play)]:
                     seen.append([each["text"] for each in (await session.call_tool(name, arguments)).content])
             context.prompt_responses.append(PromptResponse("play", play.get("answer", "")))
+            half_send(f"{started(source)[1]}/agentenv/ext/grade")
         return context
+
+
+def half_send(url):
+    """If this ended the episode, the closing message would not count."""
+    address = httpx.URL(url)
+    with socket.create_connection((address.host, address.port)) as connection:
+        connection.sendall(f"POST {address.path} HTTP/1.1\r\nHost: 127.0.0.1\r\nContent-Length: 2\r\n\r\n".encode())
+        web.get(address.join("/nothing"))
+    web.get(address.join("/nothing"))
 
 
 def played(bundle, steps):

@@ -33,12 +33,13 @@ door = {"status": None, "key": None}
 
 
 def page(cursor):
-    start = int(cursor or 0)
+    start = 0 if cursor is None else int(cursor or PAGE)  # The second page's cursor is the empty text.
     listed = [
         types.Tool(name=name, inputSchema={"type": "object", "properties": fields, "required": list(fields)})
         for name, fields in list(tools.items())[start : start + PAGE]
     ]
-    return types.ListToolsResult(tools=listed, nextCursor=str(start + PAGE) if start + PAGE < len(tools) else None)
+    following = str(start + PAGE) if start else ""
+    return types.ListToolsResult(tools=listed, nextCursor=following if start + PAGE < len(tools) else None)
 
 
 def text(value, **more):

@@ -1,12 +1,18 @@
+import os
+
 from workbench import Environment, check, tool
 
 
 class Tally(Environment):
-    """Returns outside 0..1, a tool named like one of ours, ids that suit no file, and two ways to crash."""
+    """Returns outside 0..1, a tool named like one of ours, ids that suit no file, and several ways to fail."""
 
     scenarios = [{"id": "a/b", "prompt": "Count."}, {"id": "A b", "prompt": "Count again."}]
 
     def reset(self, scenario):
+        # Each of these fails if another episode has been here.
+        os.mkdir("mine")
+        assert not hasattr(Tally, "used") and "TALLY" not in os.environ
+        Tally.used = os.environ["TALLY"] = "used"
         self.secret, self.total = "the-combination", 0
 
     @tool
@@ -14,6 +20,8 @@ class Tally(Environment):
         """Add to the total."""
         if amount == 13:
             raise KeyError(self.secret)
+        if amount == 17:
+            os._exit(0)
         self.total += amount
         return self.total
 
@@ -30,6 +38,11 @@ class Tally(Environment):
     def counted(self):
         if self.total == 7:
             raise KeyError(self.secret)
+        if self.total == 21:
+            try:
+                return self.episode.judge("Is it good?", model="judge")
+            except Exception:
+                return 0
         return self.total + self.seed
 
     @check(weight=0.5)

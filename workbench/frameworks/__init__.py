@@ -1,0 +1,1 @@
+"""One folder for each framework that the workbench opens."""

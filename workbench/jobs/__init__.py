@@ -1,0 +1,1 @@
+"""Long runs as many small jobs, which run in threads, in processes or on Ray."""

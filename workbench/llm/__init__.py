@@ -1,0 +1,1 @@
+"""Asking a language model: the endpoint's client, and stored replies."""

@@ -1,0 +1,1 @@
+"""Tools made from recorded HTTP traffic, and the replay that answers them."""

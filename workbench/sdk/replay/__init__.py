@@ -1,1 +1,0 @@
-"""Answering HTTP calls from a recording."""

@@ -1,0 +1,1 @@
+"""From what the user names to what a worker loads: workspaces, the Hub, interpreters and consent."""

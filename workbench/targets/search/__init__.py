@@ -1,0 +1,1 @@
+"""Finding the environment in a folder by reading its Python files. None of them is run."""

@@ -1,1 +1,0 @@
-"""Typing an action: the line, its completion, and the form."""

@@ -1,1 +1,0 @@
-"""Panes that show a recording at one step. They know nothing of a running environment."""

@@ -1,0 +1,1 @@
+"""The panes and inputs from which screens are made."""
