@@ -238,3 +238,20 @@ def test_a_damaged_export_adds_nothing(store, tmp_path, damage, words):
     with pytest.raises(InputError, match=words):
         import_sessions(other, tmp_path / "bad.json")
     assert other.sessions() == []
+
+
+def test_many_sessions_are_stored_together_or_not_at_all(store):
+    def finished(name, description):
+        recording = Recording(Session(name, "desk"), description, {"name": name})
+        recording.append(Step(observation=f"about {name}x", reward=1.0, terminated=True))
+        return recording
+
+    usual, other = Description("d", "f"), Description("other", "f")
+    store.add(finished("a", usual), finished("b", usual), finished("c", other), finished("d", usual))
+    assert [(each.description.name, each.state_at(0)["name"]) for each in map(store.load, "abcd")] == [
+        *zip(("d", "d", "other", "d"), "abcd", strict=True)
+    ]
+    assert [session.id for session in store.sessions("cx")] == ["c"]
+    with pytest.raises(connection.StoreError):
+        store.add(finished("e", usual), finished("a", usual))
+    assert not store.has("e")

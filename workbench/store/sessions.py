@@ -9,13 +9,13 @@ import json
 import sqlite3
 import time
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 from workbench.model.action import Action
 from workbench.model.description import Description
 from workbench.model.diff import patch
 from workbench.model.errors import InputError
+from workbench.model.record import replace
 from workbench.model.secrets import Secrets
 from workbench.model.session import DELETED, Grade, Recording, Session
 from workbench.model.step import Step
@@ -74,22 +74,29 @@ class Store(Database):
         """For what did not come from an instance's steps, which are redacted already."""
         return self._secrets.redact_json(value) if self._secrets.may_be_in(dumps(value)) else value
 
-    def add(self, recording: Recording) -> None:
-        """Store a new session with the steps it has so far."""
-        session = replace(recording.session, agent=self._redacted(recording.session.agent))
+    def add(self, *recordings: Recording) -> None:
+        """Store new sessions with the steps they have so far, all or none. Many at once cost much less each."""
         if self._abandoned:
             self._find_abandoned()
         with self.writing() as connection:
-            deletion.forget_if_deleted(connection, session.id)
-            row = rows.session_row(session) | {
-                "description": rows.add_blob(connection, self._redacted(recording.description.to_json())),
-                "first_state": rows.add_blob(connection, recording.state_at(0)),
-                "owner": owners.this_process() if session.outcome == "running" else None,
-            }
-            number = _insert(connection, "sessions", row)
-            search.index_heading(connection, number, session)
-            connection.executemany(rows.INSERT_STEP, (rows.step_values(session.id, step) for step in recording.steps))
-            search.index_steps(connection, ((session.id, step) for step in recording.steps))
+            description, digest = None, ""
+            for recording in recordings:
+                session = recording.session
+                if session.agent is not None:
+                    session = replace(session, agent=self._redacted(session.agent))
+                if recording.description is not description:
+                    description = recording.description
+                    digest = rows.add_blob(connection, self._redacted(description.to_json()))
+                deletion.forget_if_deleted(connection, session.id)
+                row = rows.session_row(session) | {
+                    "description": digest,
+                    "first_state": rows.add_blob(connection, recording.state_at(0)),
+                    "owner": owners.this_process() if session.outcome == "running" else None,
+                }
+                search.index_heading(connection, _insert(connection, "sessions", row), session)
+                steps = [(session.id, step) for step in recording.steps]
+                connection.executemany(rows.INSERT_STEP, itertools.starmap(rows.step_values, steps))
+                search.index_steps(connection, steps)
 
     def add_steps_now(self, steps: Sequence[tuple[Session, Step]]) -> bool:
         """`add_steps`, unless that would mean waiting for another thread or process. True if they were added."""
