@@ -58,6 +58,11 @@ class Session(Record):
     tags: tuple[str, ...] = ()
     own_args: tuple[str, ...] | None = None
     """The arguments that were not left to environment.toml, such as typed ones. None where that was not recorded."""
+    run: str | None = None
+    """The training or evaluation run that it was imported from."""
+    train_step: int | None = None
+    group: str | None = None
+    """Shared by the rollouts of one training step that the trainer compared with each other."""
 
 
 @dataclass(frozen=True)
@@ -74,6 +79,20 @@ class Grade(Record):
     """Shared by grades that were given together and only compare with each other."""
     detail: Json = None
     created_at: str = ""
+
+
+def term_scores(steps: Iterable[Step]) -> dict[str, float | None]:
+    """Each term's scores added over the episode, None where it failed. A gate gives its lowest score."""
+    scores: dict[str, float | None] = {}
+    for step, term in ((each, term) for each in steps for term in each.terms):
+        name = term.key
+        if term.crashed or (term.status == "not_evaluated" and step.unasked):
+            scores[name] = None
+        elif term.score is not None and name not in scores:
+            scores[name] = term.score
+        elif term.score is not None and (so_far := scores[name]) is not None:
+            scores[name] = min(so_far, term.score) if term.kind == "gate" else so_far + term.score
+    return scores
 
 
 class _ShownSteps(dict[int, Step]):
@@ -210,17 +229,7 @@ class Recording:
         return 0
 
     def term_scores(self) -> dict[str, float | None]:
-        """Each term's scores added over the episode, None where it failed. A gate gives its lowest score."""
-        scores: dict[str, float | None] = {}
-        for step, term in ((each, term) for each in self.steps for term in each.terms):
-            name = term.key
-            if term.crashed or (term.status == "not_evaluated" and step.unasked):
-                scores[name] = None
-            elif term.score is not None and name not in scores:
-                scores[name] = term.score
-            elif term.score is not None and (so_far := scores[name]) is not None:
-                scores[name] = min(so_far, term.score) if term.kind == "gate" else so_far + term.score
-        return scores
+        return term_scores(self.steps)
 
     def to_json(self) -> dict[str, Any]:
         """The document of `run --json` and `sessions show --json`."""

@@ -14,7 +14,7 @@ from urllib.parse import quote
 from workbench.model.errors import InputError
 from workbench.store import privacy
 
-VERSION = 2
+VERSION = 3
 """The schema's version, which is also the number of migrations."""
 
 BUSY_SECONDS = 15

@@ -84,7 +84,7 @@ class Database:
         with explaining(self.path):
             return self.path.exists()
 
-    def _query(self, sql: str, parameters: Sequence[Any] = ()) -> list[sqlite3.Row]:
+    def query(self, sql: str, parameters: Sequence[Any] = ()) -> list[sqlite3.Row]:
         if not self._exists():
             return []
         with self._reading() as connection:

@@ -29,7 +29,9 @@ def delete(connection: sqlite3.Connection, sessions: Sequence[str]) -> dict[str,
     Returns the hidden sessions, each with a session that needs it.
     """
     for session in sessions:
-        sql = "UPDATE sessions SET origin = ?, note = '', tags = '[]' WHERE id = ?"
+        sql = (
+            "UPDATE sessions SET origin = ?, note = '', tags = '[]', terms = '{}', calls = '{}', path = '' WHERE id = ?"
+        )
         connection.execute(sql, (DELETED, session))
         search.forget(
             connection, connection.execute("SELECT number FROM sessions WHERE id = ?", (session,)).fetchone()[0]

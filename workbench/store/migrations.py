@@ -88,3 +88,21 @@ def index_text_without_spaces(db: Database) -> None:
     for rowid in outdated:
         (text,) = db.execute("SELECT text FROM search WHERE rowid = ?", [rowid]).fetchone()
         db.execute("UPDATE search SET text = ? WHERE rowid = ?", [separated(text), rowid])
+
+
+@migrations()
+def add_runs_and_summaries(db: Database) -> None:
+    # The last three columns repeat what the steps say, and are filled when a query first needs them.
+    db.executescript(
+        """
+        ALTER TABLE sessions ADD COLUMN run TEXT;
+        ALTER TABLE sessions ADD COLUMN train_step INTEGER;
+        ALTER TABLE sessions ADD COLUMN "group" TEXT;
+        ALTER TABLE sessions ADD COLUMN terms TEXT;
+        ALTER TABLE sessions ADD COLUMN calls TEXT;
+        ALTER TABLE sessions ADD COLUMN path TEXT;
+        CREATE INDEX sessions_by_run ON sessions (run, number) WHERE run IS NOT NULL;
+        CREATE INDEX sessions_to_summarise ON sessions (number) WHERE terms IS NULL;
+        PRAGMA user_version = 3;
+        """
+    )

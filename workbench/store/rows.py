@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 import sqlite3
+from collections import Counter
+from collections.abc import Sequence
 from typing import Any
 
 from workbench.model.record import fields_of
-from workbench.model.session import Grade, Session
+from workbench.model.session import Grade, Session, term_scores
 from workbench.model.step import Step
 from workbench.model.text import encodable
 from workbench.model.values import Json, dumps, json_writer
 
 Row = dict[str, Any]
+PATH_SEPARATOR = " > "
 
 _SESSION_JSON = ("options", "rewards", "agent", "tags")
 _STEP_JSON = ("action", "observation", "terms", "changes", "error", "extra")
@@ -51,6 +55,15 @@ def session_row(session: Session) -> Row:
     row = {**session.to_json(), "seed": seed}
     row["options"]["own_args"] = row.pop("own_args")
     return _encoded(row, _SESSION_JSON)
+
+
+def summary(steps: Sequence[Step]) -> Row:
+    """What filters ask of a session's steps: each term's total, and the tools that were called."""
+    tools = [call.tool for step in steps if step.action for call in step.action.calls]
+    terms = {
+        name: None if total is None or not math.isfinite(total) else total for name, total in term_scores(steps).items()
+    }
+    return {"terms": dumps(terms), "calls": dumps(Counter(tools)), "path": encodable(PATH_SEPARATOR.join(tools))}
 
 
 def read_session(row: sqlite3.Row) -> Session:

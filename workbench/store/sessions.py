@@ -50,7 +50,7 @@ class Store(Database):
     def _find_abandoned(self) -> None:
         # A database that is damaged, locked or read-only is still worth reading.
         with self._lock, contextlib.suppress(StoreError):
-            running = self._query("SELECT id, owner FROM sessions WHERE outcome = 'running'")
+            running = self.query("SELECT id, owner FROM sessions WHERE outcome = 'running'")
             self._abandoned.update(row["id"] for row in running if owners.is_gone(row["owner"]))
             if self._abandoned or self._unindexed:
                 self._mark_abandoned(wait=False)
@@ -93,6 +93,8 @@ class Store(Database):
                     "first_state": rows.add_blob(connection, recording.state_at(0)),
                     "owner": owners.this_process() if session.outcome == "running" else None,
                 }
+                if session.outcome != "running":
+                    row |= rows.summary(recording.steps)
                 search.index_heading(connection, _insert(connection, "sessions", row), session)
                 steps = [(session.id, step) for step in recording.steps]
                 connection.executemany(rows.INSERT_STEP, itertools.starmap(rows.step_values, steps))
@@ -197,18 +199,18 @@ class Store(Database):
 
     def _grades(self, sql: str, name: str) -> list[Grade]:
         with self._decoding(f"A grade of {name}"):
-            return list(map(rows.read_grade, self._query(sql, [name])))
+            return list(map(rows.read_grade, self.query(sql, [name])))
 
     def graders(self) -> list[str]:
-        return [row[0] for row in self._query("SELECT DISTINCT grader FROM grades")]
+        return [row[0] for row in self.query("SELECT DISTINCT grader FROM grades")]
 
     def has(self, session: str) -> bool:
-        return bool(self._query(f"SELECT 1 FROM sessions WHERE id = ? AND {_NOT_DELETED}", [session]))
+        return bool(self.query(f"SELECT 1 FROM sessions WHERE id = ? AND {_NOT_DELETED}", [session]))
 
     def _row(self, prefix: str) -> sqlite3.Row:
         start = encodable(prefix)
         sql = f"SELECT * FROM sessions WHERE id >= ? AND id < ? AND {_NOT_DELETED} ORDER BY id LIMIT 5"
-        found = self._query(sql, (start, start + "\U0010ffff"))
+        found = self.query(sql, (start, start + "\U0010ffff"))
         if not found or not prefix:
             raise InputError(f"There is no session '{prefix}' in {self.path}.", "See: workbench sessions list")
         if len(found) > 1 and found[0]["id"] != prefix:
@@ -229,7 +231,7 @@ class Store(Database):
         is_abandoned = session.id in self._abandoned and session.outcome == "running"
         return replace(session, outcome="interrupted") if is_abandoned else session
 
-    def _listed(self, row: sqlite3.Row) -> Session:
+    def listed(self, row: sqlite3.Row) -> Session:
         """A damaged session stays in the list, so that the rest can be read and it can be deleted."""
         try:
             return self._session_of(row)
@@ -241,12 +243,12 @@ class Store(Database):
 
     def load_needed(self, session: str | None) -> Recording | None:
         """A session that another one names, even if it was deleted. None if it is gone."""
-        return next(map(self._recording, self._query("SELECT * FROM sessions WHERE id = ?", [session])), None)
+        return next(map(self._recording, self.query("SELECT * FROM sessions WHERE id = ?", [session])), None)
 
     def _recording(self, row: sqlite3.Row) -> Recording:
         with self._decoding(f"Session {row['id']}"):
             description, state = (
-                json.loads(self._query("SELECT json FROM blobs WHERE digest = ?", [row[column]])[0][0])
+                json.loads(self.query("SELECT json FROM blobs WHERE digest = ?", [row[column]])[0][0])
                 for column in ("description", "first_state")
             )
             steps = self._steps(heading := self._session_of(row), 0)
@@ -257,7 +259,7 @@ class Store(Database):
         # Bounded by the heading, since another process may be adding steps.
         sql = "SELECT * FROM steps WHERE session = ? AND step BETWEEN ? AND ? ORDER BY step"
         with self._decoding(f"Session {heading.id}"):
-            steps = list(map(rows.read_step, self._query(sql, (heading.id, first, heading.step_count))))
+            steps = list(map(rows.read_step, self.query(sql, (heading.id, first, heading.step_count))))
             if len(steps) != heading.step_count + 1 - first:
                 raise InputError("steps are missing")
         return steps
@@ -272,7 +274,7 @@ class Store(Database):
         """A session's actions, without the cost of reading its steps."""
         sql = "SELECT action FROM steps WHERE session = ? AND action IS NOT NULL ORDER BY step"
         with self._decoding(f"Session {session}"):
-            return [Action.from_json(json.loads(row[0])) for row in self._query(sql, [session])]
+            return [Action.from_json(json.loads(row[0])) for row in self.query(sql, [session])]
 
     def sessions(
         self, query: str = "", limit: int | None = 100, after: str | None = None, targets: Sequence[str] | None = None
@@ -285,12 +287,12 @@ class Store(Database):
         where += f" AND {_NOT_DELETED}"
         if not query.strip() or not self._exists():
             sql = f"SELECT * FROM sessions WHERE number < ? {where} ORDER BY number DESC LIMIT ?"
-            found = self._query(sql, (below, *chosen, _NO_LIMIT if limit is None else limit))
-            return list(map(self._listed, found))
+            found = self.query(sql, (below, *chosen, _NO_LIMIT if limit is None else limit))
+            return list(map(self.listed, found))
         sql = f"SELECT * FROM sessions WHERE number = ? {where}"
         with self._reading() as connection, contextlib.closing(matching(connection, query, below)) as numbers:
             matches = (row for number in numbers for row in connection.execute(sql, (number, *chosen)).fetchall())
-            return list(map(self._listed, itertools.islice(matches, limit)))
+            return list(map(self.listed, itertools.islice(matches, limit)))
 
     def targets(self) -> list[str]:
         # Jumps from each target to the next, whereas DISTINCT would read the whole index.
@@ -299,7 +301,7 @@ class Store(Database):
                 SELECT min(target) FROM sessions
                 UNION SELECT (SELECT min(target) FROM sessions WHERE target > found.target) FROM found
             ) SELECT target FROM found WHERE target IS NOT NULL"""
-        return [row[0] for row in self._query(sql)]
+        return [row[0] for row in self.query(sql)]
 
     def earlier(self, session: Session) -> list[Recording]:
         """The sessions played before this one on its instance, oldest first, as far back as they still exist."""
@@ -318,7 +320,7 @@ class Store(Database):
                 UNION SELECT s.id, s.parent FROM sessions s JOIN tree ON s.parent = tree.parent
                     WHERE tree.parent NOT IN (SELECT id FROM sessions)
             ) SELECT * FROM sessions WHERE id IN (SELECT id FROM tree) AND {_NOT_DELETED} ORDER BY number"""
-        return list(map(self._listed, self._query(sql, [session])))
+        return list(map(self.listed, self.query(sql, [session])))
 
 
 def _conclude(connection: sqlite3.Connection, session: Session) -> None:
