@@ -14,13 +14,16 @@ from workbench.model.session import Recording
 from workbench.model.step import StepError
 from workbench.model.values import show_number
 from workbench.play.coverage import Calls
-from workbench.play.crashes import crash_in, short_source
+from workbench.play.crashes import breaks_reply_schema, crash_in, short_source
 
 
 def _failures(run: Recording) -> dict[str, tuple[str, StepError | None]]:
     """The terms that failed, keyed by place and type of error."""
     found = {}
-    for step in (step for step in run.steps if step.grader_failed):
+    possible = (
+        step for step in run.steps if step.grader_failed and not breaks_reply_schema(run.description, step.action)
+    )
+    for step in possible:
         crashed = [(term.name, term.error) for term in step.terms if term.crashed] or [("The grader", step.error)]
         for name, error in crashed:
             found[f"{error.source} {error.message.partition(':')[0][:30]}" if error else name] = (name, error)
