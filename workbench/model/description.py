@@ -78,6 +78,8 @@ class Description(Record):
     tools: tuple[Tool, ...] = ()
     operations: tuple[Tool, ...] = ()
     accepts_text: bool = False
+    reply_schema: dict[str, Json] | None = None
+    """The JSON Schema that all text must fit, where the trainer forces a model to keep to one."""
     terms: tuple[TermSpec, ...] = ()
     end_conditions: tuple[str, ...] = ()
     max_steps: int | None = None

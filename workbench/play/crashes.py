@@ -6,11 +6,15 @@ import os
 import re
 from dataclasses import dataclass
 
-from workbench.model.action import Call
-from workbench.model.description import Source, Tool
+from workbench.model.action import Action
+from workbench.model.description import Description, Source
 from workbench.model.finding import Level
+from workbench.model.json_text import json_or
+from workbench.model.pointer import MISSING
+from workbench.model.schema import Schema
 from workbench.model.session import Recording
 from workbench.model.step import Step, StepError
+from workbench.model.values import Json
 from workbench.play.coverage import place_of
 from workbench.play.episode import Episode
 from workbench.play.generation import legal_actions
@@ -97,21 +101,34 @@ def _was_offered(run: Recording, index: int) -> bool:
     action = run.steps[index].action
     if action is None or action.op is not None or (action.say is not None and not run.description.accepts_text):
         return False
+    if breaks_reply_schema(run.description, action):
+        return False
     tools, legal = {tool.name: tool for tool in run.tools_at(index - 1)}, legal_actions(run, index - 1)
     return all(
         call.tool in tools
-        and _fits(call, tools[call.tool])
+        and call.raw is None
+        and fits(call.args, tools[call.tool].input_schema)
         and (legal is None or next(iter(call.args.values()), None) in legal)
         for call in action.calls
     )
 
 
-def _fits(call: Call, tool: Tool) -> bool:
+def breaks_reply_schema(description: Description, action: Action | None) -> bool:
+    """Whether no model could have sent it. Finishing counts as an empty reply, which is not JSON."""
+    if description.reply_schema is None or action is None or action.op is not None:
+        return False
+    if action.calls:
+        return not description.tools
+    reply = json_or(action.say or "", MISSING)
+    return reply is MISSING or not fits(reply, description.reply_schema)
+
+
+def fits(value: Json, schema: Schema) -> bool:
     from jsonschema import Draft202012Validator
     from referencing import Registry
 
     try:
         # With an empty registry, a `$ref` to an address is never fetched.
-        return call.raw is None and Draft202012Validator(tool.input_schema, registry=Registry()).is_valid(call.args)
+        return bool(Draft202012Validator(schema, registry=Registry()).is_valid(value))
     except Exception:  # The schema is the environment's, and a broken one offers nothing.
         return False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import json
 import math
 import random
 import re
@@ -13,7 +14,7 @@ from typing import Any
 from workbench.model import pointer, schema
 from workbench.model.action import Action
 from workbench.model.session import Recording
-from workbench.model.values import Json, entries, is_leaf
+from workbench.model.values import Json, entries, is_leaf, untag
 
 _MOST_SEEN = 400
 _LONGEST_VALUE = 60
@@ -33,7 +34,7 @@ _WORD = re.compile(r"-?\d+(?:\.\d+)?\b|[\w./-]*\w")
 
 @dataclass(frozen=True)
 class Slot:
-    """A place in an action for a value: an argument of a tool, or what is said where `tool` is None."""
+    """A place in an action for a value: an argument of a tool, or else what is said, or a named field of that."""
 
     tool: str | None
     name: str
@@ -41,12 +42,18 @@ class Slot:
     as_text: bool
 
     def holding(self, value: Json) -> Action:
-        if self.tool is None:
+        if self.tool is None and not self.name:
             return Action(say=str(value))
-        return Action.call(self.tool, {**self.arguments, self.name: str(value) if self.as_text else value})
+        arguments = {**self.arguments, self.name: str(value) if self.as_text else value}
+        return Action(say=as_json(arguments)) if self.tool is None else Action.call(self.tool, arguments)
 
     def is_used_by(self, action: Action) -> bool:
         return any(call.tool == self.tool for call in action.calls) if self.tool else action.say is not None
+
+
+def as_json(value: Json) -> str:
+    """As a model would write it."""
+    return json.dumps(untag(value), ensure_ascii=False, default=str)
 
 
 class ActionMaker:
@@ -66,17 +73,17 @@ class ActionMaker:
             return []
         self._read(recording)
         scalar, kinds = not isinstance(value, (list, dict)), _JSON_TYPES[type(value)]
-        found = []
-        for tool in recording.tools_at(0):
-            root = tool.input_schema
+        found, bound = [], recording.description.reply_schema
+        forms: dict[str | None, schema.Schema] = {tool.name: tool.input_schema for tool in recording.tools_at(0)}
+        for tool, root in (forms | ({None: bound} if bound else {})).items():
             for argument, part in schema.properties(root, root).items():
                 accepted = {str(variant.get("type")) for variant in schema.variants(part, root)}
                 listed = schema.choices(part, root)
                 fits = value in listed if listed else bool(accepted & {*kinds, "None"})
                 if fits or (scalar and not listed and "string" in accepted):
-                    found.append(Slot(tool.name, argument, self._object(root, root, 0), not fits))
+                    found.append(Slot(tool, argument, self._object(root, root, 0), not fits))
         found.sort(key=lambda slot: (slot.name.lower() not in name.lower(), slot.as_text))
-        said = [Slot(None, "", {}, True)] if scalar and recording.description.accepts_text else []
+        said = [Slot(None, "", {}, True)] if scalar and recording.description.accepts_text and not bound else []
         return [*found[:most], *said]
 
     def _read(self, recording: Recording) -> None:
@@ -95,6 +102,8 @@ class ActionMaker:
         self._read(recording)
         tools = recording.tools_at(last)
         if not tools or (recording.description.accepts_text and self._rng.random() < 0.08):
+            if bound := recording.description.reply_schema:
+                return Action(say=as_json(self._value("answer", bound, bound, 0)))
             return Action(say=str(self._pick("answer", (str, int, float)) or "ok"))
         if legal := legal_actions(recording, last):
             return Action.call(tools[0].name, dict.fromkeys(tools[0].parameters, self._rng.choice(legal)))

@@ -76,6 +76,7 @@ class GraderHost(Host):
             summary=f"The reward is {grader.formula.text}" if grader.formula else "",
             tools=tools_of(next(iter(self._rows.values())).get("tools")),
             accepts_text=True,
+            reply_schema=grader.reply_schema,
             terms=tuple(terms),
             end_conditions=("The agent takes one turn: text, tool calls or both.", "finish is an empty answer."),
             max_steps=1,

@@ -41,21 +41,30 @@ _TOKEN_LIMIT = "max_completions_tokens"  # Spelled so in a grader, and without t
 
 def read_grader(path: Path) -> Grader:
     fields = Fields(parse_json(read_text(path), path), str(path))
+    reply_schema = None
     # The body of a request to run a grader, or to create a fine-tuning job, holds one.
     for key in ("method", "reinforcement", "grader"):
         if key in fields.data and fields.data.get("type") in (None, "reinforcement"):
+            reply_schema = _strict_schema(fields) or reply_schema
             fields = fields.apart(key, fields.data[key])
     kind = _kind(fields)
     name, digest = fields.get("name", str, default="").strip() or path.stem, request_digest(fields.data)[:16]
     if kind != "multi":
-        return Grader(name, digest, (_part(name, fields),))
+        return Grader(name, digest, (_part(name, fields),), None, reply_schema)
     members = fields.filled("graders", dict)
     if reserved := members.keys() & {"", FORMULA_TERM}:
         raise fields.error("graders", f"'{min(reserved)}' cannot be a grader's key.", "Rename it.")
     parts = tuple(_part(key, fields.apart(f"graders.{key}", member)) for key, member in members.items())
     text = fields.get("calculate_output", str)
     with fields.at("calculate_output"):
-        return Grader(name, digest, parts, Formula(text, members))
+        return Grader(name, digest, parts, Formula(text, members), reply_schema)
+
+
+def _strict_schema(fields: Fields) -> dict[str, Any] | None:
+    """A schema that is not strict binds no model."""
+    form = fields.inner("response_format", fields.get("response_format", dict, default={}))
+    spec = form.inner("json_schema", form.data["json_schema"]) if "json_schema" in form.data else form
+    return spec.get("schema", dict) if spec.data.get("strict") is True else None
 
 
 def _kind(fields: Fields) -> str:

@@ -57,6 +57,8 @@ class Grader:
     digest: str
     parts: tuple[Part, ...]
     formula: Formula | None = None
+    reply_schema: dict[str, Any] | None = None
+    """Of the job's `response_format`, if that is strict."""
 
     @property
     def weights(self) -> dict[str, float]:
