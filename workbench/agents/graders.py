@@ -203,10 +203,13 @@ def _require_same_problem(opened: OpenTarget, recording: Recording) -> None:
     is_unchanged = session.fingerprint == opened.description.fingerprint
     if is_unchanged and not differing(session.options.args, opened.resolved.options.args):
         return
-    rewound = rewind(opened, recording, 0, capture=False)
-    rewound.episode.close()
-    if difference := rewound.comparison.divergence:
-        raise InputError(f"Scenario '{session.scenario}' no longer begins as it did in the session ({difference}).")
+    # The episodes before it are played only if they may explain a difference, since there can be thousands.
+    for fresh in (True, False) if session.previous else (True,):
+        rewound = rewind(opened, recording, 0, capture=False, fresh=fresh)
+        rewound.episode.close()
+        if not (difference := rewound.comparison.divergence):
+            return
+    raise InputError(f"Scenario '{session.scenario}' no longer begins as it did in the session ({difference}).")
 
 
 def _stored(recording: Recording, grades: list[Grade]) -> Replies:

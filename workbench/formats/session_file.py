@@ -20,6 +20,7 @@ from workbench.model.session import Grade, Recording, Session
 from workbench.model.step import Step
 from workbench.model.text import read_text
 from workbench.model.values import dumps
+from workbench.store.chains import going_back
 from workbench.store.sessions import Store
 
 KIND = "workbench-sessions"
@@ -38,7 +39,8 @@ def export_sessions(store: Store, prefixes: Sequence[str]) -> str:
     """The sessions, each after those played before it on its instance, without which it might not replay."""
     recordings: dict[str, Recording] = {}
     for recording in map(store.load, prefixes):
-        recordings |= {each.session.id: each for each in (*store.earlier(recording.session), recording)}
+        earlier = list(going_back(store, recording.session, recordings))
+        recordings |= {each.session.id: each for each in (*reversed(earlier), recording)}
     return sessions_text((recording, store.grades(name)) for name, recording in recordings.items())
 
 

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import contextlib
+import itertools
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from workbench.llm.asking import Asker, permission_for
 from workbench.model.action import Action
 from workbench.model.cancellation import Cancelled, raise_if_cancelled
 from workbench.model.errors import WorkbenchError
@@ -20,6 +24,7 @@ from workbench.play.masking import Aliases
 from workbench.play.open_target import OpenTarget
 from workbench.play.renames import Renames, proposed_entries, tools_of, uses_of
 from workbench.play.replies import stored_replies
+from workbench.store.chains import going_back
 from workbench.targets.consent import NeedsConsent
 
 
@@ -53,6 +58,8 @@ class Rewound:
     episode: Episode
     comparison: Comparison
     aliases: Aliases
+    lacks_earlier: bool = False
+    """Whether an episode that was played before it on its instance is gone."""
 
     def continue_with(self, actions: list[Action]) -> None:
         self.episode.play(map(self.aliases.apply, actions))
@@ -93,28 +100,35 @@ def rewind(
         ask_judges=ask_judges,
         by_hand=not confined and played_by_hand(opened.store, session),
     )
-    aliases = Aliases(opened.masks)
     try:
-        actions, played = Plan.of(recording).actions[:step], 0
-        # With masks, an action may depend on the observations before it.
-        aliased = opened.masks.touch(each.observation for each in recording.steps)
-        while not (logs or aliased) and (count := episode.rush(actions[played:])):
-            played += count
-        for index, action in enumerate(actions[played:], played):
-            aliases.learn(recording.steps[index].observation, episode.recording.steps[-1].observation)
-            if episode.ended:
-                break
-            episode.send(aliases.apply(action))
-        last = episode.recording.steps[-1]
-        aliases.learn(recording.steps[last.index].observation, last.observation)
-        raise_if_cancelled()
-        comparison = compare(recording, episode.recording, opened.masks, replayed=True)
-        if lacks_earlier and not comparison.may_be_same:
-            comparison = WithoutEarlier(**vars(comparison))
-        return Rewound(episode, comparison, aliases)
+        return _played(opened, recording, episode, lacks_earlier, step, logs)
     except BaseException:
         episode.close()
         raise
+
+
+def _played(
+    opened: OpenTarget, recording: Recording, episode: Episode, lacks_earlier: bool, step: int | None, logs: bool
+) -> Rewound:
+    """Play the record's actions in an episode that has just begun, and compare the two."""
+    aliases = Aliases(opened.masks)
+    actions, played = Plan.of(recording).actions[:step], 0
+    # With masks, an action may depend on the observations before it.
+    aliased = opened.masks.touch(each.observation for each in recording.steps)
+    while not (logs or aliased) and (count := episode.rush(actions[played:])):
+        played += count
+    for index, action in enumerate(actions[played:], played):
+        aliases.learn(recording.steps[index].observation, episode.recording.steps[-1].observation)
+        if episode.ended:
+            break
+        episode.send(aliases.apply(action))
+    last = episode.recording.steps[-1]
+    aliases.learn(recording.steps[last.index].observation, last.observation)
+    raise_if_cancelled()
+    comparison = compare(recording, episode.recording, opened.masks, replayed=True)
+    if lacks_earlier and not comparison.may_be_same:
+        comparison = WithoutEarlier(**vars(comparison))
+    return Rewound(episode, comparison, aliases, lacks_earlier)
 
 
 @dataclass(frozen=True)
@@ -207,14 +221,81 @@ class Replay:
 
 def replay(opened: OpenTarget, recording: Recording, ask_judges: bool = False) -> Replay:
     """Replay a whole session against the open target's code. A failure to do so is the verdict `error`."""
-    try:
-        with opened.turn():
-            rewound = rewind(opened, recording, ask_judges=ask_judges, logs=False)
-            rewound.episode.close()
-    except (Cancelled, NeedsConsent):
-        raise
-    except WorkbenchError as error:
-        return Replay(recording.session, "error", lines=tuple(str(error).split("\n")), notes=opened.argument_notes)
+    (result,) = replay_chain(opened, [recording], ask_judges)
+    return result
+
+
+def replay_chain(opened: OpenTarget, recordings: Iterable[Recording], ask_judges: bool = False) -> list[Replay]:
+    """`replay` for sessions that were played on one instance, oldest first. One pass checks them all."""
+    results: list[Replay] = []
+    failure: tuple[str, ...] = ()
+    with opened.turn(), contextlib.closing(_Pass(opened, ask_judges)) as chain:
+        for recording, following in itertools.pairwise(itertools.chain(recordings, [None])):
+            assert recording is not None
+            try:
+                if not failure:  # Each later session would have to get past it first.
+                    rewound = chain.play(recording)
+                    if following is None:
+                        chain.close()  # Its result tells of a crash in `close()`.
+                    results.append(_result(opened, recording, rewound))
+            except (Cancelled, NeedsConsent):
+                raise
+            except WorkbenchError as error:
+                failure = tuple(str(error).split("\n"))
+            if failure:
+                results.append(Replay(recording.session, "error", lines=failure, notes=opened.argument_notes))
+    return results
+
+
+class _Pass:
+    """Keeps the instance of one replay for the next, which would otherwise begin by playing all the same again."""
+
+    def __init__(self, opened: OpenTarget, ask_judges: bool) -> None:
+        self._opened, self._ask_judges = opened, ask_judges
+        self._last: Rewound | None = None
+        self._by_hand = False
+
+    def close(self) -> None:
+        last, self._last = self._last, None
+        if last:
+            last.episode.close()
+
+    def play(self, recording: Recording) -> Rewound:
+        opened, session, last = self._opened, recording.session, self._last
+        between = self._between(last.comparison.left.session, session) if last else None
+        if last is None or between is None:
+            self.close()
+            self._by_hand = played_by_hand(opened.store, session)
+            self._last = rewind(opened, recording, ask_judges=self._ask_judges, logs=False)
+            return self._last
+        for plan in (Plan.of(opened.renamed(each)) for each in between):
+            self._reset(plan, plan.replies.__iter__, may_call=False).play_again(plan, opened.masks)
+        renamed = opened.renamed(recording)
+        episode = self._reset(Plan.of(renamed), lambda: stored_replies(opened.store, renamed), self._ask_judges)
+        self._last = _played(opened, renamed, episode, last.lacks_earlier, None, logs=False)
+        return self._last
+
+    def _reset(self, plan: Plan, replies: Callable[[], Iterable[ModelReply]], may_call: bool) -> Episode:
+        assert self._last is not None
+        before = self._last.episode
+        asker = Asker(replies, self._opened.masks, may_call, permission_for(self._opened.live, self._ask_judges))
+        episode = before.reset(plan.scenario, plan.seed, asker)
+        episode.earlier = ()  # Or the whole chain would stay in memory.
+        self._last = replace(self._last, episode=episode)
+        return episode
+
+    def _between(self, last: Session, session: Session) -> list[Recording] | None:
+        """The episodes from one to the other, oldest first. None if the instance at hand will not do."""
+        store = self._opened.store
+        found = list(going_back(store, session, {last.id}))
+        if (found[-1].session if found else session).previous != last.id or session.hash_seed != last.hash_seed:
+            return None
+        # An instance that may write anywhere must not be given actions that nobody chose.
+        own = (replace(each, previous=None) for each in (session, *(each.session for each in found)))
+        return None if self._by_hand and not all(played_by_hand(store, each) for each in own) else found[::-1]
+
+
+def _result(opened: OpenTarget, recording: Recording, rewound: Rewound) -> Replay:
     comparison, replayed = rewound.comparison, rewound.episode.recording
     failure, line = repeated_failure(comparison) or (None, None)
     if comparison.verdict == "same" and not recording.actions:

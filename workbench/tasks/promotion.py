@@ -114,12 +114,11 @@ def changed_paths(recording: Recording, masks: Masks) -> list[str]:
 
 def episodes_it_needs(opened: OpenTarget, recording: Recording) -> list[Recording]:
     """The earlier episodes of its instance, if it plays differently without them: that is, after a reset leak."""
-    earlier = opened.store.earlier(recording.session)
-    if not earlier:
+    if recording.session.previous is None:
         return []
     fresh = rewind(opened, recording, capture=False, fresh=True)
     fresh.episode.close()
-    return [] if fresh.comparison.may_be_same else earlier
+    return [] if fresh.comparison.may_be_same else opened.store.earlier(recording.session)
 
 
 def draft_task(
@@ -158,7 +157,9 @@ def draft_task(
 
 def try_draft(opened: OpenTarget, recording: Recording, draft: Draft) -> Trial:
     """Play the draft, and find out whether the session repeats. Raises if the environment cannot be loaded."""
-    first = rewind(opened, recording, capture=False)
+    task = parse_task(draft.text, draft.path)
+    fresh = not task.file.earlier
+    first = rewind(opened, recording, capture=False, fresh=fresh)
     first.episode.close()
     comparison = first.comparison
     session = recording.session
@@ -167,10 +168,10 @@ def try_draft(opened: OpenTarget, recording: Recording, draft: Draft) -> Trial:
         # The code or its arguments have changed since, so only today's code can be compared with itself.
         again = first.episode.recording
         again.session = recording.session
-        second = rewind(opened, again, capture=False)
+        second = rewind(opened, again, capture=False, fresh=fresh)
         second.episode.close()
         comparison = second.comparison
-    result = run_task(parse_task(draft.text, draft.path), opened, by_hand=played_by_hand(opened.store, session))
+    result = run_task(task, opened, by_hand=played_by_hand(opened.store, session))
     if not comparison.may_be_same:
         return Trial("does_not_repeat", result, comparison.earliest_difference)
     return Trial("green" if result.status == "passed" else "red", result)

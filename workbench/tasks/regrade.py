@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -10,12 +11,14 @@ from workbench.jobs.context import JobContext, TargetRef
 from workbench.jobs.options import LOCALLY, JobOptions
 from workbench.jobs.pool import JobPool
 from workbench.model.errors import WorkbenchError
-from workbench.model.session import Grade, Session
+from workbench.model.session import Grade, Recording, Session
 from workbench.model.target import Options
 from workbench.model.values import Json, brief
 from workbench.play.arguments import setting_of
 from workbench.play.open_target import OpenTarget
-from workbench.play.replay import Replay, replay
+from workbench.play.replay import Replay, replay_chain
+from workbench.store.chains import chains_of
+from workbench.store.sessions import Store
 from workbench.targets import consent
 from workbench.tasks.freshness import Inputs
 from workbench.tasks.today import Today, save_results
@@ -23,7 +26,8 @@ from workbench.tasks.today import Today, save_results
 
 @dataclass(frozen=True)
 class _Job:
-    session: Session
+    sessions: tuple[Session, ...]
+    """Played on one instance, oldest first."""
     target: TargetRef | WorkbenchError
     ask_judges: bool
     notes: tuple[str, ...]
@@ -40,22 +44,32 @@ def regrade(
     """Replay each session with its own options, under any that are `given`, and add a grade. Records never change."""
     store, resumed = opened.store, job_options.journal is not None and job_options.journal.resumed
     with JobPool(job_options, opened) as pool:
-        targets: dict[str, tuple[TargetRef | WorkbenchError, tuple[str, ...]]] = {}
-        jobs, given = [], given or Options()
+        alike: dict[str, list[Session]] = defaultdict(list)
         for session in sessions:
-            if (key := setting_of(session)) not in targets:
-                targets[key] = _target_of(pool.context, opened, session, given)
-            target, notes = targets[key]
-            jobs.append(_Job(session, target, ask_judges, notes, given.args))
-        used, today = Inputs(), dict[str, Today]()
+            alike[setting_of(session)].append(session)
+        jobs, given = list[_Job](), given or Options()
+        for group in alike.values():
+            target, notes = _target_of(pool.context, opened, group[0], given)
+            jobs += (_Job(tuple(chain), target, ask_judges, notes, given.args) for chain in chains_of(store, group))
+        places = {session.id: place for place, session in enumerate(sessions)}
+        jobs.sort(key=lambda job: min(places[each.id] for each in job.sessions))
+        used, today, ready, waiting = Inputs(), dict[str, Today](), dict[str, Replay](), deque(places)
         try:
-            for result, grade, inputs in pool.map(_replay, jobs, key=lambda job: job):
+            for graded, inputs in pool.map(_replay, jobs, key=lambda job: job):
+                grades = [grade for _, grade in graded if grade]
                 # The run may have been killed on either side of storing a grade that its journal has.
-                if grade and not (resumed and any(_is_same(grade, each) for each in store.grades(grade.session))):
-                    store.add_grades([grade])
-                if grade and inputs and given == Options():
-                    used, today[grade.session] = used | inputs, Today(result.reward, result.verdict, grade.created_at)
-                yield result
+                if new := [each for each in grades if not (resumed and _is_stored(store, each))]:
+                    store.add_grades(new)
+                if grades and inputs and given == Options():
+                    used |= inputs
+                    today |= {
+                        grade.session: Today(result.reward, result.verdict, grade.created_at)
+                        for result, grade in graded
+                        if grade
+                    }
+                ready |= {result.session.id: result for result, _ in graded}
+                while waiting and waiting[0] in ready:
+                    yield ready.pop(waiting.popleft())
         finally:
             if today:
                 save_results(opened.workspace, used, today)
@@ -93,17 +107,29 @@ def _foreign_arguments(opened: OpenTarget, for_session: OpenTarget, given: Optio
     return ", ".join(f"{name}={brief(value)}" for name, value in foreign)
 
 
-def _replay(context: JobContext, job: _Job) -> tuple[Replay, Grade | None, Inputs | None]:
-    try:
-        if isinstance(job.target, WorkbenchError):
-            raise job.target.with_traceback(None)
-        recording = context.store.load(job.session.id)
-    except WorkbenchError as error:
-        return Replay(job.session, "skipped", lines=(f"{error.message} {error.hint}".strip(),)), None, None
+def _replay(context: JobContext, job: _Job) -> tuple[list[tuple[Replay, Grade | None]], Inputs | None]:
+    graded: list[tuple[Replay, Grade | None]] = []
+
+    def skip(session: Session, error: WorkbenchError) -> None:
+        graded.append((Replay(session, "skipped", lines=(f"{error.message} {error.hint}".strip(),)), None))
+
+    def readable() -> Iterator[Recording]:
+        for session in job.sessions:
+            try:
+                yield context.store.load(session.id)
+            except WorkbenchError as error:
+                skip(session, error)
+
+    if isinstance(job.target, WorkbenchError):
+        for session in job.sessions:
+            skip(session, job.target)
+        return graded, None
     opened, began = context.opened(job.target), time.time_ns()
-    # Sessions with different histories may share an open target, so what it says of its own arguments will not do.
-    result = replace(replay(opened, recording, job.ask_judges), notes=job.notes, typed=job.typed)
-    return result, result.grade() if result.is_worth_storing else None, _inputs(opened, began)
+    for result in replay_chain(opened, readable(), job.ask_judges):
+        # Sessions with different histories may share an open target, so what it says of its own arguments will not do.
+        result = replace(result, notes=job.notes, typed=job.typed)
+        graded.append((result, result.grade() if result.is_worth_storing else None))
+    return graded, _inputs(opened, began)
 
 
 def _inputs(opened: OpenTarget, began: int) -> Inputs | None:
@@ -115,8 +141,9 @@ def _inputs(opened: OpenTarget, began: int) -> Inputs | None:
     return None if any(stamp and stamp[1] >= began for _, stamp in inputs.stamps) else inputs
 
 
-def _is_same(grade: Grade, other: Grade) -> bool:
-    return (grade.grader, grade.fingerprint, grade.created_at) == (other.grader, other.fingerprint, other.created_at)
+def _is_stored(store: Store, grade: Grade) -> bool:
+    stored = ((each.grader, each.fingerprint, each.created_at) for each in store.grades(grade.session))
+    return (grade.grader, grade.fingerprint, grade.created_at) in stored
 
 
 def opened_for_session(opened: OpenTarget, session: Session, given: Options) -> OpenTarget:
