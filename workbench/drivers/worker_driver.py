@@ -25,7 +25,7 @@ from workbench.model.errors import InputError, MissingRequirement, NeedsPermissi
 from workbench.model.record import replace
 from workbench.model.step import ErrorKind, Step, StepError
 from workbench.model.target import InstanceSetup, Launch
-from workbench.model.trace import MOST_SECONDS, Evaluation, RewardCall, Trace
+from workbench.model.trace import MOST_SECONDS, Branches, Evaluation, RewardCall, Trace
 from workbench.model.values import Json
 from workbench.targets import consent, permissions
 
@@ -232,6 +232,13 @@ class Driver:
     def reward_calls(self) -> list[RewardCall]:
         """Ends `watch_rewards`."""
         return [RewardCall.from_json(call) for call in self._request("reward_calls", self._timeout)]
+
+    def watch_branches(self, terms: Sequence[Source]) -> None:
+        """From here on, note the branches that each step takes. Needs the ability `trace`."""
+        self._request("watch_branches", self._timeout, terms=[term.to_json() for term in terms])
+
+    def branches(self) -> Branches:
+        return Branches.from_json(self._request("branches", self._timeout))
 
     def evaluate(self, code: str) -> Evaluation:
         self._log = ""

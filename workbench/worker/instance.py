@@ -24,6 +24,7 @@ from workbench.model.step import Step, StepError
 from workbench.model.target import InstanceSetup, Launch
 from workbench.model.values import Json, dumps, untag
 from workbench.worker import edit, finding, model_calls
+from workbench.worker.branches import BranchWatch
 from workbench.worker.channel import PRIVATE_FOLDER, Channel
 from workbench.worker.confinement import confine
 from workbench.worker.console import Console
@@ -66,6 +67,7 @@ class Instance:
         self._in_environment = _InEnvironment()
         self._told_to_stop = False
         self._console: Console | None = None
+        self._branches: BranchWatch | None = None
 
     def interrupt(self, number: int, frame: object) -> None:
         self._told_to_stop = True
@@ -188,6 +190,15 @@ class Instance:
     def do_reward_calls(self) -> Json:
         return self._reward_calls.stop()
 
+    def do_watch_branches(self, terms: list[Json]) -> None:
+        sources = [
+            replace(each, file=os.path.join(self._launch.root, each.file)) for each in map(Source.from_json, terms)
+        ]
+        self._branches = BranchWatch(sources, self._loader.sources, self._host.reward_is_inline)
+
+    def do_branches(self) -> Json:
+        return self._branches and self._branches.result()
+
     def do_evaluate(self, code: str) -> Json:
         self._console = self._console or Console(self._host)
         with self._in_environment:
@@ -210,7 +221,11 @@ class Instance:
 
     def _act(self, data: Json) -> Step:
         action = Action.from_json(self._with_own_folder(data))
-        return self._play(self._host.step if action.op is None else self._operate, action)
+        move = self._host.step if action.op is None else self._operate
+        if self._branches is None:
+            return self._play(move, action)
+        with self._branches.step():
+            return self._play(move, action)
 
     def _operations(self) -> dict[str, Tool]:
         abilities = self._host.abilities
