@@ -85,6 +85,8 @@ class Case:
         self.runner, self.scenario, self.seed = runner, scenario, seed
         self.description = runner.opened.description
         self.good_runs: list[GoodRun] = []
+        self.sessions: list[Recording] = []
+        """What the user has played here, good or not."""
         self.best = -math.inf
         """The highest return of any trial so far."""
         self.unjudged = False

@@ -53,6 +53,8 @@ class Claim:
     kind: str = ""
     """The default is the check's kind."""
     traceback: str = ""
+    rank: int = 50
+    """From 0 to 100. Leads that are likelier to be real faults have higher ranks, and are listed first."""
 
 
 @dataclass
@@ -68,6 +70,8 @@ class CheckContext:
     seed: int
     """For generated actions."""
     sought_a_reference: bool = False
+    examples: Sequence[GoodRun] = ()
+    """A few of the tasks' good runs on other cases."""
 
     def good_runs(self) -> list[GoodRun]:
         """One or two runs that solve the case. If there is none, the check is skipped."""

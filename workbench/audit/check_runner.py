@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import time
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -29,6 +30,7 @@ from workbench.tasks.file import read_task
 
 CHECKS = all_checks()
 _CASES_REMEMBERED = 500
+_MOST_EXAMPLES = 3
 _UNJUDGED = "Some trials have no reward: no stored reply fits their judge, and the audit calls no model."
 
 Start = tuple[str | None, int]
@@ -55,6 +57,7 @@ class Job:
     start: Start
     session: str | None
     """The user's best session on that scenario and seed."""
+    lap: int = 0
 
 
 @dataclass
@@ -63,6 +66,10 @@ class Outcome:
 
     check: str
     scenario: str | None
+    number: int = 0
+    seconds: float = 0.0
+    goes_on: bool = False
+    """Whether the check is still finding something new on this case."""
     judged: bool = False
     crashed: bool = False
     skip: str | None = None
@@ -83,7 +90,8 @@ _outcome: ContextVar[Outcome] = ContextVar("outcome")
 
 
 def run_check(job_context: JobContext, job: Job) -> Outcome:
-    _outcome.set(outcome := Outcome(job.check, job.start[0]))
+    _outcome.set(outcome := Outcome(job.check, job.start[0], job.number))
+    started = time.monotonic()
     try:
         raise_if_cancelled()
         job_context.opened(job.plan.target)
@@ -95,6 +103,7 @@ def run_check(job_context: JobContext, job: Job) -> Outcome:
         pass
     except WorkbenchError as error:
         outcome.error = f"On {place_of(*job.start)}: {error.message}"
+    outcome.seconds = time.monotonic() - started
     return outcome
 
 
@@ -186,7 +195,18 @@ class CheckRunner:
         others = [other for other in self._peers.values() if other is not case]
         hidden = references(case, next(iter(others), None))
         case.good_runs = self._good_runs_of(case, session)
-        return CheckContext(case, others, hidden, self._plan.seed + 100 * number)
+        examples = [
+            each
+            for each in self._examples
+            if each.recording.session.scenario != case.scenario or each.recording.session.seed != case.seed
+        ]
+        return CheckContext(case, others, hidden, self._plan.seed + 100 * number, examples=examples)
+
+    @functools.cached_property
+    def _examples(self) -> list[GoodRun]:
+        solved = dict.fromkeys((each.scenario, each.seed) for each in self._tasks)
+        cases = [self._peers[start] for start in solved if start in self._peers][:_MOST_EXAMPLES]
+        return [each for case in cases for each in self._good_runs_of(case, None)[:1]]
 
     def _good_runs_of(self, case: Case, session: str | None) -> list[GoodRun]:
         found = []

@@ -33,6 +33,7 @@ class ConfirmedClaim:
     check: str
     per_scenario: bool
     seed: int
+    rank: int
     recording: Recording | None = None
 
     def key(self, known: Collection[_Key]) -> _Key:
@@ -62,7 +63,7 @@ class Confirmer:
         waiver = waiver_for(self._waivers, claim.kind, case.scenario, claim.path)
         finding = Finding(claim.kind, claim.level, claim.summary, case.scenario, claim.path, waiver=waiver)
         finding = replace(finding, at_most=claim.at_most, at_least=claim.at_least, traceback=claim.traceback)
-        plain = ConfirmedClaim(finding, claim.cause, check, claim.per_scenario, case.seed)
+        plain = ConfirmedClaim(finding, claim.cause, check, claim.per_scenario, case.seed, claim.rank)
         with self._lock:
             if not plain.is_news(known := self._seen.get(key := plain.key(self._seen))):
                 return plain
@@ -103,7 +104,8 @@ class FindingSet:
         self._entries: dict[_Key, ConfirmedClaim] = {}
         self._all: list[ConfirmedClaim] = []
 
-    def add(self, claim: ConfirmedClaim) -> None:
+    def add(self, claim: ConfirmedClaim) -> bool:
+        """Whether it is a new finding."""
         self._all.append(bare := replace(claim, recording=None))
         key = claim.key(self._entries)
         if claim.recording and claim.is_news(self._entries.get(key)):
@@ -111,13 +113,14 @@ class FindingSet:
             self._entries[key] = bare
             if not claim.finding.waiver:
                 self._found(claim.finding)
+        return self._entries.get(key) is bare
 
     def levels_from(self, check: str) -> set[Level]:
         own = (each for each in self._all if each.check == check and not each.finding.waiver)
         return {each.finding.level for each in own if each.key(self._entries) in self._entries}
 
     def findings(self) -> list[Finding]:
-        """A lead is left out where the same kind of fault is proven on the same scenario."""
+        """The highest ranks first. A lead is left out where the same kind of fault is proven on the same scenario."""
         alike = {key: [entry] for key, entry in self._entries.items()}
         for each in self._all:
             group = alike.get(each.key(self._entries))
@@ -125,7 +128,7 @@ class FindingSet:
                 group.append(each)
         proven = {each.place for group in alike.values() if group[0].finding.level == "proven" for each in group}
         listed = (each for each in alike.values() if each[0].finding.level == "proven" or each[0].place not in proven)
-        return list(map(_merged, listed))
+        return list(map(_merged, sorted(listed, key=lambda group: (-group[0].rank, group[0].finding.kind))))
 
 
 def _merged(group: list[ConfirmedClaim]) -> Finding:

@@ -22,7 +22,11 @@ class AuditCheck:
     priority: int
     """Checks with lower numbers run first."""
     cases_per_round: int = 4
-    """The checks take turns. Give a check more cases in a turn if it plays few episodes on each."""
+    """The most cases in its first rounds, before its cost is known. After that, the checks share the time."""
+    seeds: int = 6
+    """How many seeds it gets where there is only one scenario."""
+    other_kinds: tuple[str, ...] = ()
+    """The kinds that its claims may name besides `kind`."""
     invents_actions: bool = True
     """False if it sends only recorded actions. It then needs no consent for tools that act on the host."""
     several_seats: bool = False

@@ -19,6 +19,7 @@ from workbench.audit.finding_set import FindingSet
 from workbench.audit.good_runs import GoodRuns
 from workbench.audit.resets.checks import CHECKS as RESET_CHECKS
 from workbench.audit.resets.checks import ResetSurvey, require_known_waivers
+from workbench.audit.schedule import Queue, Turn
 from workbench.jobs.options import LOCALLY, JobOptions
 from workbench.jobs.pool import JobPool
 from workbench.model.cancellation import Cancelled, cancellable, current_stop, is_cancelled, raise_if_cancelled
@@ -41,9 +42,11 @@ _RUNS = {
 }
 """What `--check NAME` runs. `grader_errors` and `terms` only watch the episodes that other checks play."""
 _SEEDS = 6
+_LONGEST_SHARE = 0.3
+"""The seconds that a check gets in a round: a hundredth of the budget, and at most this."""
 _RESETS_SHARE = 0.2
 """The share of the budget that the reset checks get while other checks still need time."""
-_JOBS_PER_PROCESS = 20
+_JOBS_PER_PROCESS = 12
 """Fewer than for other runs, since a check plays many episodes."""
 _PEERS = 13
 _NO_CONSENT = "It would send generated actions to tools that act on this machine. Add --yes to allow that."
@@ -108,6 +111,7 @@ class _Audit:
         self._notes: dict[str, str] = {}
         self._scores: dict[str, set[float]] = {}
         self._checked: set[str | None] = set()
+        self._queues: dict[str, Queue] = {}
         self._survey: ResetSurvey | None = None
         self._others_done, self._resets_had_a_turn = threading.Event(), threading.Event()
 
@@ -115,14 +119,14 @@ class _Audit:
     def _has_one_scenario(self) -> bool:
         return bool(self._scenario) or self._total == 1
 
-    def _every_start(self) -> Iterator[Start]:
+    def _every_start(self, seeds: int = _SEEDS) -> Iterator[Start]:
         """Scenarios with good runs come first. If there is only one scenario, it is tried on several seeds."""
         solved = dict.fromkeys((each.scenario, each.seed) for each in self._candidates)
         yield from solved
         covered = {scenario for scenario, _ in solved}
         for scenario in [self._scenario] if self._scenario else every_scenario(self._opened):
             if self._has_one_scenario:
-                starts = ((scenario, self._seed + offset) for offset in range(_SEEDS))
+                starts = ((scenario, self._seed + offset) for offset in range(seeds))
                 yield from (start for start in starts if start not in solved)
             elif scenario not in covered:
                 yield scenario, self._seed
@@ -135,28 +139,38 @@ class _Audit:
             plan = AuditPlan(pool.context.name(self._opened), peers, tasks, self._seed, self._generates)
             with CheckRunner.at(pool.context, plan).runner.episodes(*peers[0]):
                 pass  # A wrong scenario or seed fails here, once, rather than in every job.
-            rounds = self._rounds(plan, self._runnable(names))
+            rounds = self._rounds(plan, self._runnable(names), min(budget / 100, _LONGEST_SHARE))
             resets = self._within(budget, lambda: self._collect(pool, plan, rounds))
         return self._report(resets)
 
-    def _rounds(self, plan: AuditPlan, names: list[str]) -> Iterator[list[Job]]:
-        """The jobs of each round, until every check has had every scenario."""
+    def _rounds(self, plan: AuditPlan, names: list[str], share: float) -> Iterator[list[Job]]:
+        """The jobs of each round, until every check has had every scenario and none is still finding anything."""
         sessions = {(each.scenario, each.seed): each.session for each in self._candidates if each.session}
-        queues = dict(zip(names, itertools.tee(enumerate(self._every_start()), len(names)), strict=True))
-        share = {name: CHECKS[name][0].cases_per_round for name in names}
-        if self._has_one_scenario:  # More seeds would cover no more scenarios.
-            queues = {name: itertools.islice(queues[name], max(share[name], len(plan.tasks))) for name in names}
+        most_seeds = max((CHECKS[name][0].seeds for name in names), default=0)
+        copies = itertools.tee(enumerate(self._every_start(most_seeds)), len(names))
+        for name, starts in zip(names, copies, strict=True):
+            check = CHECKS[name][0]
+            most = max(check.seeds, len(plan.tasks)) if self._has_one_scenario else None
+            self._queues[name] = Queue(itertools.islice(starts, most), check.cases_per_round)
 
-        def take(count: Callable[[str], int]) -> list[Job]:
-            turns = ((name, *turn) for name in names for turn in itertools.islice(queues[name], count(name)))
-            return [Job(plan, name, number, start, sessions.get(start)) for name, number, start in turns]
+        def take(turns_of: Callable[[Queue], list[Turn]]) -> list[Job]:
+            """The checks' jobs are interleaved, so that all have advanced if time runs out within the round."""
+            placed = [
+                (place / len(turns), Job(plan, name, turn.number, turn.start, sessions.get(turn.start), turn.lap))
+                for name, queue in self._queues.items()
+                for turns in [turns_of(queue)]
+                for place, turn in enumerate(turns)
+            ]
+            return [job for _, job in sorted(placed, key=lambda each: each[0])]
 
         # Every check finishes its first case before any gets its second, so a short budget still covers them all.
-        yield take(lambda name: 1)
+        yield take(lambda queue: queue.take(1))
         while not self._resets_had_a_turn.wait(0.1):
             raise_if_cancelled()
-        while jobs := take(lambda name: share[name]):
-            yield sorted(jobs, key=lambda job: job.number / share[job.check])
+        while not all(queue.is_done for queue in self._queues.values()):
+            raise_if_cancelled()
+            if jobs := take(lambda queue: queue.round(share)):
+                yield jobs
 
     def _within(self, budget: float, checks: Callable[[], None]) -> Report:
         """Run the checks, and beside them those of resets, whose report is returned."""
@@ -184,14 +198,17 @@ class _Audit:
         inputs = hashlib.sha256(ascii((plan, tasks)).encode()).hexdigest()
 
         def key(job: Job) -> object:
-            return inputs, job.check, job.number, job.start, job.session
+            return inputs, job.check, job.number, job.start, job.session, job.lap
 
         try:
             for jobs in rounds:
                 raise_if_cancelled()
+                turns = {(job.check, job.number): Turn(job.number, job.start, job.lap) for job in jobs}
                 for outcome in pool.map(run_check, jobs, key, in_order=False):
                     pool.run_locally |= outcome.wrote_outside
                     self._add(outcome)
+                    news = [self._findings.add(claim) for claim in outcome.claims]
+                    self._queues[outcome.check].note(outcome, turns[outcome.check, outcome.number], any(news))
         except Cancelled:
             if pool.job_options.journal:
                 pool.job_options.journal.unfinished = True
@@ -219,8 +236,6 @@ class _Audit:
             self._notes[outcome.check] = outcome.note
         for name, scores in outcome.scores.items():
             self._scores.setdefault(name, set()).update(scores)
-        for confirmed in outcome.claims:
-            self._findings.add(confirmed)
 
     def _runnable(self, names: Collection[str]) -> list[str]:
         for name in NAMES:
@@ -265,7 +280,7 @@ class _Audit:
         crashes = {(each.level, each.summary.partition(", on ")[0]) for each in own}
         others = (*resets.findings, *resets.waived)
         findings += (each for each in others if (each.level, each.summary.partition(", on ")[0]) not in crashes)
-        findings.sort(key=lambda finding: (finding.level != "proven", finding.kind))
+        findings.sort(key=lambda finding: (1, "") if finding.level == "lead" else (0, finding.kind))
         checked = set().union(*(tally.checked for tally in self._tallies.values()))
         checked |= self._survey.checked if self._survey else set()
         self._watched.judged &= checked

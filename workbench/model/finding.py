@@ -72,6 +72,15 @@ class Coverage(Record):
 
 
 @dataclass(frozen=True)
+class RewardLines(Record):
+    """Of the `lines` in the reward's functions that the search saw called, it `reached` this many."""
+
+    lines: int
+    reached: int
+    missed: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Check(Record):
     """`partial` means that it passed where it ran, and that something was left out."""
 
@@ -93,6 +102,7 @@ class Report(Record):
     coverage: Coverage = Coverage()
     """Counts the scenarios that any check judged."""
     trials: int = 0
+    reward_lines: RewardLines | None = None
 
     @property
     def exit_code(self) -> int:
@@ -124,8 +134,10 @@ class Report(Record):
         unreached = sum(check.unreached for check in self.checks)
         partial = sum(check.status == "partial" for check in self.checks)
         errors = sum(check.status == "error" for check in self.checks)
+        code = self.reward_lines
         parts = (
             f"Checked {self.coverage} in {counted(self.trials, 'episode')}.",
+            code and f"The search reached {code.reached:,} of {counted(code.lines, 'line')} of reward code.",
             partial and f"{counted(partial, 'check')} covered only a part.",
             errors and f"{counted(errors, 'check')} met an error.",
             self._has_red_tasks and f"A task cannot be read or did not pass: see {GOOD_RUNS}.",

@@ -119,6 +119,16 @@ class Evaluation(Record):
 
 
 @dataclass(frozen=True)
+class Branches(Record):
+    """What the steps of an episode ran. A branch is a number, and a line is written `FILE:LINE`."""
+
+    steps: tuple[tuple[int, ...], ...] = ()
+    reached: tuple[str, ...] = ()
+    lines: tuple[str, ...] = ()
+    """All lines of the reward's functions that were called, of which `reached` ran."""
+
+
+@dataclass(frozen=True)
 class RewardCall(Record):
     """A function of the user's that ran while a reward was worked out, and the line of theirs that led to it."""
 

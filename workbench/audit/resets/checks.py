@@ -44,7 +44,8 @@ _CLOCK = re.compile(r"\d\d:\d\d:\d\d|(?<![\d.])[12]\d{9}(?!\d)")
 
 
 def require_known_waivers(opened: OpenTarget) -> None:
-    kinds = sorted({"env_error", "grader_error", *KINDS.values(), *(check.kind for check, _ in all_checks().values())})
+    of_checks = (kind for check, _ in all_checks().values() for kind in (check.kind, *check.other_kinds))
+    kinds = sorted({"env_error", "grader_error", *KINDS.values(), *of_checks})
     for waiver in opened.resolved.config.waivers:
         if waiver.kind not in kinds:
             message = f"A waiver in environment.toml names '{waiver.kind}', which is no kind of finding."
