@@ -1,13 +1,15 @@
-"""Calling a term's function a second time with the arguments that it first had, to see whether grading is pure."""
+"""Calling a term's function a second time with the arguments that it first had, as the checks of graders do."""
 
 from __future__ import annotations
 
 import contextlib
+import functools
 import inspect
 import math
 import numbers
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from types import CellType, FrameType, FunctionType
 from typing import Any
 
@@ -15,6 +17,31 @@ from workbench.model.description import Source
 from workbench.worker.tracer import is_function_at
 
 _GENERATORS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
+
+
+@dataclass(frozen=True)
+class Call:
+    """A call that was made, with each argument under its name, so that it can be made again."""
+
+    function: Callable[..., Any]
+    arguments: dict[str, Any]
+    positional: tuple[str, ...]
+    """The arguments that go by position, before `rest`."""
+    rest: tuple[Any, ...]
+    is_async: bool
+    loop: Any
+
+    def start(self) -> Any:
+        keywords = {name: value for name, value in self.arguments.items() if name not in self.positional}
+        return self.function(*(self.arguments[name] for name in self.positional), *self.rest, **keywords)
+
+    def __call__(self) -> Any:
+        return self.loop.run_until_complete(result) if inspect.isawaitable(result := self.start()) else result
+
+    def is_given(self, subject: object) -> bool:
+        values = [*self.arguments.values(), *self.rest]
+        inner = (item for value in values if type(value) is list for item in value)
+        return any(value is subject for value in (*values, *inner))
 
 
 class Rescorer:
@@ -43,13 +70,20 @@ class Rescorer:
             elif event == "return" and name in self._calls and self._calls[name][0] is frame:
                 self._results[name] = value
 
+    def calls(self) -> dict[str, tuple[Call, float]]:
+        """Each function's call and its score, where it gave one."""
+        found = {}
+        for name, (frame, variables) in self._calls.items():
+            with contextlib.suppress(Exception):
+                found[name] = _call_of(frame, variables), score_in(self._results[name])
+        return found
+
     def scores(self) -> dict[str, tuple[float, float]]:
         """Each function's first and second score. One that fails the second time is left out: that proves nothing."""
         pairs = {}
-        for name, (frame, variables) in self._calls.items():
+        for name, (call, first) in self.calls().items():
             with contextlib.suppress(Exception):
-                first = _score(self._results[name])
-                pairs[name] = (first, _score(_call_again(frame, variables)))
+                pairs[name] = (first, score_in(call()))
         return pairs
 
 
@@ -58,23 +92,29 @@ def _header_end(frame: FrameType) -> int:
     return min(lines, default=frame.f_code.co_firstlineno)
 
 
-def _call_again(frame: FrameType, variables: dict[str, Any]) -> Any:
-    code = frame.f_code
-    closure = tuple(CellType(variables[name]) for name in code.co_freevars)
-    names = inspect.getargs(code)
-    positional = [variables[name] for name in names.args[: code.co_argcount]] + list(
-        variables.get(names.varargs or "", ())
-    )
-    keywords = {name: variables[name] for name in names.args[code.co_argcount :]} | variables.get(names.varkw or "", {})
-    result = FunctionType(code, frame.f_globals, closure=closure)(*positional, **keywords)
-    if inspect.iscoroutine(result):
-        import asyncio
+@functools.cache
+def _loop() -> Any:
+    import asyncio
 
-        return asyncio.new_event_loop().run_until_complete(result)
-    return result
+    return asyncio.new_event_loop()
 
 
-def _score(result: Any) -> float:
+def _call_of(frame: FrameType, variables: dict[str, Any]) -> Call:
+    code, names = frame.f_code, inspect.getargs(frame.f_code)
+    arguments = {name: variables[name] for name in names.args} | variables.get(names.varkw or "", {})
+    rest = tuple(variables.get(names.varargs or "", ()))
+    # A decorator may hold a lock or set a deadline, so the call goes through it where it can be found.
+    holders = (frame.f_globals, *(vars(kind) for name in names.args[:1] for kind in type(variables[name]).__mro__))
+    named = (each for holder in holders if isinstance(each := holder.get(code.co_name), FunctionType))
+    function = next((each for each in named if getattr(inspect.unwrap(each), "__code__", None) is code), None)
+    if function is None:
+        closure = tuple(CellType(variables[name]) for name in code.co_freevars)
+        function = FunctionType(code, frame.f_globals, closure=closure)
+    is_async = inspect.iscoroutinefunction(function) or bool(code.co_flags & inspect.CO_COROUTINE)
+    return Call(function, arguments, tuple(names.args[: code.co_argcount]), rest, is_async, is_async and _loop())
+
+
+def score_in(result: Any) -> float:
     value = result[0] if isinstance(result, (tuple, list)) else result["score"] if isinstance(result, dict) else result
     if not (isinstance(value, numbers.Real) or type(value).__module__ == "numpy") or not math.isfinite(value):
         raise TypeError(value)

@@ -1,0 +1,58 @@
+"""What the audit learns by watching a grader, and by calling it as a trainer does."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from workbench.model.record import Record
+
+Manner = Literal["own_thread", "thread", "threads", "gathered", "batch", "order"]
+
+
+@dataclass(frozen=True)
+class FileRead(Record):
+    """A file in the instance's private folder that was read or looked for. `path` starts at that folder."""
+
+    path: str
+    text: str | None = None
+    """None if it was not there. Empty if it was not opened, or holds no short text."""
+    by_program: bool = False
+    """Whether it is only known from a command line or a script that a child process was given."""
+
+
+@dataclass(frozen=True)
+class Program(Record):
+    """A child process. `folder` starts at the private folder, and is None if it ran elsewhere."""
+
+    words: tuple[str, ...]
+    folder: str | None
+    output: str = ""
+
+
+@dataclass(frozen=True)
+class Uses(Record):
+    files: tuple[FileRead, ...] = ()
+    programs: tuple[Program, ...] = ()
+    evaluated: tuple[str, ...] = ()
+    """The texts that were compiled in the instance's own process."""
+
+
+@dataclass(frozen=True)
+class ScoreChange(Record):
+    """A term that scored otherwise when it was called in another manner. `after` is None if it then failed."""
+
+    manner: Manner
+    term: str
+    plan: int
+    """Which of the episodes it was."""
+    before: float
+    after: float | None
+    together: int = 1
+    error: str = ""
+
+
+@dataclass(frozen=True)
+class TrainerTrial(Record):
+    changes: tuple[ScoreChange, ...] = ()
+    tried: tuple[Manner, ...] = ()
