@@ -41,9 +41,25 @@ async def test_search_narrows_as_you_type(workspace: Workspace) -> None:
         await pilot.press("slash", *"walr")
         await until(pilot, lambda: [each.id for each in rows.items] == [first.session.id])
         await pilot.press(*'"-x')
-        await until_shown(pilot, "No session holds all those words.")
+        await until_shown(pilot, "No session matches.")
         await pilot.press("escape")
         await until(pilot, lambda: rows.row_count == 2)
+
+
+@pytest.mark.slow
+async def test_filter_sort_and_group(workspace: Workspace) -> None:
+    long, short = (each.session.id for each in record(workspace, ["echo walrus", "add 3"], ["add 3"]))
+    async with running(workspace) as (app, pilot):
+        rows = await sessions_page(pilot, 2)
+        await pilot.press("s", *"-calls.echo", "enter")
+        await until(pilot, lambda: [each.id for each in rows.items] == [long, short])
+        await pilot.press("slash", *"stps>1")
+        await until_shown(pilot, "Did you mean 'steps'?")
+        await pilot.press("escape", "b", "enter")
+        await until_shown(pilot, "2 sessions in 2 groups")
+        await pilot.press("down", "enter")
+        await until(pilot, lambda: [each.id for each in rows.items] == [long])
+        assert 'path = "echo > add"' in screen_text(app)
 
 
 @pytest.mark.slow

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from workbench.cli import session_lists
 from workbench.cli.options import jobs_option, json_option, open_store, target_options
 from workbench.cli.output import indented, note, print_json, say, table
 from workbench.formats.writers import WRITERS
@@ -14,13 +15,7 @@ from workbench.model.errors import InputError
 from workbench.model.values import show_number
 
 if TYPE_CHECKING:
-    from workbench.model.session import Session
     from workbench.model.target import Options
-
-_limit_option = click.option(
-    "--limit", type=click.IntRange(min=1), metavar="N", help="At most this many. Default: 50, or all with --json."
-)
-_DEFAULT_LIMIT = 50
 
 
 @click.group("sessions")
@@ -28,67 +23,8 @@ def command() -> None:
     """The library of recorded sessions. Any unique prefix of an id will do."""
 
 
-def _print_sessions(query: str, limit: int | None, target: str | None, as_json: bool) -> None:
-    from workbench.targets.workspace import Workspace
-    from workbench.tasks.today import rewards_today
-
-    limit = limit or (None if as_json else _DEFAULT_LIMIT)
-    found = open_store().sessions(query, limit, targets=None if target is None else [target])
-    regraded = rewards_today(Workspace.find())
-    today = {each.id: regraded[each.id] for each in found if each.id in regraded}
-    if as_json:
-        now = {session: {"today": vars(each)} for session, each in today.items()}
-        headings = (
-            {"session": each.id, "steps": each.step_count, **each.to_json(), **now.get(each.id, {"today": None})}
-            for each in found
-        )
-        print_json(
-            {"sessions": [{k: v for k, v in each.items() if k not in ("id", "step_count")} for each in headings]}
-        )
-    elif not found:
-        say("No session matches." if query or target else "No sessions yet. Record one: workbench play support-desk")
-    else:
-        rows = (
-            (
-                each.id,
-                each.created_at[:16].replace("T", " "),
-                each.target,
-                each.scenario or "",
-                each.outcome,
-                show_number(each.reward),
-                *([str(today.get(each.id, ""))] if today else []),
-                str(each.step_count),
-                " ".join([each.note[:60], *(f"#{tag}" for tag in each.tags), _origin(each)]).strip(),
-            )
-            for each in found
-        )
-        returns = ("return", "today") if today else ("return",)
-        table(("session", "UTC", "target", "scenario", "outcome", *returns, "steps", "note"), rows)
-        if len(found) == limit:
-            note("There may be more: raise --limit.")
-
-
-def _origin(session: Session) -> str:
-    """Reloads and reset checks store sessions too, which would pass for the user's own."""
-    return "" if session.origin in ("play", "run") else f"({session.origin})"
-
-
-@command.command("list")
-@click.option("--target", metavar="TARGET", help="Only sessions stored with this target.")
-@_limit_option
-@json_option
-def list_sessions(target: str | None, limit: int | None, as_json: bool) -> None:
-    """List sessions, newest first."""
-    _print_sessions("", limit, target, as_json)
-
-
-@command.command("search")
-@click.argument("words", nargs=-1, required=True)
-@_limit_option
-@json_option
-def search(words: tuple[str, ...], limit: int | None, as_json: bool) -> None:
-    """Find sessions whose actions, observations, errors, note or tags hold all the words."""
-    _print_sessions(" ".join(words), limit, None, as_json)
+for _each in (session_lists.list_sessions, session_lists.search, session_lists.stats):
+    command.add_command(_each)
 
 
 @command.command("show")

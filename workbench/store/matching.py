@@ -49,6 +49,12 @@ def matching(connection: sqlite3.Connection, query: str, below: int) -> Generato
             word.close()
 
 
+def phrase_of(text: str) -> str:
+    """For a MATCH of the words in a row, of which the last may be cut short."""
+    tokens = " ".join(_TOKEN.findall(_folded(separated(encodable(text)))))
+    return tokens and f'"{tokens}"*'
+
+
 class _Word:
     """Goes down the sessions that hold one word of a query."""
 

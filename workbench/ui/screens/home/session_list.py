@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from textual.binding import Binding
 from textual.content import Content
@@ -13,12 +14,17 @@ from workbench.model.session import Grade, Recording, Session
 from workbench.model.text import counted
 from workbench.tasks.today import Today, grade_title
 from workbench.ui import columns, display
+from workbench.ui.screens.home.session_groups import key_value
 from workbench.ui.widgets.document import Block, advice
 from workbench.ui.widgets.rows import ItemRows
+
+if TYPE_CHECKING:
+    from workbench.store.queries import Listed
 
 ID_WIDTH = 8
 _WIDE = 100
 _ROWS_AHEAD = 40
+_KEYS_SHOWN = ("reward", "steps", "outcome", "target", "scenario")
 
 
 class SessionList(ItemRows[Session]):
@@ -30,7 +36,20 @@ class SessionList(ItemRows[Session]):
         super().__init__()
         self.marked: list[str] = []
         self.today: dict[str, Today] = {}
+        self.listed: dict[str, Listed] = {}
+        self.sorted_by = ""
         self._wants_more = wants_more
+
+    @property
+    def _extra_key(self) -> str:
+        """The key that they are sorted by, if no column shows it. It takes the place of `today`."""
+        return "" if self.sorted_by in _KEYS_SHOWN else self.sorted_by.rpartition(".")[2].removeprefix("train_")
+
+    def _extra(self, session: Session) -> Content:
+        if self._extra_key:
+            value = self.listed[session.id].sorted_by
+            return key_value(value).truncate(8, ellipsis=True) if isinstance(value, str) else key_value(value)
+        return _today(session, self.today.get(session.id)) if self.today else Content()
 
     def header(self) -> Content:
         names = (
@@ -40,7 +59,7 @@ class SessionList(ItemRows[Session]):
             "steps",
             "outcome",
             "reward",
-            "today" if self.today else "",
+            self._extra_key[-8:] or ("today" if self.today else ""),
             "note and tags",
         )
         return _laid_out(self.row_width, *map(Content, names)).stylize(display.MUTED) if self.items else Content()
@@ -58,7 +77,7 @@ class SessionList(ItemRows[Session]):
             Content(f"{session.step_count:,}"),
             display.badge(session.outcome),
             display.number(session.reward),
-            _today(session, self.today.get(session.id)) if self.today else Content(),
+            self._extra(session),
             display.joined(_tags(session), display.line(session.note), _origin(session), separator=" "),
         )
 
@@ -95,6 +114,8 @@ def _tags(session: Session) -> Content:
 
 def _origin(session: Session) -> Content:
     origin = "imported" if session.imported else "" if session.origin == "play" else session.origin
+    if session.run:
+        origin = session.run if session.train_step is None else f"{session.run} step {session.train_step}"
     origin = " ".join(filter(None, (origin, str((session.agent or {}).get("name") or ""))))
     return display.line(origin, f"italic {display.MUTED}")
 
@@ -119,6 +140,9 @@ def session_blocks(
     blocks = [Block(display.joined(*(display.line(fact) for fact in facts if fact)))]
     if session.note or session.tags:
         blocks.append(Block(display.joined(_tags(session), display.line(session.note), separator=" ")))
+    if scores := recording and recording.term_scores():
+        terms = (display.line(f"{name} ", display.MUTED) + display.number(score) for name, score in scores.items())
+        blocks.append(Block(display.joined(*terms)))
     for grade in {each.grader: each for each in grades}.values():
         blocks += _grade_blocks(grade, today)
     if recording is None:

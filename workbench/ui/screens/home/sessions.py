@@ -21,6 +21,7 @@ from workbench.model.session import Grade, Recording, Session
 from workbench.model.target import Options
 from workbench.model.text import counted
 from workbench.store.deletion import what_is_kept
+from workbench.store.keys import KEY_NAMES
 from workbench.store.sessions import Store
 from workbench.targets.resolving import resolve
 from workbench.targets.workspace import Workspace
@@ -31,6 +32,7 @@ from workbench.ui.jobs import app_of, attempt, open_for_play
 from workbench.ui.screens.annotate import AnnotateDialog
 from workbench.ui.screens.dialog import ConfirmDialog, ErrorDialog, PromptDialog
 from workbench.ui.screens.home.page import Page
+from workbench.ui.screens.home.session_groups import GroupList, group_blocks
 from workbench.ui.screens.home.session_list import ID_WIDTH, SessionList, session_blocks
 from workbench.ui.widgets.document import Document
 from workbench.ui.widgets.rows import Rows
@@ -40,6 +42,7 @@ _MOST_STEPS_PREVIEWED = 300
 _MOST_PROBLEMS_SHOWN = 8
 _SETTLE_SECONDS = 0.04
 _REFRESH_SECONDS = 1.0
+_KEYS = f"The keys are {KEY_NAMES}."
 _NEEDS_A_SESSION = {"annotate", "mark", "promote", "compare", "label", "export", "delete"}
 
 
@@ -48,12 +51,15 @@ class SessionsPage(Page):
     SessionsPage {
         & > Input { margin: 0 1; padding: 0 1; background: $foreground 5%; }
         & > Input:focus { background: $primary 18%; }
-        & > SessionList { height: 2fr; }
+        & > SessionList, & > GroupList { height: 2fr; }
+        & > GroupList { display: none; }
     }
     """
     BINDING_GROUP_TITLE = "Sessions"
     BINDINGS = [
-        Binding("slash", "search", "Search", id="sessions.search", tooltip="Find words in any step, note or tag."),
+        Binding("slash", "search", "Search", id="sessions.search", tooltip="Find words, or filter: reward > 1."),
+        Binding("s", "sort", "Sort", id="sessions.sort", tooltip="Sort by a key, such as -reward."),
+        Binding("b", "group", "Group", id="sessions.group", tooltip="Sum them up by a key, such as train_step."),
         Binding("n", "annotate", "Note", id="sessions.annotate", tooltip="Edit its note and tags."),
         Binding("space", "mark", "Mark", id="sessions.mark", tooltip="Mark it, to act on several at once."),
         Binding("p", "promote", "Promote", id="sessions.promote", tooltip="Keep this or the marked ones as tasks."),
@@ -64,16 +70,20 @@ class SessionsPage(Page):
         Binding("x", "export", "Export", id="sessions.export", tooltip="Export the marked sessions, or else this one."),
         Binding("i", "import", "Import", id="sessions.import", tooltip="Add exported sessions or trainer rollouts."),
         Binding("d,delete", "delete", "Delete", id="sessions.delete", tooltip="Delete this or the marked sessions."),
-        Binding("escape", "clear", "Clear", show=False, id="sessions.clear", tooltip="Clear the search and marks."),
+        Binding("escape", "clear", "Clear", show=False, id="sessions.clear", tooltip="Clear search, order and marks."),
         Binding("down", "leave_search", show=False),
     ]
 
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
-        self._search = Input(placeholder="/ search actions, observations, notes and tags", compact=True)
+        self._search = Input(
+            placeholder="/ words to find, or a filter such as: reward > 1 and calls.search = 0", compact=True
+        )
         self._list = SessionList(self._want_more)
+        self._groups = GroupList()
         self._detail = Document()
         self._more = False
+        self._sort = self._by = ""
 
     @property
     def _store(self) -> Store:
@@ -82,15 +92,16 @@ class SessionsPage(Page):
     def compose(self) -> ComposeResult:
         yield self._search
         yield self._list
+        yield self._groups
         yield self._detail
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action == "leave_search":
             return self._search.has_focus
-        return action not in _NEEDS_A_SESSION or bool(self._list.items)
+        return action not in _NEEDS_A_SESSION or bool(self._list.items and not self._by)
 
     def enter(self) -> None:
-        self.screen.set_focus(self._list)
+        self.action_leave_search()
         self._list.today = {}  # The code may have changed while another screen was open.
         self.run_worker(self._check_today(), group="today")
         self._read(max(_PAGE, len(self._list.items)), keep=self._list.current if self._list.cursor else None)
@@ -106,7 +117,7 @@ class SessionsPage(Page):
             self._preview()
 
     def _shows_the_newest(self) -> bool:
-        return self.display and self.screen.is_active and not self._search.value.strip()
+        return self.display and self.screen.is_active and not (self._search.value.strip() or self._sort or self._by)
 
     async def _check_for_changes(self) -> None:
         """Other processes, such as `serve`, add sessions and steps."""
@@ -126,17 +137,35 @@ class SessionsPage(Page):
 
     @work(exclusive=True, group="read")
     async def _read(self, count: int, keep: Session | None = None, more: bool = False) -> None:
-        rows, query, store = self._list, self._search.value, self._store
+        from workbench.store.queries import Selection, groups, page
+
+        rows, store, selection, sort, by = (
+            self._list,
+            self._store,
+            Selection(search=self._search.value),
+            self._sort,
+            self._by,
+        )
         earlier = rows.items if more else []
         self._more = False
-        rows.empty = "No session holds all those words. `esc` clears the search."
-        if not query.strip():
+        rows.empty = "No session matches. `esc` clears the search."
+        if not selection.search.strip():
             rows.empty = "Nothing has been played yet. `1` lists the environments, and `i` imports a file."
+        found, grouped = [], []
         try:
-            found = await in_thread(lambda: store.sessions(query, count + 1, earlier[-1].id if earlier else None))
+            if by:
+                grouped = await in_thread(lambda: groups(store, selection, by))
+            else:
+                found = await in_thread(lambda: page(store, selection, sort, count + 1, len(earlier)))
         except WorkbenchError as error:
-            found, rows.empty = [], str(error)
-        rows.items, self._more = earlier + found[:count], len(found) > count
+            rows.empty = str(error).replace("`", "'")
+        self._groups.empty = rows.empty
+        self._groups.show(by, grouped)
+        self._groups.rows_changed(0)
+        known = {each.id for each in earlier}  # A session that was added meanwhile shifts the pages.
+        rows.items = earlier + [each.session for each in found[:count] if each.session.id not in known]
+        rows.listed = (rows.listed if more else {}) | {each.session.id: each for each in found}
+        rows.sorted_by, self._more = sort.lstrip("+-"), len(found) > count
         kept = next((at for at, session in enumerate(rows.items) if keep and session.id == keep.id), None)
         rows.rows_changed(None if more or (keep and kept is None) else kept or 0)
         self._count()
@@ -146,16 +175,23 @@ class SessionsPage(Page):
     def _count(self) -> None:
         rows = self._list
         total = ("first " if self._more else "") + counted(len(rows.items), "session")
-        rows.border_title = total + (" found" if self._search.value.strip() else "")
+        order = f", by {rows.sorted_by}, {'highest' if self._sort[0] == '-' else 'lowest'} first" if self._sort else ""
+        rows.border_title = display.line(total + (" found" if self._search.value.strip() else "") + order)
+        grouped = counted(sum(group.count for group in self._groups.items), "session")
+        self._groups.border_title = display.line(f"{grouped} in {counted(self._groups.row_count, 'group')}")
         counts = {"live": sum(each.outcome == "running" for each in rows.items), "marked": len(rows.marked)}
         rows.border_subtitle = ", ".join(f"{count} {name}" for name, count in counts.items() if count)
 
-    @on(Rows.Highlighted, "SessionList")
+    @on(Rows.Highlighted, "SessionList, GroupList")
     def _moved(self) -> None:
         self._preview()
 
     @work(exclusive=True, group="preview")
     async def _preview(self) -> None:
+        if group := self._groups.current:
+            self._detail.border_title = display.line(group.where)
+            self._detail.set_blocks(group_blocks(group), cursor=0)
+            return
         session, store, recording, grades = self._list.current, self._store, None, list[Grade]()
         if session and session.step_count <= _MOST_STEPS_PREVIEWED:
             await asyncio.sleep(_SETTLE_SECONDS)  # A held arrow key should not load every session it passes.
@@ -173,14 +209,37 @@ class SessionsPage(Page):
 
     @on(Input.Submitted)
     def action_leave_search(self) -> None:
-        self.screen.set_focus(self._list)
+        self.screen.set_focus(self._groups if self._by else self._list)
 
     def action_clear(self) -> None:
-        self._search.value = ""
         self._list.marked.clear()
-        self._list.refresh()
-        self._count()
+        self.show_sessions("")
+
+    def show_sessions(self, search: str, sort: str = "", by: str = "") -> None:
+        with self._search.prevent(Input.Changed):
+            self._search.value = search
+        self._sort, self._by = sort, by
+        self._list.display, self._groups.display = not by, bool(by)
         self.action_leave_search()
+        self._read(_PAGE)
+
+    @work
+    async def action_sort(self) -> None:
+        about = f"A key, with a minus before it for the highest first. {_KEYS}"
+        if key := await self.app.push_screen_wait(PromptDialog("Sort", about, "Sort", self._sort or "-reward")):
+            self.show_sessions(self._search.value, key)
+
+    @work
+    async def action_group(self) -> None:
+        if key := await self.app.push_screen_wait(PromptDialog("Group by", _KEYS, "Group", self._by or "path")):
+            self.show_sessions(self._search.value, self._sort, key)
+
+    @on(Rows.Chosen, "GroupList")
+    def _open_group(self) -> None:
+        from workbench.store.filters import as_filter
+
+        if group := self._groups.current:
+            self.show_sessions(f"{as_filter(self._search.value)} {group.where}".strip(), self._sort)
 
     @on(Rows.Chosen, "SessionList")
     def _open(self) -> None:
@@ -298,8 +357,7 @@ class SessionsPage(Page):
         if not (typed := await self.app.push_screen_wait(PromptDialog("Import sessions", about, "Import"))):
             return
         done = await attempt(self, "Cannot import", lambda: import_paths(store, [Path(os.path.expanduser(typed))]))
-        self._search.value = ""
-        self._read(_PAGE)
+        self.show_sessions("")
         if done and done.problems:
             listed = "\n".join(map(str, done.problems[:_MOST_PROBLEMS_SHOWN]))
             hint = "`workbench sessions import` lists them all." if done.problems[_MOST_PROBLEMS_SHOWN:] else ""
