@@ -22,6 +22,7 @@ from workbench.model.action import Action
 from workbench.model.cancellation import Cancelled, is_cancelled, raise_if_cancelled
 from workbench.model.description import Description, Scenario, Source
 from workbench.model.errors import InputError, MissingRequirement, NeedsPermission, RunError, WorkbenchError
+from workbench.model.grading import TrainerTrial, Uses
 from workbench.model.record import replace
 from workbench.model.step import ErrorKind, Step, StepError
 from workbench.model.target import InstanceSetup, Launch
@@ -224,6 +225,23 @@ class Driver:
         places = {name: source.to_json() for name, source in sources.items()}
         scores = self._play("score_twice", action=self.redactor.outgoing(action), sources=places)[1].get("scores", {})
         return {name: (first, second) for name, (first, second) in scores.items()}
+
+    def grade_as_trainer(
+        self, plans: Sequence[tuple[str | None, int, Sequence[Action]]], sources: dict[str, Source], burst: bool
+    ) -> TrainerTrial:
+        """Play and grade those episodes as trainers do. The instance is good for nothing else afterwards."""
+        sent = [(scenario, seed, self.redactor.sendable(actions)) for scenario, seed, actions in plans]
+        places = {name: source.to_json() for name, source in sources.items()}
+        reply = self._request("grade_as_trainer", self._timeout, plans=sent, sources=places, burst=burst)
+        return TrainerTrial.from_json(reply)
+
+    def watch_uses(self) -> None:
+        """From here on, note which files of the private folder are read, and what is run."""
+        self._request("watch_uses", self._timeout)
+
+    def uses(self) -> Uses:
+        """What `watch_uses` has noted since the last call."""
+        return Uses.from_json(self._request("uses", self._timeout))
 
     def watch_rewards(self, terms: Sequence[Source], every_step: bool) -> None:
         """From here on, note what runs under those functions. `every_step` says that all terms are paid each step."""

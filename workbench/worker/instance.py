@@ -182,6 +182,23 @@ class Instance:
         with self._in_environment:
             return {"step": step.to_json(), "scores": rescorer.scores()}
 
+    def do_grade_as_trainer(self, plans: list[Json], sources: dict[str, Json], burst: bool) -> Json:
+        from workbench.worker.trainer_trial import Trainer
+
+        another = self._neighbour.another if "neighbour" in self._host.abilities else None
+        trainer = Trainer(self._host, another, {name: self._absolute(source) for name, source in sources.items()})
+        played = [(*start, list(map(Action.from_json, self._with_own_folder(actions)))) for *start, actions in plans]
+        with self._in_environment:
+            return trainer.run(played, burst).to_json()
+
+    def do_watch_uses(self) -> None:
+        from workbench.worker.use_watch import UseWatch
+
+        self._use_watch = UseWatch(self._workdir)
+
+    def do_uses(self) -> Json:
+        return self._use_watch.taken().to_json()
+
     def do_watch_rewards(self, terms: list[Json], every_step: bool) -> None:
         everything = every_step and self._host.reward_is_inline
         self._reward_calls = RewardCalls(list(map(self._absolute, terms)), self._loader.sources, everything)
