@@ -26,7 +26,7 @@ OPERATION = Tool(
 class Neighbour:
     def __init__(self, first: Host, kind: type[Host], candidate: Any, context: Context) -> None:
         self._first, self._open, self._candidate = first, kind.open, candidate
-        self._context = replace(context, folder=context.folder + "-neighbour")
+        self._context, self._made = context, 0
         self._host: Host | None = None
         self._ended = True
 
@@ -52,15 +52,21 @@ class Neighbour:
             return Step(error=replace(error, kind="invalid", message=f"The neighbour crashed: {error.message}"))
         return Step()
 
+    def another(self) -> Host:
+        """A further environment object, with a folder of its own."""
+        folder = f"{self._context.folder}-neighbour{self._made or ''}"
+        os.makedirs(folder, exist_ok=True)
+        made = self._open(self._candidate, replace(self._context, folder=folder))
+        if made.subject is self._first.subject:
+            raise InputError("The target is one ready-made object.", "Name its class, so that two can be made.")
+        self._made += 1
+        return made
+
     def _reset(self, scenario: str | None, seed: Any) -> Step:
         if type(seed) is not int or seed < 0:
             raise InputError("The neighbour's seed must be a whole number, 0 or above.")
         if self._host is None:
-            os.makedirs(self._context.folder, exist_ok=True)
-            made = self._open(self._candidate, self._context)
-            if made.subject is self._first.subject:
-                raise InputError("The target is one ready-made object.", "Name its class, so that two can be made.")
-            self._host = made
+            self._host = self.another()
         if scenario is None:
             scenario = next((each.id for each in self._host.describe().scenarios), None)
         return self._host.reset(scenario, seed)

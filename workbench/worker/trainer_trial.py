@@ -7,7 +7,6 @@ import contextlib
 import functools
 import itertools
 import math
-import os
 import signal
 import sys
 import threading
@@ -192,16 +191,6 @@ class Trainer:
             yield _change("order", name, each.plan, each.score, after, len(graded))
         elif change := _first_change("batch", name, graded, forward):
             yield change
-
-
-def opener(open_host: Callable[[str], Host], folder: str) -> Callable[[], Host]:
-    numbers = itertools.count(1)
-
-    def another() -> Host:
-        os.makedirs(own := f"{folder}-{next(numbers)}")
-        return open_host(own)
-
-    return another
 
 
 def _play(host: Host, plan: Plan, around_last: Callable[[], Any] = contextlib.nullcontext) -> list[Step]:
