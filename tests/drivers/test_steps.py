@@ -10,12 +10,29 @@ import pytest
 
 from tests.drivers import worlds
 from workbench.model.action import Action
+from workbench.model.action_text import read_script
 from workbench.model.cancellation import cancellable
 from workbench.model.errors import InputError
 from workbench.model.target import Options
 from workbench.play.open_target import OpenTarget
+from workbench.play.script import play_script
 from workbench.store.commits import Commits
 from workbench.targets.workspace import Workspace
+from workbench.worker.log import Log, mark_end_of_step
+
+LOUD = """
+from workbench import Environment, tool
+
+class Loud(Environment):
+    max_steps = None
+
+    def reset(self):
+        pass
+
+    @tool
+    def shout(self, size: int):
+        print("x" * size, end="")
+"""
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +48,9 @@ def moves(*numbers):
 
 
 def essence(episode):
-    return [replace(step, duration=0, log="") for step in episode.recording.steps]
+    return [
+        replace(step, duration=0, log=step.log.partition("Fatal Python error")[0]) for step in episode.recording.steps
+    ]
 
 
 @pytest.mark.parametrize("ending", [worlds.WIN, worlds.RAISE, worlds.SEGFAULT])
@@ -41,7 +60,46 @@ def test_a_run_of_steps_stops_where_single_steps_do_and_loses_none(opened, endin
         single.play(actions)
         assert rushed.rush(actions) == 31
     assert essence(rushed) == essence(single)
-    assert rushed.recording.steps[-1].log.count("moved") == 31
+    assert [step.log.count("moved") for step in rushed.recording.steps] == [0] + [1] * 31
+
+
+def test_each_step_of_a_run_has_its_own_log_however_much_is_printed(write, open_target):
+    write("loud.py", LOUD)
+    sizes = [0, 3, 200_000, 0, 0, 70_000, 1] * 4
+    with open_target("loud.py").begin() as single, open_target("loud.py").begin() as rushed:
+        single.play(actions := [Action.call("shout", {"size": size}) for size in sizes])
+        rushed.rush(actions)
+    assert essence(rushed) == essence(single)
+    assert [min(len(step.log), 9) for step in rushed.recording.steps[1:]] == [min(size, 9) for size in sizes]
+
+
+def test_a_mark_that_is_read_in_two_parts_still_ends_its_step():
+    reading, writing = os.pipe()
+    os.write(writing, b"one")
+    mark_end_of_step(writing)
+    os.write(writing, b"two")
+    log, data = Log(), os.read(reading, 100)
+    for byte in data:
+        log.add(bytes([byte]))
+    assert [log.take(), log.take(), log.take()] == ["one", "two", ""]
+    os.close(reading)
+    os.close(writing)
+
+
+def test_a_script_shows_only_stored_steps_and_shows_them_while_a_later_step_hangs(opened):
+    lines = read_script("\n".join([f"step {worlds.MOVE}"] * 20 + [f"step {worlds.HANG}", "finish"]), "script")
+    shown, stop = [], threading.Event()
+
+    def played(line, step):
+        shown.append(line.number)
+        assert opened.store.load(episode.recording.session.id).steps[step.index] == step
+        if line.number == 20:
+            stop.set()
+
+    with opened.begin().keep(opened.store, "run") as episode, cancellable(stop):
+        unsent = play_script(episode, lines, "script", played)
+    assert (shown, unsent) == (list(range(1, 22)), lines[21:])
+    assert episode.recording.steps[-1].error.kind == "cancelled"
 
 
 def test_a_run_of_steps_stops_when_the_tools_change(tmp_path):

@@ -41,8 +41,14 @@ def _coloured(word: str) -> str:
 
 
 def indented(text: str, dim: bool = False) -> None:
-    for line in text.splitlines():
-        say(f"    {line}", dim=dim)
+    if lines := indented_lines(text, dim):
+        click.echo("\n".join(lines))
+
+
+def indented_lines(text: str, dim: bool = False) -> list[str]:
+    """As they are to be written."""
+    lines = [f"    {visible(line)}" for line in text.splitlines()]
+    return [_paint(line, dim=True) for line in lines] if dim else lines
 
 
 def note(text: str) -> None:

@@ -105,7 +105,7 @@ def _run_script(target: str, script: str, scenario: str | None, seed: int, optio
         if not as_json:
             print_heading(recording)
         played(None, recording.steps[0])
-        unsent = play_script(episode, lines, name, played)
+        unsent = play_script(episode, lines, name, played, opened.has_side_effects or opened.acts_on_host)
         if not episode.ended:
             played(None, episode.send(FINISH))
     if closing := closing_crash(episode):

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
-from workbench.cli.output import indented, say
+from collections.abc import Iterator
+
+import click
+
+from workbench.cli.output import indented, indented_lines, say
 from workbench.formats.conversation import conversation_text
 from workbench.model.action_text import format_action
 from workbench.model.session import Grade, Recording
 from workbench.model.step import Step, Term
-from workbench.model.text import clip, counted
+from workbench.model.text import clip, counted, visible
 from workbench.model.values import Json, brief, show_number
 
 _LONGEST_OBSERVATION = 1500
@@ -32,27 +36,31 @@ def print_heading(recording: Recording) -> None:
 
 
 def print_step(recording: Recording, step: Step) -> None:
+    click.echo("\n".join(_step_lines(recording, step)))
+
+
+def _step_lines(recording: Recording, step: Step) -> Iterator[str]:
     tools, operations = recording.tools_at(max(0, step.index - 1)), recording.description.operations
     action = "reset" if step.action is None else clip(format_action(step.action, tools, operations), 200)
-    say(f"{step.index:>2}  {action}" + (f"   {show_number(step.reward, signed=True)}" if step.reward else ""))
+    yield visible(f"{step.index:>2}  {action}" + (f"   {show_number(step.reward, signed=True)}" if step.reward else ""))
     if step.observation is not None:
         if step.seat is not None:
-            indented(f"to seat {step.seat}:", dim=True)
-        indented(observation_text(step.observation, _LONGEST_OBSERVATION))
+            yield from indented_lines(f"to seat {step.seat}:", dim=True)
+        yield from indented_lines(observation_text(step.observation, _LONGEST_OBSERVATION))
     for change in step.changes[:_MOST_CHANGES]:
-        indented(f"{change.path}: {brief(change.old, 40)} → {brief(change.new, 40)}", dim=True)
+        yield from indented_lines(f"{change.path}: {brief(change.old, 40)} → {brief(change.new, 40)}", dim=True)
     if len(step.changes) > _MOST_CHANGES:
-        indented(f"and {counted(len(step.changes) - _MOST_CHANGES, 'more change')}", dim=True)
+        yield from indented_lines(f"and {counted(len(step.changes) - _MOST_CHANGES, 'more change')}", dim=True)
     for term in step.terms:
         if _worth_a_line(recording, term):
-            indented(_term_line(term))
+            yield from indented_lines(_term_line(term))
     if step.log:
-        indented(clip(step.log, _LONGEST_OBSERVATION), dim=True)
+        yield from indented_lines(clip(step.log, _LONGEST_OBSERVATION), dim=True)
     if error := step.error:
-        indented(error.traceback)
+        yield from indented_lines(error.traceback)
         is_told = error.traceback or step.observation is not None or error.message in (t.reason for t in step.terms)
         if error.kind == "timeout" or not is_told:
-            indented(error.message)
+            yield from indented_lines(error.message)
 
 
 def observation_text(observation: Json, limit: int) -> str:

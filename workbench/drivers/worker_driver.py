@@ -186,7 +186,7 @@ class Driver:
     def steps(self, actions: Sequence[Action]) -> Iterator[Step]:
         """Play on without waiting for the caller, up to a step that ends the episode or changes the tools.
 
-        All that was printed is on the last of them. A caller that stops early must close the instance.
+        A caller that stops early must close the instance.
         """
         step, reply = self._play("steps", actions=self.redactor.sendable(actions))
         told_to_stop = False
@@ -199,6 +199,12 @@ class Driver:
             self._waited, self._asked_at = 0.0, time.monotonic()
             step, reply = self._played()
         yield step
+
+    def has_next_step(self) -> bool:
+        """Whether `steps` can give another without waiting."""
+        if self._busy and not (self._early or self._inbox.frames.empty()):
+            self._early.append(self._inbox.frames.get())
+        return any("ok" in frame.get("message", ()) for frame in self._early)
 
     async def step_on_loop(self, action: Action, blocking: Blocking) -> Step:
         """`step` for a server, which needs no thread unless the step asks a question, fails or is overdue."""
@@ -305,7 +311,7 @@ class Driver:
             step = replace(step, error=replace(step.error, message=f"No reply within {self._timeout:g} s."))
         if self._waited:
             step = replace(step, duration=round(max(0.0, step.duration - self._waited), 6))
-        step, log = self.asker.onto(step), "" if "more" in reply else self._take_log()
+        step, log = self.asker.onto(step), self._take_log()
         return replace(step, log=log) if log else step, reply
 
     def _take_log(self) -> str:

@@ -131,7 +131,7 @@ class Episode(AbstractContextManager["Episode"]):
         """`send` for a server's kept episode."""
         self._refuse_if_ended()
         step = await self.driver.step_on_loop(action, blocking)
-        step = self._redacted(replace(step, index=len(self.recording.steps), action=action))
+        step = self._numbered(action, step)
         try:
             await commits.add_step(session := self.recording.prepare(step), step)
         except Exception:
@@ -139,6 +139,9 @@ class Episode(AbstractContextManager["Episode"]):
             raise
         self.recording.publish(session, step)
         return step
+
+    def _numbered(self, action: Action, step: Step, unrecorded: int = 0) -> Step:
+        return self._redacted(replace(step, index=len(self.recording.steps) + unrecorded, action=action))
 
     def _redacted(self, step: Step) -> Step:
         step, shown = self.driver.redactor.recorded(step)
@@ -152,16 +155,20 @@ class Episode(AbstractContextManager["Episode"]):
 
     def record(self, action: Action, step: Step) -> Step:
         """Add a step that the driver has played."""
-        step = self._redacted(replace(step, index=len(self.recording.steps), action=action))
-        try:
-            session = self.recording.prepare(step)
-            if self._store is not None:
-                self._store.add_steps([(session, step)])
-        except BaseException:
-            self.driver.close()  # The instance is now a step ahead of its record.
-            raise
-        self.recording.publish(session, step)
+        step = self._numbered(action, step)
+        self._add([step])
         return step
+
+    def _add(self, steps: list[Step]) -> None:
+        try:
+            prepared = [(self.recording.prepare(step), step) for step in steps]
+            if self._store is not None:
+                self._store.add_steps(prepared)
+        except BaseException:
+            self.driver.close()  # The instance is now ahead of its record.
+            raise
+        for session, step in prepared:
+            self.recording.publish(session, step)
 
     def play(self, actions: Iterable[Action]) -> None:
         """Send the actions in order, until they run out or the episode ends."""
@@ -179,12 +186,21 @@ class Episode(AbstractContextManager["Episode"]):
             if not self.ended:
                 send(self, aliases.apply(action))
 
-    def rush(self, actions: Sequence[Action]) -> int:
-        """`play` up to a change of tools, for an episode whose logs nobody reads. Returns how many were played."""
+    def rush(self, actions: Sequence[Action], played: Callable[[Step], None] = lambda step: None) -> int:
+        """`play` up to a change of tools, with all the actions sent at once. Returns how many were played.
+
+        Steps that arrive together are committed together, and then each is given to `played`.
+        """
         before = len(self.recording.steps)
         if actions and not self.ended:
+            arrived: list[Step] = []
             for action, step in zip(actions, self.driver.steps(actions), strict=False):
-                self.record(action, step)
+                arrived.append(self._numbered(action, step, len(arrived)))
+                if not self.driver.has_next_step():
+                    self._add(arrived)
+                    for each in arrived:
+                        played(each)
+                    arrived = []
         return len(self.recording.steps) - before
 
     def finish(self) -> None:

@@ -33,6 +33,7 @@ from workbench.worker.host import Context, Host
 from workbench.worker.instrument import instrument
 from workbench.worker.load_errors import load_error
 from workbench.worker.loader import Loader
+from workbench.worker.log import mark_end_of_step
 from workbench.worker.neighbour import OPERATION as NEIGHBOUR
 from workbench.worker.neighbour import Neighbour
 from workbench.worker.rescoring import Rescorer
@@ -66,6 +67,7 @@ class Instance:
         self._channel, self._workdir, self._parent = channel, workdir, parent
         self._in_environment = _InEnvironment()
         self._told_to_stop = False
+        self._output = os.dup(1)  # The environment may point 1 elsewhere.
         self._console: Console | None = None
         self._branches: BranchWatch | None = None
 
@@ -158,7 +160,9 @@ class Instance:
             step = self._act(action)
             if step.ended or step.tools is not None or self._told_to_stop:
                 return {"step": self._finished(step)}
-            self._channel.send({"ok": {"step": self._finished(step), "more": len(actions) - played}})
+            step = self._finished(step)
+            mark_end_of_step(self._output)
+            self._channel.send({"ok": {"step": step, "more": len(actions) - played}})
         return self.do_step(actions[-1])
 
     def do_trace(self, action: Json, source: Json) -> Json:

@@ -240,6 +240,7 @@ class Parent:
         if _MANY_MORE_STEPS.search(data[-32:]) and child.replies in self._handlers:
             # Waking for each step of a long run would take as long as the steps do. They wait in the pipe.
             self._unwatch(child.replies)
+            self._unwatch(child.output)
             self._gathering.append(child)
         return bool(data)
 
@@ -247,6 +248,7 @@ class Parent:
         while self._gathering:
             if (child := self._gathering.pop()).number in self._children:
                 self._watch(child.replies, partial(self._read_replies, child))
+                self._watch(child.output, partial(self._read_output, child))
 
     def _take_log(self, child: Child) -> str:
         # Bounded, because a thread of the environment may never stop printing.
@@ -269,7 +271,7 @@ class Parent:
             os.killpg(child.pid, signal.SIGKILL)
         while self._read_replies(child):
             pass
-        log = self._take_log(child)
+        log = self._take_log(child) + self._take_log(child)  # It may have died between a step's mark and its reply.
         for descriptor in child.descriptors:
             self._unwatch(descriptor)
             os.close(descriptor)
