@@ -169,6 +169,11 @@ class Driver:
         """The row that the scenario was made from. None if the host has no such row."""
         return json.loads(self._request("scenario_row", self._load_timeout, scenario=scenario))
 
+    def solution(self, scenario: str | None, seed: int) -> list[Action] | None:
+        """The environment's own, if it ships one to that scenario. Needs the ability `solution`."""
+        actions = self._request("solution", self._load_timeout, scenario=scenario, seed=seed)
+        return None if actions is None else list(map(Action.from_agent, actions))
+
     def touched_files(self) -> tuple[list[str], list[str]]:
         """The user's files that the instance has read, and those that it has written."""
         reply = self._request("files", self._timeout)

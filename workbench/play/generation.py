@@ -57,9 +57,9 @@ def as_json(value: Json) -> str:
 
 
 class ActionMaker:
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, reads_state: bool = True) -> None:
         self._rng = random.Random(seed)
-        self._in_state: list[tuple[str, Any]] | None = None
+        self._in_state: list[tuple[str, Any]] | None = None if reads_state else []
         self._observed: list[tuple[str, Any]] = []
         self._words: list[Any] = []
         self._steps_read = 0

@@ -141,6 +141,11 @@ class Instance:
         with self._in_environment:
             return json.dumps(self._host.scenario_row(scenario))
 
+    def do_solution(self, scenario: str | None, seed: int) -> Json:
+        with self._in_environment:
+            actions = self._host.solution(scenario, seed)
+        return None if actions is None else [action.to_json() for action in actions]
+
     def do_files(self) -> Json:
         return {"read": sorted({*self._workdir.read, *self._loader.sources}), "written": sorted(self._workdir.written)}
 
