@@ -1,19 +1,22 @@
-"""A model's episodes, played side by side and recorded."""
+"""The episodes of a model or a policy, played side by side and recorded."""
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import itertools
 import os
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from workbench.agents.seat import ModelSeat, OverBudget, SeatPlan, next_move
+from workbench.agents.policies import PolicyPlan, PolicySeat
+from workbench.agents.seat import ModelSeat, Move, OverBudget, PolicyError, SeatPlan, next_move
 from workbench.agents.standings import is_attempt
 from workbench.jobs.context import JobContext, TargetRef
 from workbench.jobs.options import JobOptions
@@ -24,15 +27,23 @@ from workbench.model.cancellation import Cancelled
 from workbench.model.errors import InputError, WorkbenchError
 from workbench.model.messages import Message
 from workbench.model.session import Recording, Session
+from workbench.model.step import Step
 from workbench.model.values import Json, dumps
 from workbench.play.coverage import every_scenario
 from workbench.play.episode import Episode
 from workbench.play.open_target import OpenTarget
 from workbench.play.reads import file_digest
+from workbench.play.reference import NoReference
 from workbench.play.stored_sessions import sessions_of
 from workbench.store.sessions import Store
 from workbench.tasks.file import Task, read_task
 from workbench.tasks.playing import begin_task, play_task, target_for
+
+if TYPE_CHECKING:
+    from workbench.agents.generators import GeneratorCode
+
+_STORING_SECONDS = 0.25
+_PLAYED_AGAIN = ("model_error", "queue_timeout", "policy_error")
 
 
 @dataclass(frozen=True)
@@ -53,11 +64,15 @@ class Rollout:
     error: WorkbenchError | None = None
 
 
-def scenario_starts(opened: OpenTarget, patterns: Sequence[str], seed: int, limit: int | None = None) -> list[Start]:
+def scenario_starts(
+    opened: OpenTarget, patterns: Sequence[str], seed: int, limit: int | None = None, seeds: int = 1
+) -> list[Start]:
+    """Up to `limit` scenarios, each on that many seeds from `seed` on."""
     names: list[str | None] = []
     for pattern in patterns:
         names += _matching(opened, pattern, limit) if set(pattern) & set("*?[") else [pattern]
-    return [Start(opened, opened.store, name, seed) for name in list(dict.fromkeys(names or [None]))[:limit]]
+    chosen = list(dict.fromkeys(names or [None]))[:limit]
+    return [Start(opened, opened.store, name, each) for each in range(seed, seed + seeds) for name in chosen]
 
 
 def _matching(opened: OpenTarget, pattern: str, limit: int | None) -> list[str]:
@@ -83,8 +98,10 @@ class _Job:
     scenario: str | None
     seed: int
     task: Path | None
-    plan: SeatPlan
-    batch: str
+    plan: SeatPlan | PolicyPlan
+    heading: dict[str, Json]
+    code: GeneratorCode | None
+    rollout: int = 0
 
 
 class _SharedModel:
@@ -113,34 +130,73 @@ class _SharedModel:
 
 
 def roll_out(
-    seat: ModelSeat, starts: Sequence[Start], count: int, job_options: JobOptions, resume: bool = False
+    seat: ModelSeat | PolicySeat, starts: Sequence[Start], count: int, job_options: JobOptions, resume: bool = False
 ) -> Iterator[Rollout]:
-    """Plays every start once before any twice, so that a spending limit cuts them evenly.
+    """Plays every start once before any twice, so that a spending limit cuts them evenly. All it yields is stored.
 
     `resume` reads this agent's last batch from the stored sessions. It yields the finished episodes first.
     """
     if not starts:
         return
-    for start in starts:
-        seat.require_consent(start.opened)
     store, targets = starts[0].store, dict.fromkeys(start.opened for start in starts)
-    batch, kept = _last_batch(seat, starts, count) if resume else (None, [])
+    for opened in targets:
+        seat.require_consent(opened)
+    code = seat.prepare() if isinstance(seat, PolicySeat) else None
+    heading = seat.plan.to_json() | ({"code": code.fingerprint} if code else {})
+    batch, kept = _last_batch(seat, heading, starts, count) if resume else (None, [])
     yield from (Rollout(store.load(session.id)) for _, session in kept)
-    batch, played = batch or os.urandom(4).hex(), Counter(number for number, _ in kept)
+    heading, played = heading | {"batch": batch or os.urandom(4).hex()}, Counter(number for number, _ in kept)
     paths = [start.task.path if start.task else None for start in starts]
-    with JobPool(job_options, *targets, store=store, files=lambda context: list(filter(None, paths))) as pool:
-        pool.context.services["model"] = _SharedModel(seat)
-        jobs = [
-            _Job(pool.context.name(each.opened), each.scenario, each.seed, path, seat.plan, batch)
-            for each, path in zip(starts, paths, strict=True)
+    files = [*filter(None, paths), *(code.files if code else ())]
+    with JobPool(job_options, *targets, store=store, files=lambda context: files) as pool:
+        if isinstance(seat, ModelSeat):
+            pool.context.services["model"] = _SharedModel(seat)
+        else:
+            pool.context.keep(PolicySeat, lambda: seat)
+        refs = {opened: pool.context.name(opened) for opened in targets}
+        wanted = [
+            (start.opened, _Job(refs[start.opened], start.scenario, start.seed, path, seat.plan, heading, code, turn))
+            for turn in range(count)
+            for number, (start, path) in enumerate(zip(starts, paths, strict=True))
+            if turn >= played[number]
         ]
-        wanted = [job for turn in range(count) for number, job in enumerate(jobs) if turn >= played[number]]
-        yield from pool.map(_roll_out, wanted)
+        with contextlib.closing(pool.map(_roll_out, [job for _, job in wanted])) as results:
+            rollouts = (result.with_description(opened) for result, (opened, _) in zip(results, wanted, strict=True))
+            yield from rollouts if _is_stored_live(seat.plan) else _stored(store, rollouts)
 
 
-def _last_batch(seat: ModelSeat, starts: Sequence[Start], count: int) -> tuple[str | None, list[tuple[int, Session]]]:
+def _is_stored_live(plan: SeatPlan | PolicyPlan) -> bool:
+    """Turns that are slow or paid for are stored one by one. The others are stored when their episode is over."""
+    return isinstance(plan, SeatPlan) or plan.url is not None
+
+
+def _stored(store: Store, rollouts: Iterator[Rollout]) -> Iterator[Rollout]:
+    """Many in one transaction. What has been played is stored even if the run is then stopped."""
+    waiting: list[Rollout] = []
+    due = 0.0
+
+    def store_waiting() -> list[Rollout]:
+        nonlocal waiting
+        taken, waiting = waiting, []
+        if recordings := [each.recording for each in taken if each.recording]:
+            store.add(*recordings)
+        return taken
+
+    try:
+        for rollout in rollouts:
+            waiting.append(rollout)
+            if time.monotonic() > due:
+                yield from store_waiting()
+                due = time.monotonic() + _STORING_SECONDS
+    finally:
+        last = store_waiting()
+    yield from last
+
+
+def _last_batch(
+    seat: ModelSeat | PolicySeat, plan: dict[str, Json], starts: Sequence[Start], count: int
+) -> tuple[str | None, list[tuple[int, Session]]]:
     """The batch's id, and its finished episodes on today's code with their starts' indexes. Counts its spending."""
-    plan = seat.plan.to_json()
     ours = [each for each in sessions_of(starts[0].opened) if each.origin == "rollout" and not each.imported]
     agents = [(each, each.agent) for each in ours if each.agent and all(each.agent.get(k) == plan[k] for k in plan)]
     batch = agents[0][1].get("batch") if agents else None
@@ -153,11 +209,12 @@ def _last_batch(seat: ModelSeat, starts: Sequence[Start], count: int) -> tuple[s
         return all(file_digest(root / path) == digest for path, digest in agent.get("read", {}).items())
 
     for session, agent in reversed([each for each in agents if each[1].get("batch") == batch]):
-        seat.add_spent(agent.get("input_tokens") or 0, agent.get("output_tokens") or 0)
+        if isinstance(seat, ModelSeat):
+            seat.add_spent(agent.get("input_tokens") or 0, agent.get("output_tokens") or 0)
         task = agent.get("task"), agent.get("set_up")
         place = (session.fingerprint, dumps(session.options.args), *task, session.scenario, session.seed)
         number = places.get(place)
-        is_finished = is_attempt(session) and agent.get("stop") not in ("model_error", "queue_timeout")
+        is_finished = is_attempt(session) and agent.get("stop") not in _PLAYED_AGAIN
         if number is not None and is_finished and played[number] < count and is_current(agent):
             played[number] += 1
             kept.append((number, session))
@@ -178,24 +235,40 @@ def _task_identity(task: Task | None) -> dict[str, Json]:
     return {"task": task.name, "set_up": hashlib.sha256(ascii(beginning).encode()).hexdigest()[:6]}
 
 
-def _roll_out(context: JobContext, job: _Job) -> Rollout:
-    model: _SharedModel = context.service("model")
+@dataclass(frozen=True)
+class _Result:
+    """A rollout without its description, which is large and the same for all."""
+
+    error: WorkbenchError | None
+    session: Session | None = None
+    state: Json = None
+    steps: Sequence[Step] = ()
+
+    def with_description(self, opened: OpenTarget) -> Rollout:
+        return Rollout(self.session and Recording(self.session, opened.description, self.state, self.steps), self.error)
+
+
+def _roll_out(context: JobContext, job: _Job) -> _Result:
     try:
-        model.require_usable()
+        if isinstance(job.plan, SeatPlan):
+            context.service("model").require_usable()
         opened, task = context.opened(job.target), read_task(context.path(job.task)) if job.task else None
         opened.live = True
         with opened.turn(), begin_task(task, opened) if task else opened.begin(job.scenario, job.seed) as episode:
             if task:
                 play_task(task, opened, episode, setup_only=True)
-            heading = job.plan.to_json() | {"batch": job.batch} | _task_identity(task)
-            error = _play(job.plan, model, episode.keep(context.store, "rollout"), heading)
+            if _is_stored_live(job.plan):
+                episode.keep(context.store, "rollout")
+            episode.go_live()
+            error = _play(context, job, opened, episode, job.heading | _task_identity(task))
             if read := _data_read(opened, episode):
                 episode.credit((episode.recording.session.agent or {}) | {"read": read})
     except Cancelled:
         raise
     except WorkbenchError as failure:
-        return Rollout(None, failure)
-    return Rollout(episode.recording, error)
+        return _Result(failure)
+    recording = episode.recording
+    return _Result(error, replace(recording.session, origin="rollout"), recording.state_at(0), recording.steps)
 
 
 def _data_read(opened: OpenTarget, episode: Episode) -> dict[str, Json]:
@@ -205,29 +278,56 @@ def _data_read(opened: OpenTarget, episode: Episode) -> dict[str, Json]:
     return {opened.workspace.shorten(Path(path)): file_digest(Path(path)) for path in sorted(unknown)}
 
 
-def _play(plan: SeatPlan, model: _SharedModel, episode: Episode, heading: dict[str, Json]) -> WorkbenchError | None:
-    """A model that runs out of turns or time is graded as it stands. If the endpoint fails, it is not graded."""
-    recording, started = episode.recording, time.perf_counter()
+def _policy_seat(context: JobContext, job: _Job, plan: PolicyPlan, opened: OpenTarget) -> PolicySeat:
+    def make() -> PolicySeat:
+        seat = PolicySeat(plan, opened, job.code and job.code.moved(context.path))
+        return context.at_close.enter_context(contextlib.closing(seat))
+
+    return context.keep(PolicySeat, make)
+
+
+def _play(
+    context: JobContext, job: _Job, opened: OpenTarget, episode: Episode, heading: dict[str, Json]
+) -> WorkbenchError | None:
+    """An agent that runs out of turns or time is graded as it stands. If it or its endpoint fails, it is not graded."""
+    plan, recording, started = job.plan, episode.recording, time.perf_counter()
     last = len(recording.steps) + plan.turn_limit(recording)
-    stop, error = "interrupted", None
+    stop = "interrupted"
+    error: WorkbenchError | None = None
     episode.credit(heading | {"stop": stop})  # It stands if this process is killed.
     try:
-        while not episode.ended and len(recording.steps) < last:
-            move = next_move(plan, model.complete, recording, len(recording.steps) - 1)
-            episode.send(move.action, move.note)
+        with contextlib.ExitStack() as cleanup:
+            choose: Callable[[Recording], Move]
+            if isinstance(plan, SeatPlan):
+                choose = partial(_ask_model, plan, context.service("model"))
+            elif not episode.ended:
+                turns = _policy_seat(context, job, plan, opened).begin(recording, lambda: episode.driver, job.rollout)
+                choose = cleanup.enter_context(contextlib.closing(turns)).next
+            while not episode.ended and len(recording.steps) < last:
+                move = choose(recording)
+                episode.send(move.action, move.note)
         if recording.session.outcome != "interrupted":
             stop = "ended" if episode.ended else "step_limit"
     except (ModelError, OverBudget) as failure:
-        stop = model.stop_after(failure)
+        stop = context.service("model").stop_after(failure)
         error = None if stop == "model_timeout" else failure
+    except (PolicyError, NoReference) as failure:
+        stop, error = "policy_error" if isinstance(failure, PolicyError) else "no_reference", failure
     finally:
         if stop in ("step_limit", "model_timeout"):
             episode.finish()
         notes = [step.agent for step in recording.steps if step.agent]
-        counts = ([note[name] for note in notes] for name in ("input_tokens", "output_tokens"))
-        sent, made = (None if None in each else sum(each) for each in counts)
-        spent = {"input_tokens": sent, "output_tokens": made, "cost": plan.cost(sent, made)}
         seconds = max(0.0, time.perf_counter() - started - sum(note.get("waited", 0) for note in notes))
         ending = {"stop": stop, "error": error and error.message, "seconds": round(seconds, 3)}
-        episode.credit(heading | spent | ending)
+        episode.credit(heading | (_spent(plan, notes) if isinstance(plan, SeatPlan) else {}) | ending)
     return error
+
+
+def _ask_model(plan: SeatPlan, model: _SharedModel, recording: Recording) -> Move:
+    return next_move(plan, model.complete, recording, len(recording.steps) - 1)
+
+
+def _spent(plan: SeatPlan, notes: list[dict[str, Json]]) -> dict[str, Json]:
+    counts = ([note[name] for note in notes] for name in ("input_tokens", "output_tokens"))
+    sent, made = (None if None in each else sum(each) for each in counts)
+    return {"input_tokens": sent, "output_tokens": made, "cost": plan.cost(sent, made)}

@@ -23,12 +23,16 @@ from workbench.model.values import Json
 from workbench.play.open_target import OpenTarget
 from workbench.targets import consent
 
-_DEFAULT_TURNS = 50
+DEFAULT_TURNS = 50
 _MILLION = 1e6
 
 
 class OverBudget(RunError):
     pass
+
+
+class PolicyError(RunError):
+    """A policy failed, which says nothing about the environment."""
 
 
 @dataclass(frozen=True)
@@ -54,7 +58,7 @@ class SeatPlan:
         return replace(self, endpoint=endpoint, name=self.name if other.model == self.endpoint.model else None)
 
     def turn_limit(self, recording: Recording) -> int:
-        return self.max_steps or recording.description.max_steps or _DEFAULT_TURNS
+        return self.max_steps or recording.description.max_steps or DEFAULT_TURNS
 
     def cost(self, sent: int | None, made: int | None) -> float | None:
         if self.prices is None or sent is None or made is None:
@@ -89,13 +93,7 @@ class ModelSeat:
         self._chat.close()
 
     def require_consent(self, opened: OpenTarget) -> None:
-        if opened.acts_on_host:
-            consent.require(
-                f"model on {opened.resolved.identity}",
-                f"The tools of {opened.resolved.target} act on this machine, and a model would choose what they do.",
-                "Add --sandbox bubblewrap, or --yes to agree.",
-                lasting=False,
-            )
+        require_consent(opened, "a model")
 
     def check_budget(self) -> None:
         plan, tokens = self.plan, self.tokens
@@ -126,6 +124,16 @@ class ModelSeat:
                 self.tokens = None
             else:
                 self.tokens = (self.tokens[0] + sent, self.tokens[1] + made)
+
+
+def require_consent(opened: OpenTarget, chooser: str) -> None:
+    if opened.acts_on_host:
+        consent.require(
+            f"model on {opened.resolved.identity}",
+            f"The tools of {opened.resolved.target} act on this machine, and {chooser} would choose what they do.",
+            "Add --sandbox bubblewrap, or --yes to agree.",
+            lasting=False,
+        )
 
 
 def next_move(

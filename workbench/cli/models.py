@@ -79,14 +79,20 @@ def _prices(context: click.Context, _: click.Parameter, text: str | None) -> tup
 
 
 def seat_options(command: Command) -> Command:
-    """Adds `plan`, which is None without --model."""
+    """Adds `plan`, which is None without --model or --policy."""
 
+    @click.option(
+        "--policy",
+        metavar="POLICY",
+        help="An agent that needs no model: nothing, random, reference, FILE.py:NAME or a2a:URL.",
+    )
     @endpoint_options
-    @click.option("--agent", metavar="NAME", help="The agent's name in comparisons. Default: the model's name.")
+    @click.option("--agent", metavar="NAME", help="The agent's name in comparisons. Default: the model or policy.")
     @click.option("--system", metavar="TEXT", help="A system prompt to put before the environment's own.")
     @count_option(
         "--max-steps",
-        help="The most turns that the model takes in an episode. Default: the environment's limit, or 50.",
+        help="The most turns that the agent takes in an episode. Default: the environment's limit, or else 50 "
+        "(1,000 for reference and FILE.py:NAME).",
     )
     @count_option("--token-limit", help="Stop once the whole run has used this many tokens.")
     @amount_option("--cost-limit", help="Stop once the whole run has cost this much. Needs --price.")
@@ -98,6 +104,7 @@ def seat_options(command: Command) -> Command:
     )
     @functools.wraps(command)
     def with_plan(
+        policy: str | None,
         endpoint: Any,
         agent: str | None,
         system: str | None,
@@ -108,6 +115,14 @@ def seat_options(command: Command) -> Command:
         **rest: Any,
     ) -> Any:
         settings = (agent, system, max_steps, token_limit, cost_limit, price)
+        if policy is not None:
+            if endpoint is not None:
+                raise click.UsageError("Give --model or --policy, not both.")
+            if system or token_limit or cost_limit or price:
+                raise click.UsageError("--system, --token-limit, --cost-limit and --price are for a model.")
+            from workbench.agents.policies import PolicyPlan
+
+            return command(plan=PolicyPlan(policy, agent, max_steps), **rest)
         if endpoint is None:
             _need_model(*settings)
             return command(plan=None, **rest)

@@ -1,4 +1,4 @@
-"""`run --model`."""
+"""`run --model` and `run --policy`."""
 
 from __future__ import annotations
 
@@ -9,21 +9,26 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from workbench.agents.policies import PolicyPlan, seat_for
 from workbench.agents.rollouts import Rollout, Start, roll_out, scenario_starts, task_start
-from workbench.agents.seat import ModelSeat, OverBudget, SeatPlan
+from workbench.agents.seat import ModelSeat, OverBudget, PolicyError, SeatPlan
 from workbench.agents.standings import Attempt, Standings, is_attempt
 from workbench.cli.agents import print_standings
 from workbench.cli.output import EXIT_CODES, note, print_json, say, with_progress
 from workbench.cli.transcript import print_heading, print_result, print_step
 from workbench.jobs.options import JobOptions
 from workbench.model.cancellation import cancellable
-from workbench.model.errors import InputError
+from workbench.model.errors import InputError, WorkbenchError
+from workbench.model.session import Recording, Session
 from workbench.model.text import counted
+from workbench.play.coverage import place_of
 from workbench.play.open_target import OpenTarget
+from workbench.play.reference import NoReference
 from workbench.play.target_cache import TargetCache
 from workbench.targets.workspace import task_files
 
 _DEFAULT_JOBS = 4
+_MOST_CAUSES = 10
 _LISTED = ("scenario", "seed", "outcome", "reward", "agent")
 
 
@@ -34,6 +39,7 @@ class Choice:
     scenarios: Sequence[str]
     tasks: Sequence[Path]
     seed: int
+    seeds: int
     limit: int | None
     rollouts: int
     resume: bool
@@ -42,13 +48,43 @@ class Choice:
         files = [file for path in self.tasks for file in (task_files(path) if path.is_dir() else [path])]
         if self.tasks and not files:
             raise InputError(f"There is no task in {self.tasks[0]}.", "Promote a session first.")
-        own = scenario_starts(opened, self.scenarios, self.seed, self.limit) if self.scenarios or not files else []
-        return [*own, *(task_start(file, opened, target_cache.share) for file in files)][: self.limit]
+        own = []
+        if self.scenarios or not files:
+            own = scenario_starts(opened, self.scenarios, self.seed, self.limit, self.seeds)
+        elif self.seeds > 1:
+            raise InputError("A task has its own seed.", "Leave out --seeds, or add --scenario.")
+        files = files[: self.limit and self.limit - len(own) // self.seeds]
+        return [*own, *(task_start(file, opened, target_cache.share) for file in files)]
 
 
-def run_model(
+class _Troubles:
+    """Why rollouts stopped or did not start, with a line for each cause."""
+
+    def __init__(self) -> None:
+        self._counts = Counter[str]()
+        self._first: dict[str, tuple[WorkbenchError, Session | None]] = {}
+
+    def add(self, error: WorkbenchError, recording: Recording | None) -> None:
+        self._counts[str(error)] += 1
+        if len(self._first) < _MOST_CAUSES:
+            self._first.setdefault(str(error), (error, recording and recording.session))
+
+    def report(self) -> None:
+        for message, (error, session) in self._first.items():
+            count = self._counts[message]
+            what = "had no reference" if isinstance(error, NoReference) else "stopped or did not start"
+            if session and isinstance(error, (PolicyError, NoReference)):
+                what += f" ({'first on ' * (count > 1)}{place_of(session.scenario, session.seed)})"
+            if isinstance(error, PolicyError) and error.detail and message == next(iter(self._first)):
+                note(error.detail.rstrip())
+            note(f"{counted(count, 'rollout')} {what}: {message}")
+        if others := sum(count for message, count in self._counts.items() if message not in self._first):
+            note(f"{counted(others, 'more rollout')} stopped for other causes. --json gives the cause of each.")
+
+
+def run_agent(
     opened: OpenTarget,
-    plan: SeatPlan,
+    plan: SeatPlan | PolicyPlan,
     choice: Choice,
     jobs: int | None,
     ray: str | None,
@@ -57,8 +93,8 @@ def run_model(
 ) -> int:
     """Returns the exit code."""
     attempts, headings, stop = [], [], threading.Event()
-    troubles, last, code = Counter[str](), Rollout(None), 0
-    with TargetCache(opened) as target_cache, contextlib.closing(ModelSeat(plan)) as seat, cancellable(stop):
+    troubles, last, code = _Troubles(), Rollout(None), 0
+    with TargetCache(opened) as target_cache, contextlib.closing(seat_for(plan, opened)) as seat, cancellable(stop):
         opened.live = True
         starts = choice.starts(opened, target_cache)
         total = len(starts) * choice.rollouts
@@ -68,7 +104,7 @@ def run_model(
                 if last.error is not None:
                     if last.recording is None and total == 1:
                         raise last.error
-                    troubles[str(last.error)] += 1
+                    troubles.add(last.error, last.recording)
                     code = max(code, 0 if isinstance(last.error, OverBudget) else last.error.exit_code)
                 if last.recording is not None:
                     session = last.recording.session
@@ -77,8 +113,7 @@ def run_model(
                     attempts += [Attempt.of(last.recording)] * is_attempt(session)
         finally:
             stop.set()
-    for message, count in troubles.items():
-        note(f"{counted(count, 'rollout')} stopped or did not start: {message}")
+    troubles.report()
     standings = Standings(attempts, success)
     if not any(each.session.outcome in ("graded", "ungraded") for each in attempts):
         note("Nothing was measured: no episode was played to its end and scored.")
@@ -97,8 +132,8 @@ def run_model(
         print_result(only)
     elif attempts:
         print_standings(standings)
-    if seat.tokens is not None and any(seat.tokens):
-        cost = plan.cost(*seat.tokens)
+    if isinstance(seat, ModelSeat) and seat.tokens is not None and any(seat.tokens):
+        cost = seat.plan.cost(*seat.tokens)
         say(
             "{:,} tokens in, {:,} out".format(*seat.tokens) + ("" if cost is None else f", costing {cost:.4g}"),
             dim=True,

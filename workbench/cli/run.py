@@ -20,6 +20,7 @@ from workbench.cli.output import EXIT_CODES, note, print_json
 from workbench.model.text import counted
 
 if TYPE_CHECKING:
+    from workbench.agents.policies import PolicyPlan
     from workbench.agents.seat import SeatPlan
     from workbench.model.action_text import ScriptLine
     from workbench.model.step import Step
@@ -34,16 +35,17 @@ if TYPE_CHECKING:
     "scenarios",
     multiple=True,
     metavar="ID",
-    help="The scenario to play. Default: the first. With --model, repeat it or give a pattern such as '*'.",
+    help="The scenario to play. Default: the first. With --model or --policy, repeat it or give a pattern such as '*'.",
 )
 @seed_option
+@count_option("--seeds", help="Play each scenario on this many seeds, counting up from --seed. Default: 1.")
 @seat_options
 @click.option(
     "--task",
     "tasks",
     multiple=True,
     type=click.Path(path_type=Path),
-    help="Start the model after the set-up of these tasks. Repeatable.",
+    help="Start the agent after the set-up of these tasks. Repeatable.",
 )
 @count_option("--rollouts", help="Episodes for each scenario or task, all on the same seed. Default: 1.")
 @count_option("--limit", help="Play at most this many scenarios and tasks.")
@@ -57,7 +59,8 @@ def command(
     script: str | None,
     scenarios: tuple[str, ...],
     seed: int,
-    plan: SeatPlan | None,
+    seeds: int | None,
+    plan: SeatPlan | PolicyPlan | None,
     tasks: tuple[Path, ...],
     rollouts: int | None,
     limit: int | None,
@@ -68,16 +71,16 @@ def command(
     options: Options,
     as_json: bool,
 ) -> None:
-    """Have a script or a model play without a screen, and record the episodes."""
+    """Have a script, a model or a policy play without a screen, and record the episodes."""
     if (script is None) == (plan is None):
-        raise click.UsageError("Give one of --script FILE and --model NAME.")
+        raise click.UsageError("Give one of --script FILE, --model NAME and --policy POLICY.")
     if plan is not None:
-        from workbench.cli.rollouts import Choice, run_model
+        from workbench.cli.rollouts import Choice, run_agent
 
-        choice = Choice(scenarios, tasks, seed, limit, rollouts or 1, resume)
-        code = run_model(open_target(target, options), plan, choice, jobs, ray, success, as_json)
-    elif tasks or rollouts or limit or jobs or ray is not None or resume or success is not None or len(scenarios) > 1:
-        raise click.UsageError("A script plays one episode of one scenario. Use --model for several.")
+        choice = Choice(scenarios, tasks, seed, seeds or 1, limit, rollouts or 1, resume)
+        code = run_agent(open_target(target, options), plan, choice, jobs, ray, success, as_json)
+    elif any((tasks, seeds, rollouts, limit, jobs, resume, scenarios[1:])) or (ray, success) != (None, None):
+        raise click.UsageError("A script plays one episode of one scenario. Use --model or --policy for several.")
     else:
         code = _run_script(target, script or "", next(iter(scenarios), None), seed, options, as_json)
     click.get_current_context().exit(code)

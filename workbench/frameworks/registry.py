@@ -46,6 +46,7 @@ _FOLDERS = (
     "reward",
     "mcp",
     "url",
+    "policy",
 )
 FRAMEWORKS: tuple[Framework, ...] = tuple(
     importlib.import_module(f"workbench.frameworks.{folder}").FRAMEWORK for folder in _FOLDERS

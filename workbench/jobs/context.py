@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import re
 import threading
@@ -87,9 +88,11 @@ class JobContext:
         self._kept_lock = threading.RLock()
         self._troubles: dict[OpenTarget, str] = {}
         self.services: dict[str, Any] = {}
+        self.at_close = contextlib.ExitStack()
+        self.at_close.callback(self._target_cache.close)
 
     def close(self) -> None:
-        self._target_cache.close()
+        self.at_close.close()
 
     @property
     def store(self) -> Store:

@@ -7,7 +7,7 @@ import itertools
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import replace
@@ -92,7 +92,7 @@ class JobPool(contextlib.AbstractContextManager["JobPool"]):
         jobs: Sequence[J],
         key: Callable[[J], object] | None = None,
         in_order: bool = True,
-    ) -> Iterator[R]:
+    ) -> Generator[R, None, None]:
         """One result for each job. Cancellation reaches every job, and those that remain still run, cancelled.
 
         Jobs with a `key` can be resumed. It must name all that the result depends on besides the targets' versions.
@@ -146,7 +146,7 @@ class _Round(Generic[J, R]):
         self._stop, self._over = InnerStop(current_stop()), False
         self._processes = min(core_count() - 1, len(jobs) // pool.jobs_per_process)
 
-    def results(self, in_order: bool) -> Iterator[R]:
+    def results(self, in_order: bool) -> Generator[R, None, None]:
         threads = [
             threading.Thread(target=copy_context().run, args=(self._drive, number), name="job", daemon=True)
             for number in range(self._width)

@@ -112,6 +112,13 @@ class Host(ABC):
         """The row of data that the scenario was made from, as plain JSON. None if there is no such scenario."""
         return None
 
+    def solution(self, scenario: str | None, seed: int) -> list[Action] | None:
+        """With the ability `solution`: the actions that the environment ships as its own, or None if it has none here.
+
+        It is asked before any reset, or after the reset to that scenario, and must change nothing.
+        """
+        return None
+
     def operate(self, name: str, arguments: dict[str, Any]) -> Step:
         """Carry out one of `operations`."""
         raise NotImplementedError(name)

@@ -33,6 +33,8 @@ _SEARCH_SECONDS = 10.0
 
 
 class ReasoningGymHost(Host):
+    abilities = (*Host.abilities, "solution")
+
     @classmethod
     def recognises(cls, candidate: Any, named: bool) -> bool:
         is_dataset = isinstance(candidate, type) and issubclass(candidate, ProceduralDataset)
@@ -132,6 +134,12 @@ class ReasoningGymHost(Host):
             raise InputError(f"There is no scenario '{scenario or 0}'.", hint)
         entry = self._episode[_ENTRY] = self.subject[index]
         return Step(observation=observed(entry["question"]))
+
+    def solution(self, scenario: str | None, seed: int) -> list[Action] | None:
+        """The bare answer, whatever form the question asks for: that is what score_answer is given."""
+        if (entry := self._episode.get(_ENTRY)) is None:
+            entry = self._maker.make(seed)[int(scenario or 0)]
+        return None if entry.get("answer") is None else [Action(say=str(entry["answer"]))]
 
     def step(self, action: Action) -> Step:
         try:
