@@ -17,6 +17,7 @@ NAMES = (
     "capture",
     "step",
     "replay",
+    "script",
     "serve",
     "library",
     "paint",
