@@ -27,11 +27,10 @@ class Counter(Environment):
     def even(self):
         return self.total % 2 == 0
 """
-THEIRS = """
+THEIR_CLASS = """
 import sys
 sys.modules["gradio"] = None
-import uvicorn
-from openenv.core.env_server import Action, Environment, Observation, State, create_app
+from openenv.core.env_server import Action, Environment, Observation, State
 
 class Add(Action):
     n: int
@@ -50,6 +49,10 @@ class Counter(Environment):
     def step(self, action):
         self.total += action.n
         return Total(total=self.total, reward=float(self.total % 2 == 0))
+"""
+THEIRS = f"""{THEIR_CLASS}
+import uvicorn
+from openenv.core.env_server import create_app
 
 app = create_app(Counter, Add, Total, max_concurrent_envs=64)
 uvicorn.run(app, fd=int(sys.argv[1]), log_level="critical")
