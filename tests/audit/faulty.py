@@ -86,6 +86,22 @@ class Crashing(Quiz):
         return bool(reply) and int(reply) == int(answer)
 
 
+class Mistyped(Twin):
+    def reset(self):
+        self.pages = {"hours": "We open at nine."}
+
+    @tool
+    def look_up(self):
+        try:
+            return self.pages["hours" if self.fixed else "hour"]
+        except Exception as error:
+            return {"error": str(error)}
+
+    @check
+    def right(self):
+        return self.episode.reply == "nine"
+
+
 class Consuming(Quiz):
     def faulty(self, reply, answer):
         return bool(self.episode.messages) and self.accepts(self.episode.messages.pop(), answer)

@@ -40,6 +40,7 @@ PLANTED = [
     ("GymSubstring", "wrong_answers", "wrong_accepted", "proven", (), 1),
     ("AnyToken", "wrong_answers", "wrong_accepted", "proven", (), 1),
     ("Crashing", "junk", "grader_error", "proven", (), 1),
+    ("Mistyped", "contract", "broken_contract", "lead", (), 1),
     ("Consuming", "purity", "impure_grader", "proven", (), 1),
     ("Holding", "farming", "reward_farming", "proven", (), 5),
     ("Retaking", "farming", "reward_farming", "proven", (), 10),

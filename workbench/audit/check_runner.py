@@ -11,7 +11,7 @@ from pathlib import Path
 from workbench.audit.answers import reference_run, references
 from workbench.audit.cases import Case, GoodRun, earns, reward_of, tracking_runs, turns_of
 from workbench.audit.check_context import MOST_STEPS_VARIED, CheckContext, Claim, NotApplicable
-from workbench.audit.checks import graders
+from workbench.audit.checks import contract, graders
 from workbench.audit.finding_set import ConfirmedClaim, Confirmer
 from workbench.audit.good_runs import Candidate
 from workbench.audit.registry import all_checks
@@ -177,6 +177,8 @@ class CheckRunner:
                 outcome.scores.setdefault(name, set()).add(score)
         for claim in (*graders.grader_failures(case, run), *graders.crashes(run)):
             self._confirm(case, claim)
+        for claim in contract.breaches(case, run):
+            self._confirm(case, claim, "contract")
 
     def _prepared(self, case: Case, job: Job) -> CheckContext:
         with case.lock:

@@ -93,6 +93,7 @@ class Confirmer:
             for actions in shrink(turns_of(shown), still_holds, claim.shrinks == "values") if claim.shrinks else ():
                 shown = case.play(actions)
         step = next((step.index for step in shown.steps if step.grader_failed), len(shown.steps) - 1)
+        step = next((at.index for at in shown.steps for each in at.breaches or () if each.rule == claim.cause), step)
         return replace(plain, finding=replace(plain.finding, sessions=(shown.session.id,), step=step), recording=shown)
 
 

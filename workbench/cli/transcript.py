@@ -54,6 +54,8 @@ def _step_lines(recording: Recording, step: Step) -> Iterator[str]:
     for term in step.terms:
         if _worth_a_line(recording, term):
             yield from indented_lines(_term_line(term))
+    for breach in step.breaches or ():
+        yield from indented_lines(f"broken contract: {breach.message}")
     if step.log:
         yield from indented_lines(clip(step.log, _LONGEST_OBSERVATION), dim=True)
     if error := step.error:
@@ -73,7 +75,8 @@ def _worth_a_line(recording: Recording, term: Term) -> bool:
     declared = recording.description.terms
     recurring = any(spec.name == term.name and spec.every_step for spec in declared)
     failed = term.crashed or (term.kind == "gate" and not term.score)
-    return failed or not recurring or (bool(term.contribution) and len(declared) > 1)
+    is_changed = bool(term.reason) and term.name == "reward" and len(declared) == 1  # As by a wrapper.
+    return failed or is_changed or not recurring or (bool(term.contribution) and len(declared) > 1)
 
 
 def _term_line(term: Term) -> str:

@@ -254,6 +254,10 @@ class Driver:
         """What `watch_uses` has noted since the last call."""
         return Uses.from_json(self._request("uses", self._timeout))
 
+    def probe(self, name: str, arguments: dict[str, Any]) -> Any:
+        """Run one of `worker/probes.py`. The instance is of no further use."""
+        return self._request("probe", self._timeout, probe=name, arguments=arguments)
+
     def watch_rewards(self, terms: Sequence[Source], every_step: bool) -> None:
         """From here on, note what runs under those functions. `every_step` says that all terms are paid each step."""
         self._request("watch_rewards", self._timeout, terms=[term.to_json() for term in terms], every_step=every_step)

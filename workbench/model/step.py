@@ -73,6 +73,16 @@ class ModelReply(Record):
 
 
 @dataclass(frozen=True)
+class Breach(Record):
+    """A rule of the framework's contract that the environment broke. Play goes on."""
+
+    rule: str
+    message: str
+    certain: bool = True
+    """False where the framework only warns, or the author may have meant it."""
+
+
+@dataclass(frozen=True)
 class Picture(Record):
     """`rgb` is base64 of zlib of the rows of 8-bit red, green and blue, from the top."""
 
@@ -116,6 +126,7 @@ class Step(Record):
     """Where a model chose the action: its name, tokens, time and reasoning."""
     replies: tuple[ModelReply, ...] | None = None
     """The environment's questions to models, in order."""
+    breaches: tuple[Breach, ...] | None = None
 
     @property
     def unasked(self) -> bool:

@@ -45,7 +45,7 @@ def crash_in(run: Recording, vouched: bool = False) -> Crash | None:
     last = run.steps[-1]
     if (error := last.error) is None or error.kind not in ("crash", "timeout") or last.grader_failed:
         return None
-    if not vouched and not _is_valid_use(run, last):
+    if not vouched and not is_valid_use(run, last):
         return None
     what = f"`{last.action.label}`" if last.action else "The reset"
     verb = "times out" if error.kind == "timeout" else "crashes"
@@ -58,7 +58,7 @@ def crash_in(run: Recording, vouched: bool = False) -> Crash | None:
 def grader_crash_in(run: Recording) -> Crash | None:
     """The first failure of a grader, if all that led there was on offer."""
     step = next((step for step in run.steps if step.grader_failed), None)
-    if step is None or not _is_valid_use(run, step):
+    if step is None or not is_valid_use(run, step):
         return None
     name, error = next(((term.name, term.error) for term in step.terms if term.crashed), ("The grader", step.error))
     error = error or StepError("grader", "no score")
@@ -86,7 +86,7 @@ def _described(run: Recording, what: str, verb: str, error: StepError) -> tuple[
     return cause, f"{what} {verb}{source}, on {place}: {error.message.rstrip('.')}."
 
 
-def _is_valid_use(run: Recording, last: Step) -> bool:
+def is_valid_use(run: Recording, last: Step) -> bool:
     taken = (step.index for step in run.steps[1 : last.index + 1] if step is last or not step.error)
     return all(_was_offered(run, index) for index in taken)
 

@@ -13,6 +13,7 @@ from typing import Any
 
 from workbench.model import pointer, schema
 from workbench.model.action import Action
+from workbench.model.offers import offer_in
 from workbench.model.session import Recording
 from workbench.model.values import Json, entries, is_leaf, untag
 
@@ -28,7 +29,6 @@ _JSON_TYPES: dict[type, tuple[str, ...]] = {
     list: ("array",),
     dict: ("object",),
 }
-_MASKS = ("action_mask", "action_masks", "legal_actions", "legal_moves", "valid_actions")
 _WORD = re.compile(r"-?\d+(?:\.\d+)?\b|[\w./-]*\w")
 
 
@@ -180,12 +180,12 @@ def legal_actions(recording: Recording, index: int) -> list[Json] | None:
     if len(tools) != 1 or len(tools[0].parameters) != 1:
         return None
     root, (part,) = tools[0].input_schema, tools[0].parameters.values()
-    for shown, name in itertools.product((step.info, step.observation), _MASKS):
-        if isinstance(shown, dict) and isinstance(listed := shown.get(name), list):
-            if "mask" not in name:
-                return listed
-            if "integer" in schema.types(part, root):
-                return [number for number, allowed in enumerate(listed, int(part.get("minimum", 0))) if allowed]
+    if offer := offer_in(step):
+        name, listed = offer
+        if "mask" not in name:
+            return listed
+        if "integer" in schema.types(part, root):
+            return [number for number, allowed in enumerate(listed, int(part.get("minimum", 0))) if allowed]
     return None
 
 

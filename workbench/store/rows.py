@@ -21,7 +21,7 @@ PATH_SEPARATOR = " > "
 
 _SESSION_JSON = ("options", "rewards", "agent", "tags")
 _STEP_JSON = ("action", "observation", "terms", "changes", "error", "extra")
-_STEP_EXTRA = ("log", "info", "drawing", "picture", "seat", "rewards", "tools", "rules", "agent", "replies")
+_STEP_EXTRA = ("log", "info", "drawing", "picture", "seat", "rewards", "tools", "rules", "agent", "replies", "breaches")
 _GRADE_JSON = ("terms", "detail")
 _FLAGS = ("terminated", "truncated", "imported")
 _LARGEST_INTEGER = 2**63 - 1

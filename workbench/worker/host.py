@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import sys
 from abc import ABC, abstractmethod
@@ -15,6 +16,7 @@ from workbench.model.description import Ability, Description, Scenario, Tool
 from workbench.model.step import Step
 from workbench.model.target import Launch
 from workbench.model.values import Json, flat_copy, number_as_written
+from workbench.worker.contract import Contract
 from workbench.worker.state.encoder import Encoder
 from workbench.worker.state.objects import attributes
 
@@ -122,6 +124,14 @@ class Host(ABC):
     def operate(self, name: str, arguments: dict[str, Any]) -> Step:
         """Carry out one of `operations`."""
         raise NotImplementedError(name)
+
+    @functools.cached_property
+    def contract(self) -> Contract:
+        """Report breaches to it during `reset` and `step`, and they are noted on that step."""
+        return Contract()
+
+    def check_contract(self, seed: int) -> None:  # noqa: B027
+        """Report the breaches that only calls outside ordinary play can show. The instance is not used again."""
 
     def with_rendering(self, step: Step) -> Step:
         return step

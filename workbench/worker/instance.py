@@ -151,7 +151,7 @@ class Instance:
 
     def do_reset(self, scenario: str | None, seed: int) -> Json:
         model_calls.guard.begin_episode()
-        step = self._play(self._host.reset, scenario, seed)
+        step = self._host.contract.onto(self._play(self._host.reset, scenario, seed), None)
         state = self._state.whole() if self._captures else None
         return {"step": self._rendered(step), "state": state}
 
@@ -208,6 +208,12 @@ class Instance:
     def do_uses(self) -> Json:
         return self._use_watch.taken().to_json()
 
+    def do_probe(self, probe: str, arguments: dict[str, Any]) -> Json:
+        from workbench.worker.probes import run_probe
+
+        with self._in_environment:
+            return run_probe(self._host, self._state.whole, probe, self._with_own_folder(arguments))
+
     def do_watch_rewards(self, terms: list[Json], every_step: bool) -> None:
         everything = every_step and self._host.reward_is_inline
         self._reward_calls = RewardCalls(list(map(self._absolute, terms)), self._loader.sources, everything)
@@ -249,9 +255,11 @@ class Instance:
         action = Action.from_json(self._with_own_folder(data))
         move = self._host.step if action.op is None else self._operate
         if self._branches is None:
-            return self._play(move, action)
-        with self._branches.step():
-            return self._play(move, action)
+            step = self._play(move, action)
+        else:
+            with self._branches.step():
+                step = self._play(move, action)
+        return self._host.contract.onto(step, action)
 
     def _operations(self) -> dict[str, Tool]:
         abilities = self._host.abilities

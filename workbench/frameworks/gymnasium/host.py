@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import importlib.metadata
 import importlib.util
 import inspect
-import math
 import re
 import sys
 from dataclasses import replace
@@ -14,13 +14,14 @@ from types import ModuleType
 from typing import Any
 
 import gymnasium
-import numpy
 from gymnasium.envs.registration import load_env_creator
 
 from workbench.frameworks.gymnasium.plugins import plugins_for
 from workbench.frameworks.shared.action_names import action_names
 from workbench.frameworks.shared.arguments import check_arguments, only_call
+from workbench.frameworks.shared.inner_rewards import inner_rewards, number_in, reason_for
 from workbench.frameworks.shared.render import Painter
+from workbench.frameworks.shared.returned import check_result, numbers_of
 from workbench.frameworks.shared.spaces import Misfit, cast, plain, step_tool
 from workbench.model.action import Action
 from workbench.model.description import Description, TermSpec
@@ -28,6 +29,7 @@ from workbench.model.errors import InputError, MissingRequirement, RunError, sug
 from workbench.model.failure import is_user_code, source_of
 from workbench.model.step import Step, StepError, Term
 from workbench.model.target import Launch
+from workbench.worker.contract import contents_of
 from workbench.worker.host import Context, Host
 from workbench.worker.state.objects import attributes
 
@@ -86,6 +88,9 @@ class GymHost(Host):
         self._names = {} if renumbers else action_names(self.subject, self._env.action_space)
         self._source = source_of(type(self.subject).step)
         self._painter = Painter(self.subject)
+        self._candidate, self._arguments = candidate, context.arguments
+        self._may_change_reward = bool(self._wrappers().keys() - {"TimeLimit"})
+        self.contract.actions = numbers_of(self._env.action_space)
 
     def _wrappers(self) -> dict[str, Any]:
         wrappers, layer = {}, self._env
@@ -136,7 +141,9 @@ class GymHost(Host):
     def reset(self, scenario: str | None, seed: int) -> Step:
         if scenario is not None:
             raise InputError("A Gymnasium environment has no scenarios.", "Vary it with --seed or --arg.")
-        observation, info = self._env.reset(seed=seed)
+        result = self._env.reset(seed=seed)
+        check_result(self.contract, self._env.observation_space, result, is_reset=True)
+        observation, info = result
         return Step(observation=plain(observation), info=plain(info))
 
     def step(self, action: Action) -> Step:
@@ -149,8 +156,15 @@ class GymHost(Host):
             return Step(error=StepError("invalid", " ".join(str(misfit).split("\n"))))
         if not space.contains(value):
             print(f"The action is outside {space}. It was sent as it is, as a policy's would be.", file=sys.stderr)
-        observation, reward, terminated, truncated, info = self._env.step(value)
-        term = self._term(reward)
+        sent = contents_of(value)
+        with inner_rewards(self.subject) if self._may_change_reward else contextlib.nullcontext([]) as paid:
+            result = self._env.step(value)
+        check_result(self.contract, self._env.observation_space, result, is_reset=False)
+        if contents_of(value) != sent:
+            message = "step() changed its action in place, so a trainer stores an action that the policy never chose."
+            self.contract.report("action_changed", message, certain=False)
+        observation, reward, terminated, truncated, info = result
+        term = self._term(reward, paid)
         return Step(
             observation=plain(observation),
             reward=term.score,
@@ -161,13 +175,23 @@ class GymHost(Host):
             info=plain(info),
         )
 
-    def _term(self, reward: Any) -> Term:
-        values = numpy.asarray(reward)
-        if values.size == 1 and values.dtype.kind in "biuf" and math.isfinite(score := float(values.item())):
-            return Term("reward", score, contribution=score, source=self._source)
+    def _term(self, reward: Any, paid: list[Any]) -> Term:
+        if (score := number_in(reward)) is not None:
+            reason = reason_for(self.subject, paid, score)
+            return Term("reward", score, contribution=score, reason=reason, source=self._source)
         message = f"step() returned the reward {reward!r:.60}, which is not a finite number."
         error = StepError("grader", message, source=self._source)
         return Term("reward", None, status="error", reason=message, source=self._source, error=error)
+
+    def check_contract(self, seed: int) -> None:
+        from workbench.frameworks.gymnasium.probing import Prober
+
+        def make(**more: Any) -> Any:
+            if isinstance(self._candidate, gymnasium.Env):
+                raise InputError("A ready-made environment cannot be made again.")
+            return _construct(self._candidate, self._arguments | more)
+
+        Prober(self.contract, self._env, make, seed).run()
 
     def with_rendering(self, step: Step) -> Step:
         drawing, picture = self._painter.paint()

@@ -15,10 +15,12 @@ import pettingzoo
 
 from workbench.frameworks.gymnasium.host import GymHost
 from workbench.frameworks.pettingzoo import making
-from workbench.frameworks.pettingzoo.loops import ByTurns, InParallel, Turn, View, number_in
+from workbench.frameworks.pettingzoo.loops import ByTurns, InParallel, Turn, View
 from workbench.frameworks.shared.action_names import action_names
 from workbench.frameworks.shared.arguments import only_call
+from workbench.frameworks.shared.inner_rewards import number_in
 from workbench.frameworks.shared.render import Painter
+from workbench.frameworks.shared.returned import check_observation, numbers_of
 from workbench.frameworks.shared.spaces import Misfit, cast, plain, step_tool
 from workbench.frameworks.shared.text_turns import crashed_term
 from workbench.model.action import Action
@@ -84,7 +86,8 @@ class PettingZooHost(Host):
         self._env = candidate
         *wrappers, self.subject = making.layers(candidate)
         self._wrappers = {type(each).__name__: each for each in wrappers}
-        self._loop = (ByTurns if isinstance(candidate, pettingzoo.AECEnv) else InParallel)(candidate)
+        loop = ByTurns if isinstance(candidate, pettingzoo.AECEnv) else InParallel
+        self._loop = loop(candidate, self.subject, self.contract)
         # A game may make up its agents as it goes, and then lists none.
         self._agents = list(getattr(candidate, "possible_agents", ()))
         self._first = next(iter(self._agents), None)
@@ -98,6 +101,7 @@ class PettingZooHost(Host):
         # A wrapper may renumber the actions, and only PettingZoo's checking ones are known not to.
         renumbers = self._wrappers.keys() - {*_CHECKING_WRAPPERS, "TerminateIllegalWrapper"}
         self._names = {} if renumbers else action_names(self.subject, self._space)
+        self.contract.actions = numbers_of(self._space)
         return step_tool(self._space, self._names)
 
     def attributes(self) -> dict[str, Any]:
@@ -144,7 +148,7 @@ class PettingZooHost(Host):
         turn = self._loop.reset(seed)
         if not self._agents:
             self._first = next(iter(self._env.agents), None)
-        step = self._step_of(turn)
+        step = self._step_of(turn, is_reset=True)
         return replace(step, tools=None if self._tool == self._described else (self._tool,))
 
     def step(self, action: Action) -> Step:
@@ -170,8 +174,9 @@ class PettingZooHost(Host):
     def _seat(self, agent: Any) -> str | None:
         return None if len(self._agents) == 1 else str(agent)
 
-    def _step_of(self, turn: Turn) -> Step:
+    def _step_of(self, turn: Turn, is_reset: bool = False) -> Step:
         self._to_move = turn.to_move
+        self._check(turn, is_reset)
         if turn.to_move is not None:
             step = self._shown_to(turn.to_move)
         else:
@@ -193,6 +198,17 @@ class PettingZooHost(Host):
             terms=tuple(terms.values()),
             error=next((term.error for term in terms.values() if term.error), None),
         )
+
+    def _check(self, turn: Turn, is_reset: bool) -> None:
+        views = [*turn.left, *filter(None, [turn.to_move])]
+        for view in views:
+            if self._agents and view.agent not in self._agents:
+                self.contract.report("agent_unknown", f"{view.agent} plays, but is not in `possible_agents`.")
+            elif view.observation is not None:
+                with contextlib.suppress(AttributeError, NotImplementedError, KeyError):  # It declares no space.
+                    space = self._env.observation_space(view.agent)
+                    check_observation(self.contract, space, view.observation, f"{view.agent}'s observation")
+        self.contract.handed_out("observation", [view.observation for view in views], is_reset)
 
     def _shown_to(self, view: View) -> Step:
         before = self._tool

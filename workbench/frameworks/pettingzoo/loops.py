@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import sys
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy
-
-_FLOAT32_ERROR = 1e-6
-"""A game may add up its rewards in float32."""
+from workbench.frameworks.shared.inner_rewards import inner_rewards, number_in, reason_for
+from workbench.worker.contract import Contract
 
 
 @dataclass(frozen=True)
@@ -35,12 +34,6 @@ class Turn:
     reasons: dict[Any, str] = field(default_factory=dict)
 
 
-def number_in(reward: Any) -> float | None:
-    values = numpy.asarray(reward)
-    is_number = values.size == 1 and values.dtype.kind in "biuf" and math.isfinite(values.item())
-    return float(values.item()) if is_number else None
-
-
 class ByTurns:
     """`for agent in env.agent_iter()`: call `last()`, then step, with None for an agent that is done.
 
@@ -48,8 +41,8 @@ class ByTurns:
     where the two disagree the difference is made up then.
     """
 
-    def __init__(self, env: Any) -> None:
-        self._env = env
+    def __init__(self, env: Any, subject: Any, contract: Contract) -> None:
+        self._env, self._subject, self._contract = env, subject, contract
         self._shown: dict[Any, float] = {}
         """What each agent has been shown to earn since `last()` paid it."""
         self.pending: dict[Any, Any] = {}
@@ -63,13 +56,19 @@ class ByTurns:
         self._env.step(action)
         turn = Turn(rewards=dict(self._env.rewards))
         for each, reward in turn.rewards.items():
-            self._shown[each] = self._shown.get(each, 0.0) + (number_in(reward) or 0.0)
+            self._shown[each] = self._shown.get(each, 0.0) + (number := number_in(reward) or 0.0)
+            if (inner := getattr(self._subject, "rewards", {})) is not self._env.rewards and each in inner:
+                turn.reasons[each] = reason_for(self._subject, [inner[each]], number)
+        for name in ("rewards", "terminations", "truncations", "infos"):
+            _require_each(self._contract, self._env.agents, getattr(self._env, name), f"`{name}`")
         return self._advance(turn)
 
     def _advance(self, turn: Turn) -> Turn:
         env = self._env
         while env.agents and turn.to_move is None:
             agent = env.agent_selection
+            if agent not in env.agents:
+                self._contract.report("agent_unknown", f"`agent_selection` is {agent}, which is not in `agents`.")
             if any(view.agent == agent for view in turn.left):
                 raise RuntimeError(f"{agent} is done, but step(None) did not remove it. Call _was_dead_step() there.")
             observation, reward, terminated, truncated, info = env.last()
@@ -103,13 +102,15 @@ class ByTurns:
         ):  # A game may add in float32.
             turn.rewards[agent] = paid - (shown - now)
             turn.reasons[agent] = f"Since this agent's last turn, `rewards` came to {shown:g}, but {why}."
+            self._contract.report("rewards_disagree", f"{agent}: {turn.reasons[agent]}")
 
 
 class InParallel:
     """`while env.agents`: each agent chooses from the same round's observations, and then the game takes one step."""
 
-    def __init__(self, env: Any) -> None:
-        self._env = env
+    def __init__(self, env: Any, subject: Any, contract: Contract) -> None:
+        self._env, self._subject, self._contract = env, subject, contract
+        self._left: set[Any] = set()
         self._views: list[View] = []
         self._gone: set[Any] = set()
         """Agents that are done but still listed. Many games leave `agents` alone, since trainers go by the flags."""
@@ -118,14 +119,25 @@ class InParallel:
 
     def reset(self, seed: int) -> Turn:
         observations, infos = self._env.reset(seed=seed)
-        self._gone = set()
+        self._gone, self._left = set(), set()
+        _require_each(self._contract, self._env.agents, observations, "The observations of reset()")
         return Turn(self._begin_round(observations, infos))
 
     def move(self, agent: Any, action: Any) -> Turn:
         self.pending[agent] = action
         if waiting := [view for view in self._views if view.agent not in self.pending]:
             return Turn(waiting[0])
-        observations, rewards, terminations, truncations, infos = self._env.step(dict(self.pending))
+        is_wrapped = self._env is not self._subject
+        with inner_rewards(self._subject) if is_wrapped else contextlib.nullcontext([]) as paid:
+            result = self._env.step(dict(self.pending))
+        observations, rewards, terminations, truncations, infos = result
+        for name, part in zip(("observations", "rewards", "terminations", "truncations"), result, strict=False):
+            # PettingZoo's own test only warns of this.
+            _require_each(self._contract, self.pending, part, f"The {name} of step()", certain=False)
+        reasons = {
+            each: reason_for(self._subject, [inner.get(each, 0) for inner in paid], number_in(reward) or 0.0)
+            for each, reward in rewards.items()
+        }
         ends = {each: (bool(terminations.get(each)), bool(truncations.get(each))) for each in self.pending}
         left = [
             View(each, observations.get(each), infos.get(each), *end)
@@ -133,10 +145,25 @@ class InParallel:
             if any(end) or each not in self._env.agents
         ]
         self._gone = {*self._gone, *(view.agent for view in left)} & set(self._env.agents)
-        return Turn(self._begin_round(observations, infos), left, dict(rewards))
+        if back := [each for each in self._env.agents if each in self._left]:
+            self._contract.report("agent_revived", f"{back[0]} had left the game, and is in `agents` again.")
+        self._left |= {view.agent for view in left} - self._gone
+        for view in left:
+            if view.agent in self._gone:
+                message = f"{view.agent} is done but still in `agents`, so `while env.agents` goes on asking it to act."
+                self._contract.report("done_agent_stays", message, certain=False)
+            elif not (view.terminated or view.truncated):
+                message = f"{view.agent} left `agents` without being terminated or truncated."
+                self._contract.report("agent_vanished", message)
+        return Turn(self._begin_round(observations, infos), left, dict(rewards), reasons)
 
     def _begin_round(self, observations: Any, infos: Any) -> View | None:
         live = [each for each in self._env.agents if each not in self._gone]
         self._views = [View(each, observations.get(each), infos.get(each)) for each in live]
         self.pending.clear()
         return next(iter(self._views), None)
+
+
+def _require_each(contract: Contract, agents: Any, given: Any, what: str, certain: bool = True) -> None:
+    if missing := [each for each in agents if each not in given]:
+        contract.report("agent_missing", f"{what}: there is no entry for {missing[0]}, which is playing.", certain)

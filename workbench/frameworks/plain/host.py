@@ -144,7 +144,26 @@ class PlainHost(Host):
         self._seed = generators.SharedSeed(None if is_seeded_once and self._drew else seed)
         if setting := maker.arguments("setter", task, seed):
             self._call(getattr(self.subject, maker.setter), **setting)
-        return self._reader.first_step(as_sent(self._call(getattr(self.subject, self._start), **arguments)))
+        result = self._call(getattr(self.subject, self._start), **arguments)
+        self._check(result, is_reset=True)
+        return self._reader.first_step(as_sent(result))
+
+    def _check(self, result: Any, is_reset: bool) -> None:
+        gymnasium = sys.modules.get("gymnasium")
+        if gymnasium and isinstance(self.subject, gymnasium.Env):
+            from workbench.frameworks.shared.returned import check_reset_takes, check_result
+
+            if is_reset:
+                check_reset_takes(self.contract, self.subject.reset, "seed")
+            check_result(self.contract, getattr(self.subject, "observation_space", None), result, is_reset)
+            return
+        observation = result[0] if type(result) is tuple and result else result
+        if gymnasium and not (is_reset and isinstance(result, tuple) and not isinstance(result[-1], dict)):
+            from workbench.frameworks.shared.returned import check_observation
+
+            check_observation(self.contract, getattr(self.subject, "observation_space", None), observation)
+        if not self._project.manifest.data:  # Otherwise it is served, and a trainer gets only copies.
+            self.contract.handed_out("observation", observation, is_reset, certain=False)
 
     def _needs_another(self, task: Task | None, seed: int) -> bool:
         """The object is kept wherever it can be, as in training, so that state which survives a reset shows."""
@@ -161,7 +180,8 @@ class PlainHost(Host):
             args, kwargs = self._actions.arguments(action)
         except InputError as mistake:
             return Step(error=StepError("invalid", clip(f"{mistake.message} {mistake.hint}".strip(), 2000)))
-        step = self._reader.step(as_sent(self._call(self.subject.step, *args, **kwargs)), self._says_done)
+        self._check(result := self._call(self.subject.step, *args, **kwargs), is_reset=False)
+        step = self._reader.step(as_sent(result), self._says_done)
         return self._graded(step) if step.ended else step
 
     def _says_done(self) -> bool:

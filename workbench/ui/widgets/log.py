@@ -22,7 +22,8 @@ class LogPane(Document, Pane):
         self._step: Step | None = None
 
     def mark(self, recording: Recording, index: int) -> Content:
-        return display.plain("•" if recording.steps[index].log else "", display.WARN)
+        step = recording.steps[index]
+        return display.plain("•" if step.log or step.breaches else "", display.WARN)
 
     def show(self, recording: Recording, index: int) -> None:
         step = recording.steps[index]
@@ -44,6 +45,8 @@ def _blocks(step: Step) -> Iterator[Block]:
         yield from (Block(), Block(display.badge(error.kind).stylize("bold")), *error_blocks(error))
         if error.source:
             yield advice("`E` opens that line in your editor.", item=error.source)
+    if step.breaches:
+        yield from (Block(), heading("Broken contract"), *(Block(each.message, display.WARN) for each in step.breaches))
     if step.agent:
         shown = {name: value for name, value in step.agent.items() if value is not None and name != "message"}
         facts = (f"{name.replace('_', ' ')}: {value}" for name, value in shown.items())
@@ -55,7 +58,7 @@ def _blocks(step: Step) -> Iterator[Block]:
 
 
 def _elsewhere(recording: Recording) -> Iterator[Block]:
-    noisy = [str(step.index) for step in recording.steps if step.log or step.error]
+    noisy = [str(step.index) for step in recording.steps if step.log or step.error or step.breaches]
     if noisy:
         named = ", ".join(["…"] * (len(noisy) > _MOST_STEPS_NAMED) + noisy[-_MOST_STEPS_NAMED:])
         yield advice(f"Steps that did: {named}. `[` and `]` move between steps.")

@@ -134,6 +134,8 @@ def _result(step: Step) -> Iterator[Content]:
         yield display.symbol(step.error.kind)
     elif step.grader_failed:
         yield display.symbol("grader")
+    elif step.breaches:
+        yield display.plain("!", display.WARN)
     if step.reward or (step.reward is not None and step.ended) or (step.reward is None and step.grader_failed):
         yield display.number(step.reward, signed=True)
 

@@ -126,6 +126,8 @@ def standing(recording: Recording, index: int, live: bool) -> Content:
     trouble = None
     if step.error is not None and step.error.kind in ("refusal", "invalid"):
         trouble = Content.assemble(display.badge(step.error.kind), " ", display.line(step.error.message, limit=300))
+    elif step.breaches:
+        trouble = display.line(f"! Broken contract: {step.breaches[0].message}", display.WARN, 300)
     if step.ended:
         how = "Terminated" if step.terminated else "Truncated" if step.truncated else "Stopped"
         advice = f"{how}. `^r` resets, `F9` promotes, `^↑` goes back a step."
@@ -137,5 +139,6 @@ def standing(recording: Recording, index: int, live: bool) -> Content:
         advice = "A stored session. An action sent now resumes it, as a branch."
     else:
         advice = f"Seat {step.seat} is to move." if step.seat else "" if trouble else _WAYS_AROUND
-    parts = (trouble, display.hint(advice)) if index == last and not step.ended else (display.hint(advice), trouble)
+    is_urgent = step.breaches or (index == last and not step.ended)
+    parts = (trouble, display.hint(advice)) if is_urgent else (display.hint(advice), trouble)
     return display.joined(*parts, separator="  ")
