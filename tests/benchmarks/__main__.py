@@ -20,6 +20,7 @@ NAMES = (
     "script",
     "serve",
     "library",
+    "filters",
     "paint",
     "trace",
     "kills",

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
@@ -16,7 +17,7 @@ from workbench.cli.options import (
     seed_option,
     target_options,
 )
-from workbench.cli.output import show_status
+from workbench.cli.output import note, show_status
 
 if TYPE_CHECKING:
     from workbench.model.target import Options
@@ -26,6 +27,12 @@ if TYPE_CHECKING:
 @click.argument("target")
 @budget_option(30.0, "Stop after this long, and report what was found.")
 @markdown_option
+@click.option(
+    "--html",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Also write the findings and their sessions as one web page. It replaces an earlier report.",
+)
 @click.option("--check", "only", multiple=True, metavar="NAME", help="Run only this check. Repeatable.")
 @click.option("--scenario", metavar="ID", help="Audit only this scenario. Default: as many as the budget allows.")
 @seed_option
@@ -37,6 +44,7 @@ def command(
     target: str,
     budget: float,
     as_markdown: bool,
+    html: Path | None,
     only: tuple[str, ...],
     scenario: str | None,
     seed: int,
@@ -49,8 +57,15 @@ def command(
     """Look for ways to earn reward without doing the task. Ctrl-C stops early and shows the results so far."""
     from workbench.audit.run import audit
     from workbench.cli.findings import finish_with
+    from workbench.documents.files import write_file
+    from workbench.reports.audits import audit_document
+    from workbench.reports.html import check_replaceable, html_of
+    from workbench.reports.markdown import markdown_of
+    from workbench.reports.sessions import SessionWriter
 
     one_format(as_json, as_markdown)
+    if html:
+        check_replaceable(html)
     opened = open_target(target, options)
     with running_jobs(jobs, ray, resume, opened.resolved.identity) as job_options:
         report = audit(
@@ -63,4 +78,11 @@ def command(
             progress=show_status,
         )
     show_status()
-    finish_with(report, target, as_json, as_markdown)
+    if not (html or as_markdown):
+        finish_with(report, as_json)
+    writer = SessionWriter(opened.workspace, opened.store, opened)
+    document = audit_document(report, target, writer)
+    if html:
+        write_file(html, html_of(document, writer.clean), replace=True)
+        note(f"Wrote {html}")
+    finish_with(report, as_json, markdown_of(document, writer.clean) if as_markdown else None)

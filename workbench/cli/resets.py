@@ -51,4 +51,4 @@ def command(
     opened = open_target(target, options)
     actions = None if script is None else script_actions(opened, scenario, seed, *load_script(script))
     report = check_resets(opened, scenario, seed, actions, note, only=only or _CHECKS, seconds=budget)
-    finish_with(report, target, as_json)
+    finish_with(report, as_json)

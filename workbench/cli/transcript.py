@@ -10,9 +10,10 @@ from workbench.cli.output import indented, indented_lines, say
 from workbench.formats.conversation import conversation_text
 from workbench.model.action_text import format_action
 from workbench.model.session import Grade, Recording
-from workbench.model.step import Step, Term
+from workbench.model.step import Step
 from workbench.model.text import clip, counted, visible
 from workbench.model.values import Json, brief, show_number
+from workbench.reports.wording import heading_text, is_worth_a_line, result_text, term_text
 
 _LONGEST_OBSERVATION = 1500
 _MOST_CHANGES = 8
@@ -20,13 +21,7 @@ _MOST_CHANGES = 8
 
 def print_heading(recording: Recording) -> None:
     session = recording.session
-    parts = (
-        session.target,
-        session.scenario,
-        f"seed {session.seed}",
-        session.fingerprint and f"code {session.fingerprint[:6]}",
-    )
-    say(f"session {session.id} · {' · '.join(filter(None, parts))}")
+    say(f"session {session.id} · {heading_text(session)}")
     if session.parent:
         say(f"{session.origin} of {session.parent} at step {session.fork_step}", dim=True)
     if session.previous:
@@ -52,8 +47,8 @@ def _step_lines(recording: Recording, step: Step) -> Iterator[str]:
     if len(step.changes) > _MOST_CHANGES:
         yield from indented_lines(f"and {counted(len(step.changes) - _MOST_CHANGES, 'more change')}", dim=True)
     for term in step.terms:
-        if _worth_a_line(recording, term):
-            yield from indented_lines(_term_line(term))
+        if is_worth_a_line(recording, term):
+            yield from indented_lines(term_text(term))
     for breach in step.breaches or ():
         yield from indented_lines(f"broken contract: {breach.message}")
     if step.log:
@@ -79,7 +74,7 @@ def _worth_a_line(recording: Recording, term: Term) -> bool:
     return failed or is_changed or not recurring or (bool(term.contribution) and len(declared) > 1)
 
 
-def _term_line(term: Term) -> str:
+def term_text(term: Term) -> str:
     reason = f": {term.reason}" if term.reason else ""
     if term.status != "ok":
         return f"{term.key} {term.status.replace('_', ' ')}{reason}"
@@ -90,17 +85,7 @@ def _term_line(term: Term) -> str:
 
 
 def print_result(recording: Recording) -> None:
-    session = recording.session
-    ending = "terminated" if session.terminated else "truncated" if session.truncated else "stopped"
-    so_far = (
-        f" ({show_number(recording.returns[-1])} so far)" if session.reward is None and recording.returns[-1] else ""
-    )
-    seats = ", ".join(f"seat {seat} {show_number(reward)}" for seat, reward in (session.rewards or {}).items())
-    total = seats or show_number(session.reward)
-    say(
-        f"· return {total}{so_far} · {ending} after {counted(session.step_count, 'step')}",
-        session.outcome,
-    )
+    say(f"· {result_text(recording)}", recording.session.outcome)
 
 
 def print_grades(grades: list[Grade]) -> None:

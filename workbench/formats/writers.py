@@ -14,4 +14,6 @@ class Writer(NamedTuple):
 WRITERS = {
     "art": Writer("ART trajectory groups", "workbench.formats.rollouts.writing:write_art"),
     "chat": Writer("chat JSONL", "workbench.formats.rollouts.writing:write_chat"),
+    "html": Writer("a web page", "workbench.reports.exporting:write_html"),
+    "markdown": Writer("the same as Markdown", "workbench.reports.exporting:write_markdown"),
 }

@@ -145,3 +145,12 @@ class Report(Record):
             not (self._judged_anything or self.findings or unreached) and "No check could judge anything.",
         )
         return " ".join(part for part in parts if part)
+
+    @property
+    def tally(self) -> str:
+        proven = sum(finding.level == "proven" for finding in self.findings)
+        skipped = sum(check.status == "skipped" for check in self.checks)
+        leads = counted(len(self.findings) - proven, "lead")
+        return (
+            f"{proven} proven, {leads}, {len(self.waived)} waived; {counted(skipped, 'check')} skipped. {self.extent}"
+        )

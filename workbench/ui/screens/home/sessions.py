@@ -332,7 +332,8 @@ class SessionsPage(Page):
     async def action_export(self) -> None:
         chosen, store = self._chosen(), self._store
         name = (chosen[0][:ID_WIDTH] if len(chosen) == 1 else "sessions") + SUFFIX
-        prompt = PromptDialog(f"Export {counted(len(chosen), 'session')}", "The file to write.", "Export", name)
+        about = "The file to write. End its name in .html or .md for someone who has no workbench."
+        prompt = PromptDialog(f"Export {counted(len(chosen), 'session')}", about, "Export", name)
         if not (typed := await self.app.push_screen_wait(prompt)):
             return
         path = Path(os.path.expanduser(typed)).absolute()
@@ -342,7 +343,10 @@ class SessionsPage(Page):
             return
 
         def export() -> Path:
-            write_file(path, export_sessions(store, chosen), replace)
+            from workbench.reports.exporting import BY_SUFFIX
+
+            write = BY_SUFFIX.get(path.suffix.lower())
+            write_file(path, write(map(store.load, chosen)).text if write else export_sessions(store, chosen), replace)
             return path
 
         if await attempt(self, "Cannot export", export):
