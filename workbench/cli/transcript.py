@@ -65,25 +65,6 @@ def observation_text(observation: Json, limit: int) -> str:
     return brief(observation, limit) if text is None else clip(text, limit)
 
 
-def _worth_a_line(recording: Recording, term: Term) -> bool:
-    """A term scored on every step is listed only where it pays or fails."""
-    declared = recording.description.terms
-    recurring = any(spec.name == term.name and spec.every_step for spec in declared)
-    failed = term.crashed or (term.kind == "gate" and not term.score)
-    is_changed = bool(term.reason) and term.name == "reward" and len(declared) == 1  # As by a wrapper.
-    return failed or is_changed or not recurring or (bool(term.contribution) and len(declared) > 1)
-
-
-def term_text(term: Term) -> str:
-    reason = f": {term.reason}" if term.reason else ""
-    if term.status != "ok":
-        return f"{term.key} {term.status.replace('_', ' ')}{reason}"
-    if term.kind == "gate":
-        taken = f", taking back {show_number(-term.contribution)}" if term.contribution else ""
-        return f"{term.key} (gate) {'passed' if term.score else 'failed'}{taken}{reason}"
-    return f"{term.key} {show_number(term.score)} × {term.weight:g}{reason}"
-
-
 def print_result(recording: Recording) -> None:
     say(f"· {result_text(recording)}", recording.session.outcome)
 

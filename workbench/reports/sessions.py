@@ -120,6 +120,7 @@ def _step(recording: Recording, step: Step) -> Section:
     if more := len(step.changes[_MOST_CHANGES:]):
         blocks.append(Paragraph(f"and {more:,} more changes", is_muted=True))
     blocks += (Paragraph(term_text(term)) for term in step.terms if is_worth_a_line(recording, term))
+    blocks += (Verbatim("broken contract", breach.message, is_error=True) for breach in step.breaches or ())
     if step.log:
         blocks.append(Verbatim("log", step.log))
     if error := step.error:

@@ -25,7 +25,8 @@ def is_worth_a_line(recording: Recording, term: Term) -> bool:
     declared = recording.description.terms
     recurring = any(spec.name == term.name and spec.every_step for spec in declared)
     failed = term.crashed or (term.kind == "gate" and not term.score)
-    return failed or not recurring or (bool(term.contribution) and len(declared) > 1)
+    is_changed = bool(term.reason) and term.name == "reward" and len(declared) == 1  # As by a wrapper.
+    return failed or is_changed or not recurring or (bool(term.contribution) and len(declared) > 1)
 
 
 def term_text(term: Term) -> str:
