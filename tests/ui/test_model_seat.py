@@ -57,3 +57,19 @@ async def test_agents_are_compared_and_enter_opens_two_paths(workspace, model, o
         assert "100% (34% to 100%)" in seat.text
         await seat.press("enter")
         await seat.sees("step 1: add n=10 → add n=4")
+
+
+@pytest.mark.slow
+async def test_a_generator_takes_the_seat_and_begins_afresh_after_someone_else_moved(workspace, write):
+    write_till(workspace.root)
+    write("mine.py", "def count(observation, scenario):\n    yield 'add 1'\n    yield 'add 2'\n")
+    async with playing(workspace.root) as seat:
+        await seat.press("f3")
+        seat.pilot.app.screen.query("Input").first().value = "mine.py:count"
+        await seat.press("enter")
+        await until(seat.pilot, lambda: len(seat.recording.steps) == 2 and not seat.screen.pending)
+        await seat.send("add 6")
+        await seat.pilot.press("ctrl+l")
+        await until(seat.pilot, lambda: seat.recording.ended and not seat.screen.pending)
+        assert [action.calls[0].args["n"] for action in seat.recording.actions[:-1]] == [1, 6, 1, 2]
+        assert (seat.recording.session.reward, seat.recording.steps[1].agent["name"]) == (1, "mine.py:count")

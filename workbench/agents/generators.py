@@ -39,6 +39,8 @@ class GeneratorCode:
     sources: dict[str, str]
     data: tuple[str, ...]
     fingerprint: str
+    start: str
+    """The file and line of its function."""
 
     @property
     def files(self) -> list[Path]:
@@ -83,29 +85,33 @@ class Generators:
             raise InputError(
                 f"The policy cannot be loaded. {_reworded(error.message)}", error.hint, error.detail
             ) from None
-        return GeneratorCode(file, loaded.sources, loaded.data, loaded.description.fingerprint)
+        start = f"{self._shorten(file)}:{loaded.description.summary}"
+        return GeneratorCode(file, loaded.sources, loaded.data, loaded.description.fingerprint, start)
 
     def moves(self, recording: Recording, row: dict[str, Any]) -> Moves:
         first = {"scenario": tag_numbers(row), "seed": recording.session.seed}
         try:
             with self._spawn(self.code.sources) as driver:
-                while move := self._move(driver, recording, first):
-                    recording, first = (yield move), {}
+                last = self.code.start
+                while move := self._move(driver, recording, first, last):
+                    recording, first, last = (yield move), {}, move.note["from"]
         except (Cancelled, PolicyError):
             raise
         except WorkbenchError as error:
             raise PolicyError(f"The policy failed: {_reworded(error.message)}", detail=error.detail) from None
 
-    def _move(self, driver: Driver, recording: Recording, first: dict[str, Any]) -> Move | None:
+    def _move(self, driver: Driver, recording: Recording, first: dict[str, Any], last: str) -> Move | None:
+        """`last` is where it is known to have been, for a process that ends without a trace."""
         observation = recording.as_shown(recording.steps[-1]).observation
         reply = driver.step(Action.call("observe", {"observation": observation, **first}))
         if error := reply.error:
             if error.kind == "cancelled":
                 raise Cancelled
-            raise self._failure(error.source, _reworded(error.message), reply.log + error.traceback)
+            place = f"at {self._place(error.source)}" if error.source else f"after {last}"
+            raise PolicyError(f"The policy failed {place}: {_reworded(error.message)}", "", reply.log + error.traceback)
         if reply.terminated:
             return None
-        source, yielded = Source.from_json(reply.info), reply.observation
+        place, yielded = self._place(Source.from_json(reply.info)), reply.observation
         tools = (*recording.tools_at(len(recording.steps) - 1), *recording.description.tools)
         try:
             if isinstance(yielded, str):
@@ -113,16 +119,12 @@ class Generators:
             else:
                 action = Action.from_agent(untag(yielded))
         except InputError as error:
-            raise self._failure(source, f"It yielded {brief(yielded)}. {error.message} {error.hint}".strip()) from None
-        return Move(action, {"from": self._place(source)} | ({"printed": reply.log} if reply.log else {}))
+            cause = f"It yielded {brief(yielded)}. {error.message} {error.hint}".strip()
+            raise PolicyError(f"The policy failed at {place}: {cause}") from None
+        return Move(action, {"from": place} | ({"printed": reply.log} if reply.log else {}))
 
     def _place(self, source: Source) -> str:
         return f"{self._shorten(self._folder / source.file)}:{source.line}"
-
-    def _failure(self, source: Source | None, message: str, detail: str = "") -> PolicyError:
-        return PolicyError(
-            f"The policy failed{f' at {self._place(source)}' if source else ''}: {message}", detail=detail
-        )
 
 
 def _reworded(message: str) -> str:

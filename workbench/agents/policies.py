@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import threading
 import zlib
 from collections.abc import Callable, Generator
@@ -21,6 +22,8 @@ from workbench.play.open_target import OpenTarget
 from workbench.play.reference import NoReference, hidden_row, reference_of
 
 if TYPE_CHECKING:
+    from a2a.types import AgentCard
+
     from workbench.agents.generators import GeneratorCode, Generators
 
 BUILT_IN = ("nothing", "random", "reference")
@@ -29,6 +32,11 @@ _SOLVING_TURNS = 1000
 
 Moves = Generator[Move, Recording, None]
 """A policy's part in one episode. It is sent the episode after each of its moves, and finishes it by returning."""
+
+
+def is_policy(text: str) -> bool:
+    file, _, function = text.rpartition(":")
+    return text in BUILT_IN or text.startswith(_A2A) or (file.endswith(".py") and function.isidentifier())
 
 
 @dataclass(frozen=True)
@@ -40,10 +48,7 @@ class PolicyPlan:
     max_steps: int | None = None
 
     def __post_init__(self) -> None:
-        if self.policy in BUILT_IN or self.url is not None:
-            return
-        file, _, function = self.policy.rpartition(":")
-        if not file.endswith(".py") or not function.isidentifier():
+        if not is_policy(self.policy):
             hint = f"Give nothing, random, reference, FILE.py:NAME or {_A2A}URL."
             if self.policy.endswith(".py"):
                 hint = f"Name the generator in it: {self.policy}:NAME"
@@ -74,6 +79,9 @@ class PolicyPlan:
         return {"name": self.label, "policy": self.policy, "max_steps": self.max_steps}
 
 
+AgentPlan = SeatPlan | PolicyPlan
+
+
 class PolicySeat:
     """Safe to share between episodes, except for `choose`. Starts nothing until it is used."""
 
@@ -98,10 +106,14 @@ class PolicySeat:
     def prepare(self) -> GeneratorCode | None:
         """Raises if the policy could play no episode at all. Returns the generator's code, if it is one."""
         if self.plan.url is not None:
-            from workbench.agents.a2a_agent import read_card
-
-            read_card(self.plan.url)
+            self._card  # noqa: B018
         return self._started().code if self.plan.generator else None
+
+    @functools.cached_property
+    def _card(self) -> AgentCard:
+        from workbench.agents.a2a_agent import read_card
+
+        return read_card(self.plan.url or "")
 
     def _started(self) -> Generators:
         from workbench.agents.generators import Generators
@@ -117,7 +129,7 @@ class PolicySeat:
         if plan.url is not None:
             from workbench.agents.a2a_agent import converse
 
-            moves = converse(plan.url, recording, self._opened.resolved.options.timeout)
+            moves = converse(self._card, recording, self._opened.resolved.options.timeout)
         elif plan.generator:
             moves = self._started().moves(recording, hidden_row(recording, instance))
         elif plan.policy == "reference":
@@ -167,8 +179,8 @@ class Turns:
         return Move(move.action, {"name": self._name} | move.note)
 
 
-def seat_for(plan: SeatPlan | PolicyPlan, opened: OpenTarget) -> ModelSeat | PolicySeat:
-    return ModelSeat(plan) if isinstance(plan, SeatPlan) else PolicySeat(plan, opened)
+def seat_for(plan: AgentPlan, opened: OpenTarget, spent: tuple[int, int] | None = (0, 0)) -> ModelSeat | PolicySeat:
+    return ModelSeat(plan, spent) if isinstance(plan, SeatPlan) else PolicySeat(plan, opened)
 
 
 def _nothing() -> Moves:

@@ -15,7 +15,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from workbench.agents.policies import PolicyPlan, PolicySeat
+from workbench.agents.policies import AgentPlan, PolicyPlan, PolicySeat
 from workbench.agents.seat import ModelSeat, Move, OverBudget, PolicyError, SeatPlan, next_move
 from workbench.agents.standings import is_attempt
 from workbench.jobs.context import JobContext, TargetRef
@@ -98,7 +98,7 @@ class _Job:
     scenario: str | None
     seed: int
     task: Path | None
-    plan: SeatPlan | PolicyPlan
+    plan: AgentPlan
     heading: dict[str, Json]
     code: GeneratorCode | None
     rollout: int = 0
@@ -165,7 +165,7 @@ def roll_out(
             yield from rollouts if _is_stored_live(seat.plan) else _stored(store, rollouts)
 
 
-def _is_stored_live(plan: SeatPlan | PolicyPlan) -> bool:
+def _is_stored_live(plan: AgentPlan) -> bool:
     """Turns that are slow or paid for are stored one by one. The others are stored when their episode is over."""
     return isinstance(plan, SeatPlan) or plan.url is not None
 

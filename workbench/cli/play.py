@@ -10,7 +10,7 @@ from workbench.cli.options import file_option, has_consent, index_option, start_
 from workbench.cli.screen import show
 
 if TYPE_CHECKING:
-    from workbench.agents.seat import SeatPlan
+    from workbench.agents.policies import AgentPlan
     from workbench.model.target import Options
 
 
@@ -32,7 +32,7 @@ def command(
     scenario: str | None,
     seed: int,
     options: Options,
-    plan: SeatPlan | None,
+    plan: AgentPlan | None,
 ) -> None:
     """Play an environment as the agent, with its hidden state and reward on screen."""
     from workbench.play.open_target import OpenTarget

@@ -9,9 +9,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from workbench.agents.policies import PolicyPlan, seat_for
+from workbench.agents.policies import AgentPlan, seat_for
 from workbench.agents.rollouts import Rollout, Start, roll_out, scenario_starts, task_start
-from workbench.agents.seat import ModelSeat, OverBudget, PolicyError, SeatPlan
+from workbench.agents.seat import ModelSeat, OverBudget, PolicyError
 from workbench.agents.standings import Attempt, Standings, is_attempt
 from workbench.cli.agents import print_standings
 from workbench.cli.output import EXIT_CODES, note, print_json, say, with_progress
@@ -84,7 +84,7 @@ class _Troubles:
 
 def run_agent(
     opened: OpenTarget,
-    plan: SeatPlan | PolicyPlan,
+    plan: AgentPlan,
     choice: Choice,
     jobs: int | None,
     ray: str | None,

@@ -20,8 +20,7 @@ from workbench.cli.output import EXIT_CODES, note, print_json
 from workbench.model.text import counted
 
 if TYPE_CHECKING:
-    from workbench.agents.policies import PolicyPlan
-    from workbench.agents.seat import SeatPlan
+    from workbench.agents.policies import AgentPlan
     from workbench.model.action_text import ScriptLine
     from workbench.model.step import Step
     from workbench.model.target import Options
@@ -60,7 +59,7 @@ def command(
     scenarios: tuple[str, ...],
     seed: int,
     seeds: int | None,
-    plan: SeatPlan | PolicyPlan | None,
+    plan: AgentPlan | None,
     tasks: tuple[Path, ...],
     rollouts: int | None,
     limit: int | None,

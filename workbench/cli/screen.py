@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 from workbench.model.errors import InputError
 
 if TYPE_CHECKING:
-    from workbench.agents.seat import SeatPlan
+    from workbench.agents.policies import AgentPlan
     from workbench.play.player import Player
 
 
-def show(player: Player | None = None, plan: SeatPlan | None = None) -> None:
+def show(player: Player | None = None, plan: AgentPlan | None = None) -> None:
     try:
         if not sys.stdin.isatty():
             raise InputError("This needs a terminal.", "To play without one: workbench run TARGET --script FILE")

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from textual.await_complete import AwaitComplete
     from textual.command import Provider
 
-    from workbench.agents.seat import SeatPlan
+    from workbench.agents.policies import AgentPlan
     from workbench.play.player import Player
     from workbench.store.sessions import Store
     from workbench.targets.workspace import Workspace
@@ -64,7 +64,7 @@ class WorkbenchApp(OrderedKeysApp):
         Binding("ctrl+q", "quit", "Quit", id="app.quit", priority=True, tooltip="Leave. Every step is already stored."),
     ]
 
-    def __init__(self, workspace: Workspace, player: Player | None = None, plan: SeatPlan | None = None) -> None:
+    def __init__(self, workspace: Workspace, player: Player | None = None, plan: AgentPlan | None = None) -> None:
         """`plan` names the model that the user can let play."""
         super().__init__()
         self._plan = plan
@@ -146,7 +146,7 @@ class WorkbenchApp(OrderedKeysApp):
             self.push_screen(HelpDialog(self.screen))
 
 
-def run_app(workspace: Workspace, player: Player | None = None, plan: SeatPlan | None = None) -> int:
+def run_app(workspace: Workspace, player: Player | None = None, plan: AgentPlan | None = None) -> int:
     """Run until the user quits, and return the exit code."""
     app = WorkbenchApp(workspace, player, plan)
     try:

@@ -40,7 +40,8 @@ class PolicyHost(Host):
         self._generator: Generator[Any, Any, Any] | None = None
 
     def describe(self) -> Description:
-        return Description(self._name, "policy")
+        """The summary is the number of the function's first line."""
+        return Description(self._name, "policy", summary=str(self._line().line))
 
     def reset(self, scenario: str | None, seed: int) -> Step:
         raise NotImplementedError  # The first step begins it, which saves a round trip.

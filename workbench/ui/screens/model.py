@@ -1,4 +1,4 @@
-"""Choosing the model that plays."""
+"""Choosing the model or policy that plays."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from textual import on
 from textual.app import ComposeResult
 from textual.widgets import Button, Input, Static
 
+from workbench.agents.policies import PolicyPlan, is_policy
 from workbench.llm.endpoint import Endpoint
 from workbench.model.errors import InputError
 from workbench.targets import keys
@@ -16,7 +17,7 @@ from workbench.ui.screens.dialog import Dialog, buttons, error_text, labelled
 from workbench.ui.settings import load_settings, save_setting
 
 
-class ModelDialog(Dialog[Endpoint]):
+class ModelDialog(Dialog[Endpoint | PolicyPlan]):
     def __init__(self) -> None:
         super().__init__("A model in the seat")
         saved = {"base_url": os.environ.get("OPENAI_BASE_URL", ""), **load_settings()}
@@ -31,6 +32,7 @@ class ModelDialog(Dialog[Endpoint]):
     def compose_body(self) -> ComposeResult:
         yield from map(labelled, ("Model", "Base URL", "Key in"), self._fields.values())
         yield self._advice
+        yield Static(display.hint("Or a policy as the model: random, reference, FILE.py:NAME, a2a:URL."))
         yield buttons("Play")
 
     @on(Input.Changed)
@@ -47,6 +49,9 @@ class ModelDialog(Dialog[Endpoint]):
     @on(Button.Pressed, "#confirm")
     def _confirm(self) -> None:
         typed = {name: field.value.strip() for name, field in self._fields.items()}
+        if is_policy(typed["model"]):
+            self.close(PolicyPlan(typed["model"]))
+            return
         if missing := next((name for name in ("model", "base_url") if not typed[name]), None):
             self._fields[missing].focus()
             return

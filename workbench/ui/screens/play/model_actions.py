@@ -1,4 +1,4 @@
-"""Letting a model play, and taking over from it."""
+"""Letting a model or a policy play, and taking over from it."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from workbench.ui.screens.play.controller import Controller, key
 from workbench.ui.screens.play.play_actions import PlayActions
 
 if TYPE_CHECKING:
+    from workbench.agents.policies import AgentPlan, PolicyPlan, PolicySeat
     from workbench.agents.seat import ModelSeat, Move, SeatPlan
     from workbench.llm.endpoint import Endpoint
     from workbench.play.comparison import Comparison
@@ -27,27 +28,35 @@ class ModelActions(Controller):
         key(
             "greater_than_sign,ctrl+l", "model_run", "Model runs on", "Start or pause it. Send an action to take over."
         ),
-        key("M", "choose_model", "Choose model", "Name a model and endpoint."),
+        key("M", "choose_model", "Choose model", "Name a model and endpoint, or a policy."),
         key("V", "agents", "Agents", "Compare the agents that played this."),
     ]
 
-    def __init__(self, screen: PlayBase, play_actions: PlayActions, plan: SeatPlan | None) -> None:
+    def __init__(self, screen: PlayBase, play_actions: PlayActions, plan: AgentPlan | None) -> None:
         super().__init__(screen)
         self._play_actions = play_actions
         self.plan = plan
-        self._seat: ModelSeat | None = None
+        self._model_plan: SeatPlan | None = None
+        """The last model's, whose spending limits outlast a policy's turn in the seat."""
+        self._seat: ModelSeat | PolicySeat | None = None
         self._spent: tuple[int, int] | None = (0, 0)
         self._stop: threading.Event | None = None
         """Exists while the model is playing. Setting it drops the reply that is on its way."""
 
     def action_choose_model(self, then: Callable[[], None] | None = None) -> None:
+        from workbench.agents.policies import PolicyPlan
         from workbench.agents.seat import SeatPlan
         from workbench.ui.screens.model import ModelDialog
 
-        def chosen(endpoint: Endpoint | None) -> None:
-            if endpoint is not None:
+        def chosen(agent: Endpoint | PolicyPlan | None) -> None:
+            if agent is not None:
                 self.close_model()
-                self.plan = self.plan.at(endpoint) if self.plan else SeatPlan(endpoint)
+                if isinstance(self.plan, SeatPlan):
+                    self._model_plan = self.plan
+                if isinstance(agent, PolicyPlan):
+                    self.plan = agent
+                else:
+                    self.plan = self._model_plan.at(agent) if self._model_plan else SeatPlan(agent)
                 if then:
                     self.screen.call_later(then)
 
@@ -94,14 +103,14 @@ class ModelActions(Controller):
             self._stop = None
             self.screen.report(doing, error)
 
-    def _take_turn(self, plan: SeatPlan, stop: threading.Event, after: int | None, turns: int, runs_on: bool) -> None:
-        from workbench.agents.seat import ModelSeat
+    def _take_turn(self, plan: AgentPlan, stop: threading.Event, after: int | None, turns: int, runs_on: bool) -> None:
+        from workbench.agents.policies import seat_for
 
         recording = self.screen.recording
 
         def ask() -> Move:
             assert recording is not None
-            self._seat = self._seat or ModelSeat(plan, self._spent)
+            self._seat = self._seat or seat_for(plan, self.player.opened, self._spent)
             self._seat.require_consent(self.player.opened)
             with cancellable(stop):
                 raise_if_cancelled()
@@ -144,7 +153,7 @@ class ModelActions(Controller):
             self._stop.set()
         seat, self._seat = self._seat, None
         if seat is not None:
-            self._spent = seat.tokens
+            self._spent = getattr(seat, "tokens", self._spent)
             seat.close()
 
     def action_agents(self) -> None:

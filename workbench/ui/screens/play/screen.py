@@ -37,7 +37,7 @@ from workbench.ui.widgets.state import StatePane
 from workbench.ui.widgets.timeline import Timeline
 
 if TYPE_CHECKING:
-    from workbench.agents.seat import SeatPlan
+    from workbench.agents.policies import AgentPlan
 
 _FOLLOW_SECONDS = 0.2
 _CONTROLLERS = {
@@ -76,7 +76,7 @@ class PlayScreen(PlayBase):
         key("f12", "leave", "Leave", "Go to the home screen. Every step is already stored."),
     ]
 
-    def __init__(self, player: Player, plan: SeatPlan | None = None) -> None:
+    def __init__(self, player: Player, plan: AgentPlan | None = None) -> None:
         super().__init__(player)
         self.play_actions = PlayActions(self)
         self.reset_actions = ResetActions(self, self.play_actions)
