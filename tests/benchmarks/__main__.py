@@ -19,6 +19,7 @@ NAMES = (
     "replay",
     "script",
     "serve",
+    "policies",
     "library",
     "filters",
     "paint",
