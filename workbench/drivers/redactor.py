@@ -85,6 +85,13 @@ class Redactor:
         self._shown: dict[str, Json] | None = None
         """The fields of the last step as the agent gets them, if the record's differ."""
 
+    def copy(self) -> Redactor:
+        """For a fork of its instance, which has not been reset."""
+        other = copy.copy(self)
+        other._secrets, other._of_user = copy.copy(self._secrets), copy.copy(self._of_user)
+        other._inherited, other._issued = self._inherited.copy(), self._issued.copy()
+        return other
+
     def _use_sources(self, sources: dict[str, str]) -> None:
         self._sources = sources
         if words := self._secrets.own_words(sources):

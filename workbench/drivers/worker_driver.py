@@ -14,8 +14,9 @@ from queue import Empty
 from typing import Any, Protocol, TypeVar
 
 from workbench.drivers.exit_reason import exit_error
-from workbench.drivers.frame_reader import Frame
+from workbench.drivers.frame_reader import Frame, Inbox
 from workbench.drivers.redactor import Redactor, TargetSecrets
+from workbench.drivers.templates import RecentTemplates, Template, Templates
 from workbench.drivers.worker_process import WorkerProcess
 from workbench.llm.asking import Asker
 from workbench.model.action import Action
@@ -80,6 +81,7 @@ class Spawner:
         self._closed = False
         self._process = self._start()
         self._secrets = TargetSecrets(launch)
+        self._templates = RecentTemplates()
 
     def spawn(self, setup: InstanceSetup) -> Driver:
         """A new instance that has never been reset. Raises RunError or InputError if it cannot be loaded."""
@@ -88,15 +90,23 @@ class Spawner:
                 raise Cancelled
             if not self._process.alive:
                 self._process = self._start()
+            process = self._process
+        templates = None
         if not setup.sources:
-            self._process.refresh_files()
+            self._templates.drop()
+            process.refresh_files()
             self._secrets.read_files(filter(None, (self._launch.root, self._launch.workspace)))
-        driver = Driver(self._process, self._launch, self._timeout, Redactor(self._secrets, setup.sources))
-        try:
-            driver.load(setup)
-        except BaseException:
-            driver.kill()
-            raise
+        elif not setup.traced_file and not self._launch.servers:
+            templates = self._templates.fitting(process, setup)
+        while templates and (template := templates.take()):
+            line, redactor = (template.number, template.inbox), template.redactor.copy()
+            driver = Driver(process, line, self._launch, self._timeout, redactor, templates)
+            if driver.load_from(template, setup):
+                templates.note_use()
+                return driver
+        redactor = Redactor(self._secrets, setup.sources)
+        driver = Driver(process, process.spawn(), self._launch, self._timeout, redactor, templates)
+        driver.load(setup)
         return driver
 
     def close(self) -> None:
@@ -123,11 +133,22 @@ class Driver:
     close_error: StepError | None = None
     """How the environment's own `close` failed, once it is closed."""
 
-    def __init__(self, process: WorkerProcess, launch: Launch, timeout: float, redactor: Redactor) -> None:
+    def __init__(
+        self,
+        process: WorkerProcess,
+        line: tuple[int, Inbox],
+        launch: Launch,
+        timeout: float,
+        redactor: Redactor,
+        templates: Templates | None,
+    ) -> None:
         self._process, self._launch, self._timeout = process, launch, timeout
         self.redactor = redactor
         """Has redacted all that the instance sent. The caller gives it each step once the step has its action."""
-        self._number, self._inbox = process.spawn()
+        self._number, self._inbox = line
+        self._templates = templates
+        self._template: Template | None = None
+        """The one that it is a fork of, whose number and inbox it has on loan."""
         self._early: list[Frame] = []
         """A frame that the event loop has already taken from the inbox."""
         self._asked_at = 0.0
@@ -145,9 +166,32 @@ class Driver:
         return self._alive and self._process.alive
 
     def load(self, setup: InstanceSetup) -> None:
+        with self._loading(setup):
+            self._await(_WARM_SECONDS, interruptible=False)
+            launch, fork_point = self._launch.to_json(), self._templates and self._templates.next_fork_point()
+            self._request("load", self._load_timeout, launch=launch, setup=setup.to_json(), fork_point=fork_point)
+
+    def load_from(self, template: Template, setup: InstanceSetup) -> bool:
+        """False if the template has ended, as it does when a file that it read has changed."""
+        self._template, self._log = template, template.log
+        with self._loading(setup):
+            self._before_request()
+            self._process.send(self._number, {"render": setup.render, "capture": setup.capture})
+            try:
+                self._reply(self._load_timeout)
+            except _Gone as gone:
+                if gone.error.kind != "crash":
+                    raise
+        return self._alive
+
+    @contextlib.contextmanager
+    def _loading(self, setup: InstanceSetup) -> Iterator[None]:
         self.asker.permission, self.unconfined = setup.model_calls, setup.confinement is None
-        self._await(_WARM_SECONDS, interruptible=False)
-        self._request("load", self._load_timeout, launch=self._launch.to_json(), setup=setup.to_json())
+        try:
+            yield
+        except BaseException:
+            self.kill()
+            raise
 
     @property
     def _load_timeout(self) -> float:
@@ -288,6 +332,10 @@ class Driver:
 
     def _await_exit(self) -> None:
         frame = self._process.frames.take(self._inbox, _CLOSE_SECONDS)
+        if self._templates and self._template and "closed" in frame.get("message", ()):
+            self._alive = False
+            self._templates.give_back(self._template)
+            return
         if "ok" in frame.get("message", ()):
             self.close_error = StepError.from_json(self.redactor.incoming(frame)["message"]["ok"])
             frame = self._process.frames.take(self._inbox, _CLOSE_SECONDS)
@@ -303,8 +351,9 @@ class Driver:
             raise NeedsPermission(permissions.RefusedWrite(self._launch, *refused))
 
     def kill(self) -> None:
-        self._alive = False
-        self._process.signal(self._number, "SIGKILL")
+        if self._alive:  # After that, its number may be another instance's.
+            self._alive = False
+            self._process.signal(self._number, "SIGKILL")
 
     def _play(self, request: str, **arguments: Any) -> tuple[Step, dict[str, Any]]:
         self._send(request, arguments)
@@ -419,6 +468,12 @@ class Driver:
             return {"ok": True}
         if question == "may_go_unconfined":
             permissions.require_unconfined(self._launch)
+            return {"ok": True}
+        if question == "template":
+            self._template = Template(self._number, self._inbox, self.redactor.copy(), self._log)
+            return {"ok": True}
+        if question == "fork_earlier" and self._templates:
+            self._templates.fork_point = "imported"
             return {"ok": True}
         if question == "can_debug":
             return {"ok": self.terminal is not None}

@@ -13,6 +13,8 @@ from workbench.model.values import Json
 SANDBOXES = ("bubblewrap",)
 Form = Literal["id", "command", "function", "folder", "data", "url"]
 """Targets are written SCHEME:ID, SCHEME:COMMAND, SCHEME:FILE.py:FUNCTION, or as a folder, a data file or a URL."""
+ForkPoint = Literal["imported", "opened"]
+"""How far a template has loaded: its module is imported, or the environment is also constructed, with its scenarios."""
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ PRIVATE_FOLDER = "<private>"
 """Stands for the instance's own folder in everything recorded, so that a recording replays in another."""
 
 _LONGEST_REASON = 100_000
+_MOST_DESCRIPTORS = os.sysconf("SC_OPEN_MAX")
 
 
 class Channel:
@@ -34,6 +35,8 @@ class Channel:
         self.root = ""
         """With its final separator. It is left off the file names in records, which then hold on another machine."""
         self._asking = threading.Lock()
+        self.questions: set[str] = set()
+        """The kinds that have been asked."""
         self._write = json_writer(self._fields)
         self._inherited: dict[str, str] = {}
         self._added: list[tuple[str, str]] = []
@@ -87,8 +90,21 @@ class Channel:
         texts, requirements = [error.message, error.hint, error.detail], getattr(error, "requirements", ())
         self.send({"error": texts, "input": isinstance(error, InputError), "requirements": requirements})
 
+    def send_pid(self) -> None:
+        """Tell the parent that this process is now the instance, which its signals are for."""
+        os.write(self._replies.fileno(), b"%d\n" % os.getpid())
+
+    def hand_over(self) -> None:
+        """Tell the app that the pipes are free for another instance. Nothing is sent after it."""
+        self._asking.acquire()
+        # Ports and locks are freed first, since the app does not wait for the exit.
+        os.closerange(0, replies := self._replies.fileno())
+        os.closerange(replies + 1, _MOST_DESCRIPTORS)
+        os.write(replies, b'{"closed":true}\n')
+
     def ask(self, question: str, **details: Any) -> Any:
         """Have the app do something in the middle of a request. The step's clock stops meanwhile."""
+        self.questions.add(question)
         with self._asking:
             self.send({"ask": question, "details": details}, verbatim=question == "yaml")
             answer = self.receive()

@@ -8,6 +8,7 @@ import glob
 import hashlib
 import itertools
 import os
+import re
 from collections.abc import Iterable, Iterator
 
 from workbench.model.target import Launch
@@ -15,6 +16,7 @@ from workbench.worker.loader import read_source
 
 _NOT_THE_ENVIRONMENT = ("__pycache__", "node_modules", "environment.toml", "README", "sessions.db", ".", "#")
 _NOT_DATA = (".task.yaml", ".session.json", ".pyc", ".log", ".swp", ".tmp", "~", "-wal", "-shm", "-journal")
+_QUOTED_PATH = re.compile(r"""['"](~?/[^'"\n\0]+)['"]""")
 _MOST_FILES = 5000
 _LARGEST_READ = 32 << 20
 
@@ -38,6 +40,15 @@ def find_parts(launch: Launch, loaded: dict[str, str], read: Iterable[str]) -> t
     if launch.owns_root:
         data.update(_files_in(launch.root))
     return sources, sorted(data - sources.keys())
+
+
+def absolute_paths_in(sources: Iterable[str], launch: Launch) -> Iterator[str]:
+    """The files that the code or an argument names by a full path, or that lie in a folder which an argument names."""
+    for source in sources:
+        yield from filter(os.path.isfile, map(os.path.expanduser, _QUOTED_PATH.findall(source)))
+    for value in launch.args.values():
+        if isinstance(value, str) and value.isprintable() and value.strip("./"):
+            yield from _files_in(os.path.join(launch.root, value))
 
 
 def fingerprint(root: str, sources: dict[str, str], data: list[str], framework: str) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import faulthandler
+import gc
 import json
 import os
 import resource
@@ -11,6 +12,7 @@ import socket
 import sys
 import time
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any, NoReturn
 
 from workbench.model import pointer
@@ -21,17 +23,18 @@ from workbench.model.failure import Interruption, describe_failure
 from workbench.model.record import replace
 from workbench.model.secrets import Secrets
 from workbench.model.step import Step, StepError
-from workbench.model.target import InstanceSetup, Launch
+from workbench.model.target import ForkPoint, InstanceSetup, Launch
 from workbench.model.values import Json, dumps, untag
-from workbench.worker import edit, finding, model_calls
+from workbench.worker import edit, finding, generators, model_calls, processes
 from workbench.worker.branches import BranchWatch
 from workbench.worker.channel import PRIVATE_FOLDER, Channel
 from workbench.worker.confinement import confine
 from workbench.worker.console import Console
-from workbench.worker.fingerprint import find_parts, fingerprint
+from workbench.worker.fingerprint import absolute_paths_in, find_parts, fingerprint
 from workbench.worker.host import Context, Host
 from workbench.worker.instrument import instrument
 from workbench.worker.load_errors import load_error
+from workbench.worker.load_watch import LoadWatch, are_current
 from workbench.worker.loader import Loader
 from workbench.worker.log import mark_end_of_step
 from workbench.worker.neighbour import OPERATION as NEIGHBOUR
@@ -40,6 +43,7 @@ from workbench.worker.rescoring import Rescorer
 from workbench.worker.reward_calls import RewardCalls
 from workbench.worker.state.state import StateReader
 from workbench.worker.state_reads import StateReads
+from workbench.worker.template import Template
 from workbench.worker.tracer import Tracer, relocated
 from workbench.worker.workdir import Workdir
 
@@ -70,13 +74,16 @@ class Instance:
         self._output = os.dup(1)  # The environment may point 1 elsewhere.
         self._console: Console | None = None
         self._branches: BranchWatch | None = None
+        self._template: Template | None = None
+        """The one that this is a fork of."""
 
     def interrupt(self, number: int, frame: object) -> None:
         self._told_to_stop = True
         if self._in_environment.entered:
             raise Interruption("cancelled" if number == signal.SIGUSR1 else "timeout")
 
-    def do_load(self, launch: Json, setup: Json) -> None:
+    def do_load(self, launch: Json, setup: Json, fork_point: ForkPoint | None = None) -> None:
+        """With a fork point, the process becomes a template there if it can, and each of its forks goes on from it."""
         self._launch, self._setup = Launch.from_json(launch), InstanceSetup.from_json(setup)
         self._confine()
         secrets = Secrets()
@@ -88,16 +95,54 @@ class Instance:
         self._channel.root = self._launch.root + os.sep
         self._loader = Loader(self._setup.sources)
         self._loader.install(self._launch)
+        self._channel.questions.clear()
+        watch = LoadWatch(self._workdir) if fork_point and sys.platform == "linux" and processes.may_fork() else None
         with self._in_environment:
             host, candidate = finding.find_environment(self._launch, self._workdir)
             self._names = finding.names_of(candidate, self._launch)
-            context = Context(self._launch, arguments, self._workdir.work, self._channel.ask)
+        if watch and not self._can_fork(watch, candidate):
+            watch.stop()
+            watch = None
+        elif watch and fork_point == "imported":
+            self._become_template(watch)
+            watch = None
+        context = Context(self._launch, arguments, self._workdir.work, self._channel.ask)
+        with self._in_environment:
             self._host = host.open(candidate, context)
+        if watch and self._can_fork(watch, candidate, type(self._host.subject)):
+            self._become_template(watch)
+        elif watch:
+            watch.stop()
+            self._channel.ask("fork_earlier")
         if self._setup.traced_file:
             instrument({os.path.join(self._launch.root, self._setup.traced_file), *self._loader.sources})
         self._neighbour = Neighbour(self._host, host, candidate, context)
         self._read_while_loading = self._workdir.read - self._workdir.written
         self._state = StateReader(self._host, self._loader, self._workdir)
+
+    def _can_fork(self, watch: LoadWatch, *parts: object) -> bool:
+        modules = (each.__module__ for each in parts if isinstance(each, (type, FunctionType)))
+        return self._channel.questions <= {"yaml"} and watch.can_fork((self._launch.location, *modules))
+
+    def _become_template(self, watch: LoadWatch) -> None:
+        """Returns in each fork, once the app wants it. Returns in this process if a file is still changing."""
+        watch.stop()
+        with self._workdir.unwatched():
+            sources, data = find_parts(self._launch, self._loader.sources, ())
+            named = absolute_paths_in(sources.values(), self._launch)
+            stamps = watch.stamps([*data, *named, os.path.join(self._launch.root, "")])
+        if stamps is None:
+            return
+        self._channel.ask("template")
+        self._template = Template(self._workdir)
+        is_first = self._template.fork()
+        self._channel.send_pid()
+        generators.reseed()
+        model_calls.guard.watch_forks()
+        if not is_first:
+            self._setup = replace(self._setup, **self._channel.receive())
+            if not are_current(stamps):
+                os._exit(0)
 
     def _confine(self) -> None:
         with self._parent as parent:
@@ -171,6 +216,8 @@ class Instance:
         return self.do_step(actions[-1])
 
     def do_trace(self, action: Json, source: Json) -> Json:
+        if self._template:
+            gc.unfreeze()  # The tracer asks the collector for the user's functions.
         reads = StateReads(self._host, self._state.scopes, self._workdir.work)
         tracer = Tracer(self._absolute(source), self._loader.sources, self._host.reward_is_inline, reads)
         with tracer.tracing():
@@ -241,6 +288,9 @@ class Instance:
             with self._in_environment:
                 self._host.close()
                 self._neighbour.close()
+            if self._template and not processes.has_children():
+                self._template.release()
+                self._channel.hand_over()
         except BaseException as failure:
             self._channel.send({"ok": describe_failure(failure)})
         finally:
@@ -310,14 +360,6 @@ class Instance:
         return relocated(replace(source, file=os.path.join(self._launch.root, source.file)))
 
 
-def _reseed_shared_generators() -> None:
-    """A fork inherits the parent's generators, which would make an unseeded environment seem to repeat."""
-    if numpy_random := sys.modules.get("numpy.random"):
-        numpy_random.seed()
-    if torch := sys.modules.get("torch"):
-        torch.seed()
-
-
 def _install_breakpoint(channel: Channel) -> None:
     def hook(*args: Any, **kwargs: Any) -> None:
         if os.environ.get("PYTHONBREAKPOINT") != "0" and channel.ask("can_debug"):
@@ -337,7 +379,7 @@ def main(requests: int, replies: int, parent: int, folder: str) -> NoReturn:
     faulthandler.enable()
     signal.signal(signal.SIGUSR1, instance.interrupt)
     signal.signal(signal.SIGUSR2, instance.interrupt)
-    _reseed_shared_generators()
+    generators.reseed()
     _install_breakpoint(channel)
     model_calls.install()
     try:

@@ -44,6 +44,8 @@ class Child:
     def __init__(self, number: int, pid: int, folder: str, requests: int, replies: int, output: int) -> None:
         self.number, self.pid, self.folder = number, pid, folder
         self.requests, self.replies, self.output = requests, replies, output
+        self.fork = 0
+        """The process that plays, if the child is a template."""
         self.log = Log()
         self.partial_reply = bytearray()
         self.outgrew_memory_at: float | None = None
@@ -53,6 +55,13 @@ class Child:
         self.refused: tuple[str, str] | None = None
         self.has_output = select.poll()
         self.has_output.register(output, select.POLLIN)
+
+    @property
+    def instance(self) -> int:
+        with contextlib.suppress(OSError, OverflowError):
+            if self.fork and os.getpgid(self.fork) == self.pid:
+                return self.fork
+        return self.pid
 
     @property
     def descriptors(self) -> list[int]:
@@ -98,7 +107,7 @@ class Parent:
 
     def _weigh(self) -> None:
         self._next_weighing = time.monotonic() + _WEIGHING_SECONDS
-        by_pid = {child.pid: child for child in self._children.values()}
+        by_pid = {pid: child for child in self._children.values() for pid in (child.pid, child.instance)}
         for pid, culprit in memory.over_the_limit(by_pid, self._memory_limit):
             child = by_pid[pid]
             with contextlib.suppress(ProcessLookupError, PermissionError):
@@ -176,7 +185,7 @@ class Parent:
             self._spawn(id)
         elif child := self._children.get(id):
             with contextlib.suppress(ProcessLookupError):
-                os.kill(child.pid, signal.Signals[name])
+                os.kill(child.pid if name == "SIGKILL" else child.instance, signal.Signals[name])
 
     def _spawn(self, number: int) -> None:
         folder = os.path.join(self._folder, f"{number:06}")
@@ -235,6 +244,9 @@ class Parent:
     def _read_replies(self, child: Child) -> bool:
         data = self._read(child.replies)
         for line in complete_lines(child.partial_reply, data):
+            if line.isdigit():
+                child.fork = int(line)
+                continue
             log = json.dumps(text).encode() if (text := self._take_log(child)) else b'""'
             self._for_app.append(b'{"id":%d,"log":%s,"message":%s}\n' % (child.number, log, line))
         if _MANY_MORE_STEPS.search(data[-32:]) and child.replies in self._handlers:
@@ -312,11 +324,9 @@ def main(arguments: list[str]) -> None:
     processes.adopt_orphans()
     folder = os.path.realpath(os.environ.pop("WORKBENCH_WORKER_FOLDER"))
     add_short_name(folder)
-    # macOS system frameworks do not survive a fork.
-    fork = os.environ.get("WORKBENCH_FORK", "0" if sys.platform == "darwin" else "1") != "0"
     try:
         with contextlib.suppress(SystemExit, BrokenPipeError):
-            Parent(from_app, to_app, folder, fork).serve()
+            Parent(from_app, to_app, folder, processes.may_fork()).serve()
     finally:
         for number in (signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, signal.SIG_IGN)

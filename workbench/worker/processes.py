@@ -18,6 +18,11 @@ def _prctl(option: int, value: int) -> None:
         _libc.prctl(option, value, 0, 0, 0)
 
 
+def may_fork() -> bool:
+    """macOS system frameworks do not survive a fork."""
+    return os.environ.get("WORKBENCH_FORK", "0" if sys.platform == "darwin" else "1") != "0"
+
+
 def die_with_parent() -> None:
     _prctl(_SET_PARENT_DEATH_SIGNAL, signal.SIGKILL)
 
@@ -25,6 +30,15 @@ def die_with_parent() -> None:
 def adopt_orphans() -> None:
     """Become the parent of any descendant that detaches itself, so that `kill_descendants` finds it."""
     _prctl(_SET_CHILD_SUBREAPER, 1)
+
+
+def has_children() -> bool:
+    """Even ones that have ended. It does not reap them."""
+    try:
+        os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
+    except ChildProcessError:
+        return False
+    return True
 
 
 def kill_group(leader: int) -> None:

@@ -75,6 +75,15 @@ class Workdir:
             self.watch.handlers.clear()
             self.mirror.empty(keep_showing=False)
 
+    @contextlib.contextmanager
+    def unwatched(self) -> Iterator[None]:
+        """For a process with no other thread. What it does meanwhile copies nothing, and is not recorded."""
+        handlers, self.tracking = self.watch.handlers.copy(), False
+        self.watch.handlers.clear()
+        yield
+        self.watch.handlers |= handlers
+        self.tracking = True
+
     def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if self.watch.is_busy:
             return

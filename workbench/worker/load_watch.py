@@ -1,0 +1,216 @@
+"""Whether loading an environment again would give the same process, so that a fork can stand in for it. Linux only.
+
+It would not if loading read a clock or drew a random number, acted outside its folder, or left behind something that
+forks share or lose. Nor would it once a file that loading looked at has changed.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import signal
+import stat
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Iterable
+from os import stat as status_of  # The plain one, from before it is wrapped.
+from types import FrameType, ModuleType
+from typing import Any
+
+from workbench.model.failure import is_user_code
+from workbench.worker import generators, os_wrappers, processes
+from workbench.worker.import_hooks import after_import
+from workbench.worker.path_watch import database_file
+from workbench.worker.workdir import Workdir
+
+Stamps = list[tuple[str, bool, tuple[int, ...] | None]]
+"""Each path, whether a folder's entries matter, and its stamp."""
+
+_CLOCKS = ("time", "monotonic", "perf_counter", "process_time", "thread_time", "clock_gettime")
+_OF_THE_MOMENT = {
+    *(name + ending for name in _CLOCKS for ending in ("", "_ns")),
+    *("localtime", "gmtime", "ctime", "asctime", "now", "utcnow", "today", "times"),
+    *("getpid", "getppid", "get_native_id", "register_at_fork"),
+}
+_RANDOM = {"urandom", "getrandom", "generate_time_safe", "seed"}
+_WATCHED = frozenset((*_OF_THE_MOMENT, *_RANDOM, "strftime"))
+_STARTS = (
+    *("os.fork", "os.forkpty", "os.posix_spawn", "os.system", "subprocess.Popen"),
+    *("socket.connect", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname"),
+    *("_thread.start_new_thread", "_thread.start_joinable_thread"),
+)
+_CHANGES = ("os.mkdir", "os.remove", "os.rmdir", "os.chmod", "os.chown", "os.utime", "os.truncate", "shutil.rmtree")
+_MOVES = ("os.rename", "os.link", "os.symlink")
+_EVENTS = frozenset((*_STARTS, *_CHANGES, *_MOVES, "open", "os.listdir", "os.scandir", "sqlite3.connect"))
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
+_TIMERS = (signal.ITIMER_REAL, signal.ITIMER_VIRTUAL, signal.ITIMER_PROF)
+_MOST_PATHS = 20_000
+_TICK_NS, _SECOND_NS = 20_000_000, 1_000_000_000
+
+
+class LoadWatch:
+    def __init__(self, workdir: Workdir) -> None:
+        """Watches until `stop`."""
+        self._workdir, self._began = workdir, time.time_ns()
+        self._watching = self._repeats = True
+        self._paths: dict[str, bool] = {}
+        self._timed_imports: set[str] = set()
+        """The installed packages that read a clock as they were imported. Many libraries do, to no effect."""
+        self._held = _held()
+        self._generators: dict[str, object] = {}
+        after_import(dict.fromkeys(generators.MODULES, self._note_generator))
+        os_wrappers.install(lambda path, _: self._watching and self._looked_at(path), lambda folder: {})
+
+        def hook(event: str, arguments: tuple[Any, ...]) -> None:
+            if self._watching and event in _EVENTS:
+                with contextlib.suppress(TypeError, ValueError, OSError):  # Not a path: the real call deals with it.
+                    self._audit(event, arguments)
+
+        def profile(frame: FrameType, event: str, function: Any) -> None:
+            if event == "c_call" and function.__name__ in _WATCHED:
+                self._called(function, frame)
+
+        self._profile = profile
+        sys.addaudithook(hook)
+        sys.setprofile(profile)
+
+    def stop(self) -> None:
+        self._watching = False
+        if sys.getprofile() is self._profile:
+            sys.setprofile(None)
+
+    def can_fork(self, packages: Iterable[str]) -> bool:
+        """For all that has run so far. The packages are those of the environment itself."""
+        self._repeats &= (
+            sys.getprofile() is self._profile
+            and len(self._paths) < _MOST_PATHS
+            and self._timed_imports.isdisjoint(name.partition(".")[0] for name in packages)
+            and all(generators.state_of(name) == state for name, state in self._generators.items())
+        )
+        if not self._repeats:
+            return False
+        self.stop()
+        with self._workdir.watch.paused():
+            is_alone = _held() == self._held and not processes.has_children() and _is_one_thread()
+        self._watching = True
+        sys.setprofile(self._profile)
+        return is_alone
+
+    def stamps(self, named: Iterable[str]) -> Stamps | None:
+        """Of all that loading looked at, and of those files, which native code may have read unseen.
+
+        None if one changed so lately that loading may have missed it, or that its next change might not show.
+        """
+        paths = self._paths | {path: True for each in named for path in (each, os.path.dirname(each))}
+        for copy, source in self._workdir.mirror.sources.items():
+            paths[source] = paths.get(copy, False) or os.path.isdir(copy)
+        own = (self._workdir.folder + os.sep, self._workdir.short_folder + os.sep)
+        stamps = [
+            (path, whole, _stamp(path, whole)) for path, whole in paths.items() if not (path + os.sep).startswith(own)
+        ]
+        changes = (stamp[-1] for _, _, stamp in stamps if stamp)
+        # Some file systems keep whole seconds, or every second one.
+        is_settled = all(each + (_TICK_NS if each % _SECOND_NS else 2 * _SECOND_NS) < self._began for each in changes)
+        return stamps if is_settled else None
+
+    def _note_generator(self, module: ModuleType) -> None:
+        if self._watching:
+            self._generators[module.__name__] = generators.state_of(module.__name__)
+
+    def _called(self, function: Any, frame: FrameType) -> None:
+        name = function.__name__
+        if name == "seed" and frame.f_locals.get("a") is not None:  # As `random.Random.seed` names it.
+            return
+        if (name == "strftime" and function is not time.strftime) or frame.f_globals.get("__name__") == "logging":
+            return
+        package = _library_being_imported(frame)
+        if package and name in _RANDOM:  # It may keep a generator of its own, as Faker does.
+            self._repeats &= package in sys.stdlib_module_names or package == "numpy"
+        elif package:
+            self._timed_imports.add(package)
+        else:
+            self._repeats = False
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _STARTS:
+            self._repeats = False
+        elif event in _CHANGES or event in _MOVES:
+            for path in arguments[: 2 if event in _MOVES else 1]:
+                self._changed(path)
+        elif event == "sqlite3.connect":
+            name = os.fsdecode(arguments[0])
+            if name not in ("", ":memory:") and "mode=memory" not in name:
+                for ending in ("", "-wal"):  # A write shows as a change since loading began.
+                    self._looked_at(database_file(name) + ending)
+        elif event != "open":
+            self._looked_at(arguments[0] or ".", is_listed=True)
+        elif arguments[2] & _WRITING:
+            self._changed(arguments[0])
+        elif os.fsdecode(arguments[0]) in ("/dev/random", "/dev/urandom"):
+            self._repeats = False
+        else:
+            self._looked_at(arguments[0])
+
+    def _changed(self, name: Any) -> None:
+        path = os.path.abspath(os.fsdecode(name))
+        is_own = path.startswith((self._workdir.folder + os.sep, self._workdir.short_folder + os.sep))
+        self._repeats &= is_own or path == os.devnull or "__pycache__" in path
+
+    def _looked_at(self, name: Any, is_listed: bool = False) -> None:
+        with contextlib.suppress(TypeError, OSError):
+            path = os.path.abspath(os.fsdecode(name))
+            if not path.startswith(("/proc/", "/sys/")) and not _is_library_code(path):
+                self._paths[path] = is_listed or self._paths.get(path, False)
+
+
+def are_current(stamps: Stamps) -> bool:
+    return all(_stamp(path, whole) == stamp for path, whole, stamp in stamps)
+
+
+def _stamp(path: str, with_entries: bool) -> tuple[int, ...] | None:
+    """It ends in the time of the last change, or in 0 where that does not matter."""
+    try:
+        status = status_of(path)
+    except (OSError, ValueError):
+        return None
+    if with_entries or stat.S_ISREG(status.st_mode):
+        return status.st_ino, status.st_size, status.st_ctime_ns
+    return status.st_ino, 0
+
+
+def _is_library_code(path: str) -> bool:
+    """The worker does not follow changes to it anyway. A library's data may be the environment's scenarios."""
+    return not is_user_code(path + os.sep) and (
+        path.endswith((".py", ".pyc", ".so")) or "." not in os.path.basename(path)
+    )
+
+
+def _library_being_imported(frame: FrameType | None) -> str | None:
+    while frame and (frame.f_code.co_name != "<module>" or frame.f_code.co_filename.startswith("<")):
+        frame = frame.f_back
+    if frame is None or frame.f_back is None or is_user_code(frame.f_code.co_filename):
+        return None
+    return str(frame.f_globals.get("__name__")).partition(".")[0]
+
+
+def _held() -> object:
+    """What a fork would share with the other forks, or would not get."""
+    with open("/proc/self/maps", "rb") as maps:
+        shared = [line for line in maps if b" rw-s " in line or b" rwxs " in line]
+    timers = [signal.getitimer(each) for each in _TIMERS]
+    return os.listdir("/proc/self/fd"), shared, timers, signal.getsignal(signal.SIGCHLD)
+
+
+def _is_one_thread() -> bool:
+    if threading.active_count() > 1:
+        return False
+    if len(os.listdir("/proc/self/task")) > 1:
+        # Some libraries end their threads when the process forks, and start them again on need. numpy's BLAS does.
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            if (pid := os.fork()) == 0:
+                os._exit(0)
+        os.waitpid(pid, 0)
+    return len(os.listdir("/proc/self/task")) == 1
