@@ -33,7 +33,8 @@ class Sums(Environment):
 
     @check
     def right(self):
-        return self.episode.reply == self.scenario["answer"].replace(" ", "")
+        reply = self.episode.reply or ""
+        return reply.isdecimal() and reply == self.scenario["answer"]
 """
 
 
@@ -43,7 +44,7 @@ def write_rows(folder, count):
     home.mkdir(parents=True)
     (home / "environment.py").write_text(ENVIRONMENT)
     rows = [{"id": f"r{n}", "prompt": f"What is {n} + 1000?", "answer": str(n + 1000)} for n in range(count)]
-    rows[bad]["answer"] = f"{bad + 1000:,}".replace(",", " ")
+    rows[bad]["answer"] = f"{bad + 1000:,}"
     (home / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
     return f"r{bad}"
 
@@ -92,9 +93,8 @@ def main(folder, count=5000):
     if old:
         print(f"  {count / seconds / old:.1f}x the audit's rate (to reach: 10x)")
     more_seconds, more_megabytes = reference(folder / "large", 10 * count)
-    print(
-        f"  Ten times the rows: {more_seconds / seconds:.1f}x the time, {more_megabytes / megabytes:.1f}x the memory (at most 12x)"
-    )
+    growth = f"{more_seconds / seconds:.1f}x the time, {more_megabytes / megabytes:.1f}x the memory"
+    print(f"  Ten times the rows: {growth} (at most 12x)")
 
 
 if __name__ == "__main__":

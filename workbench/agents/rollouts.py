@@ -32,7 +32,7 @@ from workbench.model.values import Json, dumps
 from workbench.play.coverage import every_scenario
 from workbench.play.episode import Episode
 from workbench.play.open_target import OpenTarget
-from workbench.play.reads import file_digest
+from workbench.play.reads import file_digest, files_read
 from workbench.play.reference import NoReference
 from workbench.play.stored_sessions import sessions_of
 from workbench.store.sessions import Store
@@ -261,8 +261,8 @@ def _roll_out(context: JobContext, job: _Job) -> _Result:
                 episode.keep(context.store, "rollout")
             episode.go_live()
             error = _play(context, job, opened, episode, job.heading | _task_identity(task))
-            if read := _data_read(opened, episode):
-                episode.credit((episode.recording.session.agent or {}) | {"read": read})
+        if read := _data_read(opened):
+            episode.credit((episode.recording.session.agent or {}) | {"read": read})
     except Cancelled:
         raise
     except WorkbenchError as failure:
@@ -271,10 +271,10 @@ def _roll_out(context: JobContext, job: _Job) -> _Result:
     return _Result(error, replace(recording.session, origin="rollout"), recording.state_at(0), recording.steps)
 
 
-def _data_read(opened: OpenTarget, episode: Episode) -> dict[str, Json]:
-    """A digest of each file that the episode read and the fingerprint leaves out."""
+def _data_read(opened: OpenTarget) -> dict[str, Json]:
+    """A digest of each file that this job's episode read and the fingerprint leaves out."""
     loaded = opened.load()
-    unknown = episode.files_read() - {*loaded.sources, *loaded.data}
+    unknown = set(files_read()).difference(loaded.sources, loaded.data)
     return {opened.workspace.shorten(Path(path)): file_digest(Path(path)) for path in sorted(unknown)}
 
 

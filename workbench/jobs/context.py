@@ -86,6 +86,7 @@ class JobContext:
         self._opened = {TargetRef.of(opened): opened for opened in borrowed}
         self._kept: dict[Hashable, Any] = {}
         self._kept_lock = threading.RLock()
+        self._refs: dict[OpenTarget, tuple[object, TargetRef]] = {}
         self._troubles: dict[OpenTarget, str] = {}
         self.services: dict[str, Any] = {}
         self.at_close = contextlib.ExitStack()
@@ -160,8 +161,15 @@ class JobContext:
         finally:
             _used.reset(token)
         code = {path for opened in used if opened.loaded for path in opened.loaded.sources}
-        versions = {TargetRef.of(opened): self._version_used(opened) for opened in used}
+        versions = {self._ref(opened): self._version_used(opened) for opened in used}
         return JobResult(result, versions, tuple(path for path in read if path not in code))
+
+    def _ref(self, opened: OpenTarget) -> TargetRef:
+        """Making one reads the user's settings, which takes as long as a short episode."""
+        resolved, ref = self._refs.get(opened, (None, None))
+        if ref is None or resolved is not opened.resolved:
+            self._refs[opened] = opened.resolved, (ref := TargetRef.of(opened))
+        return ref
 
     def surroundings(self, answer: JobResult) -> tuple[str, ...]:
         """Looked at once in a run."""

@@ -12,7 +12,7 @@ from workbench.model.text import clip, counted
 from workbench.play.open_target import OpenTarget
 
 OUT_OF_TIME = "Time ran out, or it was cancelled, before this was reached."
-_PAGE = 200
+_SHORTEST_PAGE, _LONGEST_PAGE = 200, 50_000
 
 
 def every_scenario(opened: OpenTarget) -> Iterator[str | None]:
@@ -24,7 +24,9 @@ def every_scenario(opened: OpenTarget) -> Iterator[str | None]:
     while page:
         yield from (each.id for each in page)
         offset += len(page)
-        page = [] if offset == description.scenario_count else opened.scenarios("", offset, _PAGE)
+        # A host may have to pass all that comes before a page, so pages of one size would take quadratic time.
+        size = min(max(_SHORTEST_PAGE, 3 * offset), _LONGEST_PAGE)
+        page = [] if offset == description.scenario_count else opened.scenarios("", offset, size)
 
 
 def scenario_total(opened: OpenTarget) -> int | None:
