@@ -83,7 +83,7 @@ def _print_sessions(selection: Selection, sort: str, limit: int | None, as_json:
         say("No sessions yet. Record one: workbench play support-desk" if is_all else "No session matches.")
         return
     sessions, key = [each.session for each in found], sort.lstrip("+-")
-    columns = {
+    columns: dict[str, list[str]] = {
         "session": [each.id for each in sessions],
         "UTC": [each.created_at[:16].replace("T", " ") for each in sessions],
         "target": [each.target for each in sessions],
