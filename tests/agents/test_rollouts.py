@@ -8,6 +8,7 @@ from tests.desk import record
 from tests.model_server import Raw, calls, fails, says
 from tests.waiting import until
 from workbench.agents.rollouts import roll_out, scenario_starts, task_start
+from workbench.agents.scenario_table import ScenarioTable
 from workbench.agents.seat import ModelSeat, SeatPlan
 from workbench.agents.standings import standings_of
 from workbench.agents.statistics import effective_size, percent, percentile, wilson
@@ -145,7 +146,8 @@ def test_agents_are_compared_on_shared_problems_of_one_version(play, opened, wri
     a, b = standings.agents
     assert (a.success_rate, a.reward, a.unscored, a.errors, a.recoveries, a.ties) == (1, 1, 1, 1, 1, ("two",))
     assert (b.successes, b.episodes, b.success_rate, b.interval) == (1, 4, 0.5, wilson(0.5, 3))
-    assert [session.agent["name"] for session in standings.contrast("two")] == ["a", "b"]
+    two = next(row for row in ScenarioTable(opened).rows if row.name == "two")
+    assert [opened.store.session(each).agent["name"] for each in two.contrast()] == ["a", "b"]
     assert "1 session played on other code" in standings.notes[0]
     record(opened, "sum.add 2", "finish")
     yours = standings_of(opened.store, sessions_of(opened), ["person", "b"])

@@ -102,7 +102,6 @@ def test_an_unscored_episode_is_neither_a_failure_nor_the_worst(game, cli):
     standings = Standings([Attempt.of(each) for each in played(opened, [1], [0], [2])])
     (row,) = standings.agents
     assert (row.success_rate, row.interval, row.reward, row.unscored) == (0.5, wilson(0.5, 2), 0.75, 1)
-    assert [each.reward for each in standings.contrast(standings.problems[0])] == [1, 0.5]
 
 
 @pytest.mark.slow

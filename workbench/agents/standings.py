@@ -8,6 +8,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from workbench.agents.statistics import Estimate, balanced_mean, effective_size, percentile, reaches, shown, wilson
+from workbench.model.cancellation import raise_if_cancelled
 from workbench.model.errors import InputError, suggest
 from workbench.model.full_reward import TOLERANCE, Scale, full_reward
 from workbench.model.session import Recording, Session
@@ -30,8 +31,6 @@ COLUMNS = (
     "recovered",
     "p50, p99",
 )
-
-_SHOWN_LAST = -1e300
 
 
 @dataclass(frozen=True)
@@ -60,12 +59,7 @@ class Attempt:
 
     @property
     def problem(self) -> str:
-        session = self.session
-        name = (
-            f"task {self.fact('task')} {self.fact('set_up') or ''}".strip() if self.fact("task") else session.scenario
-        )
-        arguments = brief(session.options.args, 10_000) if session.options.args else None
-        return " · ".join(filter(None, (name, f"seed {session.seed}" if session.seed or not name else None, arguments)))
+        return problem_name(self.session, self.session.scenario, self.session.seed)
 
     @property
     def reward(self) -> float | None:
@@ -191,18 +185,6 @@ class Standings:
             tuple(problem for problem, own in zip(self.problems, rewards, strict=True) if _all_tie(own)),
         )
 
-    def contrast(self, problem: str) -> tuple[Session, Session] | None:
-        """The two episodes whose returns lie furthest apart, by different agents if there are several."""
-        groups = [own[problem] for own in self.attempts.values()]
-        scored = [[each for each in group if each.reward is not None] for group in groups]
-        # An unscored episode is not the worst one. It is shown only where there is no pair of returns.
-        if sum(map(len, scored)) > 1:
-            groups = list(filter(None, scored))
-        ranked = [sorted(group, key=_rank) for group in groups]
-        pairs = [(one[-1], other[0]) for one in ranked for other in ranked if one is not other or len(ranked) == 1]
-        best, worst = max(pairs, key=lambda pair: _rank(pair[0]) - _rank(pair[1]))
-        return None if best is worst else (best.session, worst.session)
-
     def to_json(self) -> dict[str, Any]:
         problems = [
             {
@@ -219,12 +201,24 @@ class Standings:
         return {"success_at": self.threshold, "agents": agents, "problems": problems, "notes": notes}
 
 
-def _rank(attempt: Attempt) -> float:
-    return _SHOWN_LAST if attempt.reward is None else attempt.reward
-
-
 def _all_tie(rewards: Sequence[float]) -> bool:
     return len(rewards) > 1 and max(rewards) - min(rewards) <= TOLERANCE
+
+
+def problem_name(like: Session, scenario: str | None, seed: int) -> str:
+    """Of that scenario and seed, with the task and arguments of the session."""
+    agent, args = like.agent or {}, like.options.args
+    name = f"task {agent['task']} {agent.get('set_up') or ''}".strip() if agent.get("task") else scenario
+    return " · ".join(
+        filter(None, (name, f"seed {seed}" if seed or not name else "", brief(args, 10_000) if args else ""))
+    )
+
+
+def is_compared(session: Session, agents: Sequence[str]) -> bool:
+    """Whether it is an attempt by one of the named agents, or with none named, by any that played alone."""
+    if session.outcome == "running" or not is_attempt(session):
+        return False
+    return agent_of(session) in agents if agents else bool(session.agent and not session.agent.get("assisted"))
 
 
 def agent_of(session: Session) -> str:
@@ -239,10 +233,12 @@ def standings_of(
     agents: Sequence[str] = (),
     threshold: float | None = None,
     workspace: Workspace | None = None,
+    version: str = "",
 ) -> Standings:
     """Of the named agents, or else of all that played alone. `sessions` are newest first.
 
-    With the `workspace`, sessions are checked against today's environment.toml.
+    With the `workspace`, sessions are checked against today's environment.toml. `version` is the fingerprint of the
+    code that counts, by default that of the newest episode.
     """
     sessions = list(sessions)
     whole = [each for each in sessions if each.outcome != "running" and is_attempt(each)]
@@ -250,9 +246,8 @@ def standings_of(
     for name in agents:
         if name not in known:
             raise InputError(f"No agent '{name}' has played this environment.", suggest(name, known))
-    alone = (each for each in whole if each.agent and not each.agent.get("assisted"))
-    chosen = [each for each in whole if agent_of(each) in agents] if agents else list(alone)
-    version = next((each.fingerprint for each in chosen if each.fingerprint), "")
+    chosen = [each for each in whole if is_compared(each, agents)]
+    version = version or next((each.fingerprint for each in chosen if each.fingerprint), "")
     current = [each for each in chosen if each.fingerprint in ("", version)]
     older = len(chosen) - len(current)
     notes = [f"Left out: {counted(older, 'session')} played on other code than {version[:6]}."] if older else []
@@ -260,9 +255,22 @@ def standings_of(
         lead = "Left out" if len(old) < len(current) else "Out of date"
         notes.append(f"{lead}: {counted(len(old), 'session')} played before environment.toml changed its arguments.")
         current = [each for each in current if each.id not in old] or current
+    if old := with_old_policy(chosen) & {each.id for each in current}:
+        notes.append(f"Left out: {counted(len(old), 'session')} played before the policy's code changed.")
+        current = [each for each in current if each.id not in old]
     notes += _signs_of_age(store, current, sessions, version)
-    attempts = [Attempt.of(store.load(each.id)) for each in reversed(current)]
+    attempts = []
+    for session in reversed(current):
+        raise_if_cancelled()
+        attempts.append(Attempt.of(store.load(session.id)))
     return Standings(attempts, threshold, notes, returns_like(current, sessions))
+
+
+def with_old_policy(sessions: Iterable[Session]) -> set[str]:
+    """The ids of those whose policy has since played with other code. `sessions` are newest first."""
+    newest: dict[str, object] = {}
+    codes = ((each, (each.agent or {}).get("code")) for each in sessions)
+    return {each.id for each, code in codes if newest.setdefault(agent_of(each), code) != code}
 
 
 def returns_like(some: Iterable[Session], every: Iterable[Session]) -> list[float | None]:

@@ -9,9 +9,11 @@ from workbench.cli.output import note, print_json, say, table
 from workbench.model.text import counted
 
 if TYPE_CHECKING:
+    from workbench.agents.scenario_table import ScenarioTable
     from workbench.agents.standings import Standings
 
 _MOST_TIES_NAMED = 10
+_MOST_ROWS = 20
 
 
 @click.command("agents")
@@ -26,7 +28,8 @@ _MOST_TIES_NAMED = 10
 @success_option
 @json_option
 def command(target: str, names: tuple[str, ...], success: float | None, as_json: bool) -> None:
-    """Compare the agents that played the same scenarios, using their stored sessions."""
+    """Show what each policy and agent earned on each scenario, using their stored sessions."""
+    from workbench.agents.scenario_table import ScenarioTable
     from workbench.agents.standings import standings_of
     from workbench.play.open_target import OpenTarget
     from workbench.play.stored_sessions import sessions_of
@@ -34,14 +37,41 @@ def command(target: str, names: tuple[str, ...], success: float | None, as_json:
 
     with OpenTarget(Workspace.find(), target) as opened:
         standings = standings_of(opened.store, sessions_of(opened), names, success, opened.workspace)
+        scenarios = ScenarioTable(opened, names, success=success)
     if as_json:
-        print_json(standings.to_json())
+        print_json(standings.to_json() | scenarios.to_json())
     elif standings.attempts:
+        print_scenarios(scenarios)
         print_standings(standings)
     if why := standings.why_empty:
-        advice = f" Have a model play: workbench run {target} --model NAME --base-url URL" * (not standings.attempts)
-        note(why + advice)
+        advice = f" Play it first: workbench run {target} --scenario '*' --policy nothing, or --model NAME"
+        note(why + advice * (not standings.attempts))
         click.get_current_context().exit(1)
+
+
+def print_scenarios(scenarios: ScenarioTable) -> None:
+    from workbench.agents.scenario_table import REASONS, Cell
+
+    shown = scenarios.rows[:_MOST_ROWS]
+    lines = (
+        (
+            row.name,
+            *(row.cells.get(agent, Cell()).text() for agent in scenarios.agents),
+            str(scenarios.tasks[row.scenario] or "—"),
+            row.why,
+        )
+        for row in shown
+    )
+    table(("scenario", *scenarios.agents, "tasks", "suspect"), lines)
+    if more := len(scenarios.rows) - len(shown):
+        suspects = max(0, scenarios.suspect_rows - len(shown))
+        say(f"… and {counted(more, 'more row')}, {suspects:,} of them suspect. --json lists them all.", dim=True)
+    found = ", ".join(f"{REASONS[key]} on {scenarios.suspects[key]:,}" for key in REASONS if scenarios.suspects[key])
+    verdict = f"{counted(scenarios.suspect_rows, 'suspect row')}: {found}." if found else "No row is suspect."
+    say(f"{scenarios.played} {verdict}" if found or scenarios.coverage.checked else scenarios.played)
+    for line in scenarios.notes:
+        say(line, dim=True)
+    say()
 
 
 def print_standings(standings: Standings) -> None:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
+from collections import Counter
 from pathlib import Path
 
+from workbench.model.description import Description
 from workbench.model.errors import InputError
 from workbench.model.target import Options
 from workbench.play.episode import Episode
@@ -46,6 +49,16 @@ def tasks_of(opened: OpenTarget) -> list[Path]:
     loose = (path for path in opened.workspace.task_files() if owner_of(path) is None)
     found += (path for path in loose if _names(path, opened, spellings))
     return list({path.resolve(): path for path in found}.values())
+
+
+def tasks_by_scenario(opened: OpenTarget, description: Description | None) -> Counter[str | None]:
+    """How many tasks each scenario has. One that names none is of the first in the description."""
+    first = description.scenarios[0].id if description and description.scenarios else None
+    tasks: Counter[str | None] = Counter()
+    for path in tasks_of(opened):
+        with contextlib.suppress(InputError):  # `workbench test` reports it.
+            tasks[read_task(path).file.scenario or first] += 1
+    return tasks
 
 
 def _names(path: Path, opened: OpenTarget, spellings: Spellings) -> bool:

@@ -15,7 +15,7 @@ from textual.binding import Binding
 from textual.content import Content
 from textual.widgets import Button, Input, Static
 
-from workbench.model.errors import InputError, WorkbenchError
+from workbench.model.errors import WorkbenchError
 from workbench.model.text import counted
 from workbench.play.scenario_search import ScenarioRow, search_rows
 from workbench.play.stored_sessions import sessions_of
@@ -58,14 +58,9 @@ class ScenarioList(Rows, can_focus=False):
 
 
 def _marks(opened: OpenTarget) -> dict[str, Counter[str | None]]:
-    from workbench.tasks.file import read_task
-    from workbench.tasks.opening import tasks_of
+    from workbench.tasks.opening import tasks_by_scenario
 
-    first = next((each.id for each in opened.description.scenarios), None)
-    tasks: Counter[str | None] = Counter()
-    for path in tasks_of(opened):
-        with contextlib.suppress(InputError):  # `workbench test` reports it.
-            tasks[read_task(path).file.scenario or first] += 1
+    tasks = tasks_by_scenario(opened, opened.description)
     return {"task": tasks, "session": Counter(each.scenario for each in sessions_of(opened) if each.step_count)}
 
 

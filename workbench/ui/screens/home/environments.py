@@ -57,10 +57,10 @@ class EnvironmentsPage(Page):
     BINDINGS = [
         Binding("o", "open", "Open target", id="environments.open", tooltip="Play a file, folder, module or gym:ID."),
         Binding("n", "new", "New", id="environments.new", tooltip="Start an environment from a small working one."),
-        Binding("s", "scenario", "Scenario", id="environments.scenario", tooltip="Choose scenario and seed, and play."),
-        Binding("e", "edit", "Edit", id="environments.edit", tooltip="Open its source in $EDITOR."),
+        Binding("V", "agents", "Scenarios", id="environments.agents", tooltip="See what is earned on each scenario."),
         Binding("A", "audit", "Audit", id="environments.audit", tooltip="Look for faults in its reward."),
-        Binding("V", "agents", "Agents", show=False, id="environments.agents", tooltip="Compare its agents' results."),
+        Binding("s", "scenario", "Start at", id="environments.scenario", tooltip="Choose scenario and seed, and play."),
+        Binding("e", "edit", "Edit", id="environments.edit", tooltip="Open its source in $EDITOR."),
         Binding("R", "regrade", "Regrade", id="environments.regrade", tooltip="Score its sessions with today's code."),
     ]
 
