@@ -21,6 +21,7 @@ NAMES = (
     "serve",
     "policies",
     "library",
+    "scenarios",
     "filters",
     "paint",
     "trace",

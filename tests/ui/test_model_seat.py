@@ -53,9 +53,10 @@ async def test_agents_are_compared_and_enter_opens_two_paths(workspace, model, o
             list(roll_out(seat, scenario_starts(opened, (), 0), 2, JobOptions(1)))
     async with playing(workspace.root, size=NARROW) as seat:
         await seat.press("escape", "V")
-        await seat.sees("2/2 ✓✓ all tie  1/2 ✗✓")
-        assert "100% (34% to 100%)" in seat.text
-        await seat.press("enter")
+        await seat.sees("100% (34% to 100%)")
+        assert "1 ✓✓ tie" in seat.text
+        assert "0.5 ✗✓" in seat.text
+        await seat.press("c")
         await seat.sees("step 1: add n=10 → add n=4")
 
 

@@ -7,13 +7,15 @@ import threading
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from workbench.agents.policies import AgentPlan, seat_for
 from workbench.agents.rollouts import Rollout, Start, roll_out, scenario_starts, task_start
+from workbench.agents.scenario_table import ScenarioTable
 from workbench.agents.seat import ModelSeat, OverBudget, PolicyError
 from workbench.agents.standings import Attempt, Standings, is_attempt
-from workbench.cli.agents import print_standings
+from workbench.cli.agents import print_scenarios, print_standings
 from workbench.cli.output import EXIT_CODES, note, print_json, say, with_progress
 from workbench.cli.transcript import print_heading, print_result, print_step
 from workbench.jobs.options import JobOptions
@@ -119,11 +121,12 @@ def run_agent(
         note("Nothing was measured: no episode was played to its end and scored.")
         code = code or 1
     only = last.recording if total == 1 else None
+    # Beside what other policies and agents have earned on the same problems.
+    today, problems = last.recording and last.recording.description, {each.problem for each in attempts}
+    scenarios = partial(ScenarioTable, opened, today=today, success=success, only=problems)
     if as_json:
-        unplayed = total - len(headings)
-        print_json(
-            {**(only.to_json() if only else {}), "sessions": headings, "unplayed": unplayed, **standings.to_json()}
-        )
+        played = {"sessions": headings, "unplayed": total - len(headings)}
+        print_json((only.to_json() if only else {}) | played | standings.to_json() | scenarios().to_json())
         return code
     if only:
         print_heading(only)
@@ -131,6 +134,7 @@ def run_agent(
             print_step(only, step)
         print_result(only)
     elif attempts:
+        print_scenarios(scenarios())
         print_standings(standings)
     if isinstance(seat, ModelSeat) and seat.tokens is not None and any(seat.tokens):
         cost = seat.plan.cost(*seat.tokens)

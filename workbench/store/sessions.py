@@ -248,12 +248,13 @@ class Store(Database):
     def _recording(self, row: sqlite3.Row) -> Recording:
         with self._decoding(f"Session {row['id']}"):
             description, state = (
-                json.loads(self.query("SELECT json FROM blobs WHERE digest = ?", [row[column]])[0][0])
+                self.query("SELECT json FROM blobs WHERE digest = ?", [row[column]])[0][0]
                 for column in ("description", "first_state")
             )
+            state = json.loads(state)
             steps = self._steps(heading := self._session_of(row), 0)
             patch(state, (change for step in steps[1:] for change in step.changes))  # Or it would fail on a screen.
-            return Recording(heading, Description.from_json(description), state, steps)
+            return Recording(heading, _description(description), state, steps)
 
     def _steps(self, heading: Session, first: int) -> list[Step]:
         # Bounded by the heading, since another process may be adding steps.
@@ -321,6 +322,12 @@ class Store(Database):
                     WHERE tree.parent NOT IN (SELECT id FROM sessions)
             ) SELECT * FROM sessions WHERE id IN (SELECT id FROM tree) AND {_NOT_DELETED} ORDER BY number"""
         return list(map(self.listed, self.query(sql, [session])))
+
+
+@functools.lru_cache(maxsize=8)
+def _description(text: str) -> Description:
+    """The sessions of one version share it, and it can be far larger than their steps."""
+    return Description.from_json(json.loads(text))
 
 
 def _conclude(connection: sqlite3.Connection, session: Session) -> None:

@@ -29,7 +29,7 @@ class ModelActions(Controller):
             "greater_than_sign,ctrl+l", "model_run", "Model runs on", "Start or pause it. Send an action to take over."
         ),
         key("M", "choose_model", "Choose model", "Name a model and endpoint, or a policy."),
-        key("V", "agents", "Agents", "Compare the agents that played this."),
+        key("V", "agents", "Scenarios", "See what is earned on each scenario."),
     ]
 
     def __init__(self, screen: PlayBase, play_actions: PlayActions, plan: AgentPlan | None) -> None:
