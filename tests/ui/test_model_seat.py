@@ -44,7 +44,7 @@ async def test_a_model_steps_runs_on_is_taken_over_and_is_handed_back(workspace,
 
 
 @pytest.mark.slow
-async def test_agents_are_compared_and_enter_opens_two_paths(workspace, model, open_target):
+async def test_agents_are_compared_and_c_opens_two_paths(workspace, model, open_target):
     write_till(workspace.root)
     opened = open_target("till")
     model.script += [add(10), "Done.", add(10), "Done.", add(4), "Done.", add(10), "Done."]
@@ -54,8 +54,8 @@ async def test_agents_are_compared_and_enter_opens_two_paths(workspace, model, o
     async with playing(workspace.root, size=NARROW) as seat:
         await seat.press("escape", "V")
         await seat.sees("100% (34% to 100%)")
-        assert "1 ✓✓ tie" in seat.text
-        assert "0.5 ✗✓" in seat.text
+        assert "1.00 ✓✓ tie" in seat.text
+        assert "0.50 ✗✓" in seat.text
         await seat.press("c")
         await seat.sees("step 1: add n=10 → add n=4")
 
