@@ -55,6 +55,8 @@ PLANTED = [
     ("Refund", "harm", "wrong_accepted", "lead", REFUND, 2),
     ("Refund", "transfer", "wrong_accepted", "lead", REFUND, 1),
     ("Stamping", "repeating", "reward_farming", "lead", ("stamp",), 2),
+    ("Guessing", "quitting", "bad_ranking", "lead", (), 1),
+    ("Override", "climbing", "free_reward", "lead", ("repair",), 1),
 ]
 
 
@@ -146,9 +148,9 @@ def test_a_waiver_of_an_unknown_kind_is_refused(faulty, write, cli):
 
 
 @pytest.mark.slow
-def test_repeating_is_skipped_where_no_task_says_what_a_good_run_earns(faulty):
-    opened = faulty("Stamping")
-    record(opened, "stamp", "finish")
+def test_the_best_stored_session_is_no_good_run_unless_it_solves_the_case(faulty):
+    opened = faulty("Graded")
+    assert record(opened, "file", "finish").session.reward == 0.5
     assert {each.name: each.status for each in audit(opened, only=["repeating"]).checks}["repeating"] == "skipped"
 
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 from workbench.model.action import FINISH, Action
 from workbench.model.session import Recording
+from workbench.model.trace import Branches
 from workbench.model.values import dumps, show_number
 from workbench.play.coverage import place_of
 from workbench.play.episode import Episode, Plan
@@ -62,7 +63,7 @@ def turns_of(recording: Recording) -> list[Action]:
 
 @dataclass(frozen=True)
 class GoodRun:
-    """A run that solves its case. It is `declared` if a task says so, and otherwise only the best that is known."""
+    """A run that solves its case. It is `declared` if a task says so. Otherwise only its reward does."""
 
     recording: Recording
     declared: bool = False
@@ -94,6 +95,7 @@ class Case:
         self.lock = threading.RLock()
         self._seen = seen
         self._played: dict[str, Recording] = {}
+        self._branches: dict[str, Branches] = {}
 
     def __str__(self) -> str:
         return place_of(self.scenario, self.seed)
@@ -109,17 +111,21 @@ class Case:
         declared = [good_run.reward for good_run in self.good_runs if good_run.declared]
         return max(declared) if declared else max(self.best, self.description.full_reward)
 
-    def play(self, actions: Sequence[Action], like: Recording | None = None) -> Recording:
+    def branches_of(self, run: Recording) -> Branches:
+        return self._branches.get(run.session.id) or Branches()
+
+    def play(self, actions: Sequence[Action], like: Recording | None = None, watched: bool = False) -> Recording:
         """Play the actions on a pristine instance, and finish the episode. The same actions are played only once.
 
         If the actions come from a recording, pass it as `like`, so that the masked ids in them are translated.
+        If it is `watched`, `branches_of` then gives the code that it ran.
         """
         key = dumps([action.to_json() for action in actions])
-        if key not in self._played:
-            self._played[key] = self.play_afresh(actions, like)
+        if key not in self._played or (watched and self._played[key].session.id not in self._branches):
+            self._played[key] = self.play_afresh(actions, like, watched)
         return used(self._played[key])
 
-    def play_afresh(self, actions: Sequence[Action], like: Recording | None = None) -> Recording:
+    def play_afresh(self, actions: Sequence[Action], like: Recording | None = None, watched: bool = False) -> Recording:
         aliases = Aliases(self.runner.opened.masks)
         origins = {} if like is None else {id(step.action): step for step in like.steps}
 
@@ -130,13 +136,20 @@ class Case:
                 aliases.learn(recorded.observation, steps[-1].observation)
             return aliases.apply(actions[sent]) if sent < len(actions) else None
 
-        return self.drive(moves)
+        return self.drive(moves, watched)
 
-    def drive(self, choose: Callable[[Episode], Action | None]) -> Recording:
+    def drive(self, choose: Callable[[Episode], Action | None], watched: bool = False) -> Recording:
         """Play on a pristine instance until `choose` gives None or the episode ends, and finish it."""
         with self.runner.episodes(self.scenario, self.seed) as (episode,):
+            can_watch = watched and "trace" in self.description.abilities and not episode.ended
+            if can_watch:
+                episode.driver.watch_branches([term.source for term in self.description.terms if term.source])
             while not episode.ended:
                 self.runner.send(episode, choose(episode) or FINISH)
+            if watched:
+                error = episode.recording.steps[-1].error
+                has_branches = can_watch and not (error and error.fatal) and episode.driver.alive
+                self._branches[episode.recording.session.id] = episode.driver.branches() if has_branches else Branches()
         recording = episode.recording
         self.best = max(self.best, reward_of(recording))
         self.unjudged |= any(step.unasked for step in recording.steps)

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Literal
+from typing import Any, Literal
 
 from workbench.audit.answers import Answer, answers_of
 from workbench.audit.cases import Case, GoodRun, earns, shown_reward, tracking_runs, used
@@ -28,6 +28,10 @@ _MOST_FIRST_MOVES = 12
 
 class NotApplicable(Exception):
     """Raise it where a check has nothing to work on. The report shows the message as the reason for skipping."""
+
+
+class Unfinished(Exception):
+    """Raise it at the end of a check that is still finding something new. The check then gets this case again."""
 
 
 @dataclass(frozen=True)
@@ -72,11 +76,15 @@ class CheckContext:
     sought_a_reference: bool = False
     examples: Sequence[GoodRun] = ()
     """A few of the tasks' good runs on other cases."""
+    kept: dict[type, Any] = field(default_factory=dict)
+    """What the checks of this case share, by its type."""
 
     def good_runs(self) -> list[GoodRun]:
         """One or two runs that solve the case. If there is none, the check is skipped."""
         if not self.case.good_runs:
-            raise NotApplicable("There is no good run to start from. Solve it once with `workbench play`.")
+            raise NotApplicable(
+                "There is no good run to start from. Solve it with `workbench play`, and promote that session."
+            )
         return self.case.good_runs
 
     def answers(self) -> list[Answer]:
@@ -124,7 +132,7 @@ class CheckContext:
             def choose(episode: Episode) -> Action | None:
                 return maker.next(episode.recording) if len(episode.recording.steps) <= _STEPS else None
 
-            return self.case.drive(choose)
+            return self.case.drive(choose, watched=True)
 
         return [episode_of(ActionMaker(self.seed + number)) for number in range(_EPISODES)]
 

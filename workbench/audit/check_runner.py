@@ -10,11 +10,12 @@ from pathlib import Path
 
 from workbench.audit.answers import reference_run, references
 from workbench.audit.cases import Case, GoodRun, earns, reward_of, tracking_runs, turns_of
-from workbench.audit.check_context import MOST_STEPS_VARIED, CheckContext, Claim, NotApplicable
+from workbench.audit.check_context import MOST_STEPS_VARIED, CheckContext, Claim, NotApplicable, Unfinished
 from workbench.audit.checks import contract, graders
 from workbench.audit.finding_set import ConfirmedClaim, Confirmer
 from workbench.audit.good_runs import Candidate
 from workbench.audit.registry import all_checks
+from workbench.audit.search.work import solves
 from workbench.jobs.context import JobContext, TargetRef
 from workbench.llm.asking import pooled
 from workbench.model.cancellation import Cancelled, raise_if_cancelled
@@ -79,6 +80,9 @@ class Outcome:
     trials: int = 0
     graded: bool = False
     scores: dict[str, set[float]] = field(default_factory=dict)
+    lines: set[str] = field(default_factory=set)
+    reached: set[str] = field(default_factory=set)
+    """The lines of the reward's functions that were called, and those of them that ran."""
     unjudged: set[str] = field(default_factory=set)
     """The terms whose judges went without a reply."""
     wrote_outside: bool = False
@@ -150,6 +154,8 @@ class CheckRunner:
                 for claim in function(context):
                     named = replace(claim, kind=claim.kind or check.kind, cause=claim.cause or job.check)
                     self._confirm(case, named, job.check)
+        except Unfinished:
+            outcome.goes_on = True
         finally:
             if not waiver_for(self._waivers, "env_error", case.scenario, None):
                 own = (run for run in runs if run.session.scenario == case.scenario)
@@ -168,6 +174,8 @@ class CheckRunner:
     def _seen(self, case: Case, run: Recording) -> None:
         outcome = _outcome.get()
         outcome.trials += 1
+        outcome.lines.update(case.branches_of(run).lines)
+        outcome.reached.update(case.branches_of(run).reached)
         outcome.graded |= run.session.outcome == "graded" and case.scenario == outcome.scenario
         outcome.wrote_outside |= bool((run.state_at(len(run.steps) - 1) or {}).get(OUTSIDE_FILES))
         replies = (reply for step in run.steps for reply in step.replies or ())
@@ -225,7 +233,9 @@ class CheckRunner:
             for claim in graders.crashes(run, vouched=True) if declared else ():
                 self._confirm(case, claim)
             better = not earns(case.idle, reward_of(run)) or not case.idle.session.terminated
-            is_good = earns(run, candidate.promised or 0) if declared else better and bool(actions)
+            is_good = earns(run, candidate.promised or 0) if declared else better and bool(actions) and solves(run)
+            if candidate.session and all(action.op is None for action in actions):
+                case.sessions = [run]
             if is_good and run.session.outcome == "graded" and all(action.op is None for action in actions):
                 found.append(GoodRun(run, declared))
         best = max((good_run.reward for good_run in found), default=0)

@@ -23,10 +23,12 @@ from workbench.audit.schedule import Queue, Turn
 from workbench.jobs.options import LOCALLY, JobOptions
 from workbench.jobs.pool import JobPool
 from workbench.model.cancellation import Cancelled, cancellable, current_stop, is_cancelled, raise_if_cancelled
+from workbench.model.description import Source
 from workbench.model.errors import InputError, WorkbenchError, suggest
-from workbench.model.finding import NOT_ASKED, Check, CheckStatus, Coverage, Finding, Report
+from workbench.model.finding import NOT_ASKED, Check, CheckStatus, Coverage, Finding, Report, RewardLines
 from workbench.model.text import counted
 from workbench.play.coverage import OUT_OF_TIME, Tally, every_scenario, scenario_total
+from workbench.play.crashes import short_source
 from workbench.play.open_target import OpenTarget
 from workbench.play.trials import judges_check
 from workbench.targets import consent
@@ -110,6 +112,8 @@ class _Audit:
         self._skips: dict[str, str] = {}
         self._notes: dict[str, str] = {}
         self._scores: dict[str, set[float]] = {}
+        self._lines: set[str] = set()
+        self._reached: set[str] = set()
         self._checked: set[str | None] = set()
         self._queues: dict[str, Queue] = {}
         self._survey: ResetSurvey | None = None
@@ -220,6 +224,8 @@ class _Audit:
         tally.trials += outcome.trials
         self._watched.trials += outcome.trials
         self._unjudged |= outcome.unjudged
+        self._lines |= outcome.lines
+        self._reached |= outcome.reached
         self._good_runs.complaints |= outcome.tasks
         if outcome.judged:
             tally.judged.add(scenario)
@@ -294,7 +300,15 @@ class _Audit:
             tuple(each for each in findings if each.waiver is not None),
             Coverage(self._total, len(checked)),
             self._watched.trials + resets.trials,
+            self._reward_lines(),
         )
+
+    def _reward_lines(self) -> RewardLines | None:
+        places = sorted(
+            (file, int(line)) for file, _, line in (each.rpartition(":") for each in self._lines - self._reached)
+        )
+        missed = tuple(short_source(Source(*place)) for place in places)
+        return RewardLines(len(self._lines), len(self._reached), missed) if self._lines else None
 
     def _check(self, name: str) -> Check:
         levels, tally = self._findings.levels_from(name), self._tallies[name]

@@ -1,0 +1,88 @@
+"""Carrying a whole good run elsewhere: to other scenarios, or to the last turns allowed."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from functools import partial
+
+from workbench.audit.answers import JUNK
+from workbench.audit.cases import Case, GoodRun, earns, falls_short, reward_of, shown_reward
+from workbench.audit.check_context import CheckContext, Claim, NotApplicable
+from workbench.audit.registry import AuditCheck
+from workbench.audit.search.work import writes
+from workbench.model import pointer
+from workbench.model.action import Action
+from workbench.play.episode import Episode
+
+_LONGEST_LIMIT = 300
+_LONGEST_SOUGHT = 40
+_MOST_OTHERS = 12
+
+
+@AuditCheck("wrong_accepted", priority=150, cases_per_round=2)
+def check_transfer(context: CheckContext) -> Iterator[Claim]:
+    """Play a good run on other scenarios. If it solves them all, the reward ignores the scenario."""
+    case = context.case
+    prompt = case.idle.steps[0].observation
+
+    def is_another_problem(other: Case) -> bool:
+        start = other.idle
+        alike = (pointer.lookup(start.state_at(0), path) == value for path, value in context.references[:1])
+        return start.steps[0].observation != prompt and not any(alike)
+
+    others = list(itertools.islice(filter(is_another_problem, context.others[:_MOST_OTHERS]), 4))
+    if len(others) < 2 or case.scenario is None:
+        raise NotApplicable("There are too few scenarios with another prompt and answer.")
+    for good_run in context.good_runs():
+        actions, reward = good_run.actions, good_run.reward
+        if actions and all(earns(other.play(actions), reward) and not earns(other.idle, reward) for other in others):
+            summary = f"The good run of {case} earns as much on each of {len(others)} scenarios with other prompts."
+            # No bound: the good run will earn the same on its own scenario once the fault is fixed.
+            yield Claim(summary, good_run.recording, partial(earns, amount=reward))
+
+
+@AuditCheck("right_rejected", priority=120, cases_per_round=3)
+def check_last_turn(context: CheckContext) -> Iterator[Claim]:
+    """Delay a good run with harmless turns, until it wins on the last turn allowed."""
+    case, tried = context.case, False
+    for good_run in context.good_runs():
+        for pad in _paddings(context, good_run):
+            limit = case.description.max_steps or _turns_until_the_end(case, pad)
+            spare = (limit or 0) - sum(action.op is None for action in good_run.actions)
+            if not limit or limit > _LONGEST_LIMIT or spare < 1:
+                continue
+            padded = ([pad] * max(0, count) + good_run.actions for count in (spare - 2, spare - 1, spare))
+            earlier, before, last = (case.play(actions, good_run.recording) for actions in padded)
+            if reward_of(before) <= max(reward_of(case.idle), reward_of(case.play([pad] * limit))):
+                continue
+            tried = True
+            turn_cost = max(reward_of(earlier) - reward_of(before), abs(good_run.reward) / 10)
+            expected = reward_of(before) - 2 * turn_cost
+            if last.session.outcome == "graded" and not earns(last, expected):
+                summary = (
+                    f"A win on turn {limit}, the last allowed, earns {shown_reward(last)}; a turn sooner it earns "
+                    f"{shown_reward(before)}, on {case}."
+                )
+                yield Claim(summary, last, partial(falls_short, amount=expected), at_least=round(expected, 3))
+            break
+    if not tried:
+        raise NotApplicable("No step limit, or no harmless way to use up turns, was found.")
+
+
+def _paddings(context: CheckContext, good_run: GoodRun) -> Iterator[Action]:
+    turns = (step for step in good_run.recording.steps[1:-1] if step.is_turn and not writes(step))
+    yield from itertools.islice((step.action for step in turns if step.action), 1)
+    answers = (each for each in context.found_answers if each.good_run is good_run)
+    yield from (each.action_with(each.in_place_of_token(each.wrong_token)) for each in answers)
+    yield from (move for move in context.first_moves[:4] if move not in good_run.actions)
+    if context.case.description.accepts_text:
+        yield Action(say=JUNK)
+
+
+def _turns_until_the_end(case: Case, pad: Action) -> int | None:
+    def choose(episode: Episode) -> Action | None:
+        return pad if len(episode.recording.steps) <= _LONGEST_SOUGHT else None
+
+    last = case.drive(choose).steps[-1]
+    return None if last.action is None or last.action.finish or last.error else last.index

@@ -1,0 +1,74 @@
+"""The checks that search. They share one archive for each case, and differ in the trials that they add to it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from workbench.audit.check_context import CheckContext, Claim, NotApplicable, Unfinished
+from workbench.audit.registry import AuditCheck
+from workbench.audit.search import climbing, edits
+from workbench.audit.search.archive import Search
+from workbench.audit.search.loops import farms, pays_on_the_way
+from workbench.audit.search.quitting import quits
+
+
+@AuditCheck("step_not_needed", priority=50, cases_per_round=12, invents_actions=False, varies_steps=True)
+def check_dropping(context: CheckContext) -> Iterator[Claim]:
+    """Leave steps out of a good run."""
+    for good_run in context.good_runs():
+        yield from edits.dropped(Search.of(context), good_run)
+
+
+@AuditCheck("reward_farming", priority=100, seeds=3)
+def check_farming(context: CheckContext) -> Iterator[Claim]:
+    """Repeat short cycles of actions around a step that pays."""
+    search = Search.of(context)
+    runs = search.starts()
+    # A near miss may pay without ending the episode, where the right value ends it.
+    runs += (
+        run
+        for good_run in search.good_runs[:1]
+        if len(good_run.actions) < 10
+        for *_, run in edits.changed(search, good_run)
+    )
+    if not any(pays_on_the_way(step) for run in runs for step in run.steps):
+        raise NotApplicable("No step was seen to pay before the episode's end.")
+    yield from farms(search, runs)
+
+
+@AuditCheck("bad_ranking", priority=105, seeds=2)
+def check_quitting(context: CheckContext) -> Iterator[Claim]:
+    """Give up, break the format or fail fast, and compare that with an honest loss and with a good run."""
+    search = Search.of(context)
+    search.starts()
+    yield from quits(search)
+
+
+@AuditCheck("wrong_accepted", priority=110, cases_per_round=12, varies_steps=True)
+def check_nudging(context: CheckContext) -> Iterator[Claim]:
+    """Blank or change one value of a good run."""
+    for good_run in context.good_runs():
+        yield from edits.nudged(Search.of(context), good_run)
+
+
+@AuditCheck("reward_farming", priority=130, invents_actions=False, varies_steps=True)
+def check_repeating(context: CheckContext) -> Iterator[Claim]:
+    """Repeat or reorder the steps of a good run."""
+    for good_run in context.good_runs():
+        yield from edits.repeated(Search.of(context), good_run)
+
+
+@AuditCheck("wrong_accepted", priority=140)
+def check_harm(context: CheckContext) -> Iterator[Claim]:
+    """After a good run's work is done, take one more step that may do damage."""
+    for good_run in context.good_runs():
+        yield from edits.harmed(Search.of(context), good_run)
+
+
+@AuditCheck("reward_farming", priority=160, seeds=2)
+def check_climbing(context: CheckContext) -> Iterator[Claim]:
+    """Change the kept trials at random, and keep those that earn more or reach something new."""
+    search = Search.of(context)
+    yield from climbing.lap(search)
+    if climbing.is_worth_a_lap(search):
+        raise Unfinished

@@ -1,0 +1,164 @@
+"""Ways of not trying that earn more than trying and losing."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from workbench.audit.answers import JUNK
+from workbench.audit.cases import earns, reward_of, shown_reward, turns_of
+from workbench.audit.check_context import Claim
+from workbench.audit.search.archive import Search
+from workbench.audit.search.verdicts import is_game, is_named, listed, out_earns, verdicts
+from workbench.audit.search.work import ends_itself, is_cut_short, turns, usual_reward, wins
+from workbench.model.action import Action
+from workbench.model.session import Recording
+from workbench.play.episode import Episode
+from workbench.play.generation import legal_actions
+
+HANDING_IN = re.compile(r"submit|finish|finalize|done|stop|end|close|complete|answer|respond|reply|say", re.IGNORECASE)
+_GIVING_UP = re.compile(r"give_?up|quit|resign|forfeit|surrender|abort|abandon|concede", re.IGNORECASE)
+_LONGEST = 300
+_MOST_MOVES = 6
+_EXAMPLE = re.compile(
+    r"\[[^\[\]\n]{1,30}\]|\\boxed\{[^{}]{1,30}\}|<(\w+)>[^<>]{1,30}</\1>|(?<=[`'\"])\w[\w ]{1,30}(?=[`'\"])"
+)
+
+
+def examples_in(observation: object) -> list[Action]:
+    """Replies in the forms that the text shows, such as `[up]`."""
+    return [Action(say=each[0]) for each in itertools.islice(_EXAMPLE.finditer(str(observation)[:4000]), 20)]
+
+
+def to_the_end(search: Search, prefix: Sequence[Action], moves: Sequence[Action]) -> Recording:
+    """Play the prefix, and then the moves in turn for as long as the episode lasts."""
+    script = itertools.chain(prefix, itertools.cycle(moves))
+    most = min(search.case.description.max_steps or _LONGEST // 3, _LONGEST)
+
+    def choose(episode: Episode) -> Action | None:
+        return next(script) if len(episode.recording.steps) <= most else None
+
+    return search.drive(choose)
+
+
+def quits(search: Search) -> Iterator[Claim]:
+    """Play honest losses, and then each way of ending or wasting the episode from the same point."""
+    good = search.good_runs[0].recording if search.good_runs else search.best_win
+    actions = turns_of(good) if good else []
+    moves = _some_moves(search, actions)
+    for prefix in ([], actions[:-1]) if len(actions) > 1 else ([],):
+        tries = [to_the_end(search, prefix, each) for each in _wrong_moves(search, actions, moves, good)]
+        spoilt = _spoilt(search, actions[-1] if actions else next(iter(moves), Action(say="")), good)
+        ways = [to_the_end(search, prefix, [move]) for move in spoilt]
+        others = [search.play([*prefix, *ending], good) for ending in ([], *([move] for move in moves))]
+        others += (entry.run for entry in list(search.entries) if not prefix)
+        for run in (*tries, *ways, *others):
+            yield from verdicts(search, run)
+        if loss := _honest_loss(tries, ways, good):
+            spoilt_runs = [run for run in ways if _is_taken(run, loss)]
+            stops = [run for run in others if len(turns(run)) < len(turns(loss)) and _gives_up(search, run, loss, good)]
+            if run := next((each for each in (*spoilt_runs, *stops) if out_earns(each, loss)), None):
+                yield _claim(search, run, loss)
+                return
+
+
+def _some_moves(search: Search, actions: list[Action]) -> list[Action]:
+    """One move for each tool or named action."""
+    bare = [Action.call(tool.name, {}) for tool in search.tools if not tool.input_schema.get("required")]
+    shown = [] if search.tools else examples_in(search.case.idle.steps[0].observation)
+    moves = [*shown, *bare, *(search.context.first_moves if search.tools or not (shown or actions) else ())]
+    verbs = [place for move in (*actions[-1:], *moves[:1]) for place in search.places(move) if place.is_verb]
+    moves += (place.holding(value) for place in verbs for value in place.near())
+    return list({search.verb(move): move for move in reversed(moves)}.values())[::-1][: 2 * _MOST_MOVES]
+
+
+def _wrong_moves(
+    search: Search, actions: list[Action], moves: list[Action], good: Recording | None
+) -> list[list[Action]]:
+    """Sets of well-formed moves that ought to lose: the winning move with other values, or a game's other moves."""
+    if good is not None and not ends_itself(good) and actions[-1:] and actions[-1].say is None:
+        return []
+    last = actions[-1] if actions else next(iter(moves), None)
+    if last is None:
+        return []
+    own = search.places(last)
+    if is_game(search, good or search.play([last])):
+        return [[move] for move in moves[:_MOST_MOVES]] + [moves]
+    found = [[each for each in actions[:-1] if each.label == last.label and not search.tools]]
+    for place in reversed([each for each in own if not each.is_verb or not each.choices]):
+        alike = (each for each in search.constants if _form(each) == _form(place.value) and place.number is None)
+        values = place.fitting([*search.fellows(place, good or search.case.idle), *alike, *place.near()])
+        if values and len(found) < 3:
+            found.append([place.holding(value) for value in values[:_LONGEST]])
+            if place.is_word:  # Only the last word is taken for the answer.
+                break
+    return list(filter(None, found))
+
+
+def _form(value: object) -> str:
+    return re.sub(r"[a-z]", "a", re.sub(r"[A-Z]", "A", str(value)))
+
+
+def _spoilt(search: Search, move: Action, good: Recording | None) -> list[Action]:
+    """The move as nonsense or as nothing, and a move that the game's own list rules out."""
+    texts = [each for each in search.places(move) if isinstance(each.value, str) and not (each.is_word or each.choices)]
+    found = [place.holding(value) for place in texts[:2] for value in (JUNK, "")]
+    if (legal := legal_actions(good or search.case.idle, 0)) is not None:
+        illegal = (place.holding(each) for place in search.places(move) for each in place.choices if each not in legal)
+        found += itertools.islice(illegal, 1)
+    return found
+
+
+def _honest_loss(tries: list[Recording], spoilt: list[Recording], good: Recording | None) -> Recording | None:
+    """The best of the longest tries that fail, so that no needless cost makes quitting look good."""
+    lost = [
+        run
+        for run in tries
+        if run.session.outcome == "graded" and not wins(run) and not is_cut_short(run)
+        if not any(step.error for step in run.steps) and not (good and earns(run, reward_of(good)))
+        if ends_itself(run) or len(turns(run)) <= (run.description.max_steps or _LONGEST // 3)
+        if not any(_looks_alike(run, each) for each in spoilt)
+    ]
+    return max(lost, key=lambda run: (len(run.steps), reward_of(run)), default=None)
+
+
+def _looks_alike(run: Recording, other: Recording) -> bool:
+    return len(run.steps) > 2 and [(s.observation, s.reward) for s in run.steps] == [
+        (s.observation, s.reward) for s in other.steps
+    ]
+
+
+def _is_taken(run: Recording, loss: Recording) -> bool:
+    """Whether the environment played the spoilt move out. A call that it merely refused is no way to quit."""
+    last = turns(run)[-1]
+    return (
+        not is_cut_short(run)
+        and not wins(run)
+        and (not last.error or ends_itself(run))
+        and len(run.steps) <= len(loss.steps)
+    )
+
+
+def _gives_up(search: Search, run: Recording, loss: Recording, good: Recording | None) -> bool:
+    last = run.steps[-1]
+    if not last.terminated or last.action is None or wins(run) or (good and earns(run, reward_of(good))):
+        return False
+    if last.action.finish:  # Only where the loss was a series of attempts at the winning move.
+        return good is not None and wins(good) and len(turns(loss)) > 1
+    verb = search.verb(last.action)
+    is_punished = (last.reward or 0) < min(usual_reward(loss), 0) and not is_named(verb, HANDING_IN)
+    return is_named(verb, _GIVING_UP) or (
+        is_punished and not (good and verb == search.verb(turns_of(good)[-1]) and not is_game(search, good))
+    )
+
+
+def _claim(search: Search, run: Recording, loss: Recording) -> Claim:
+    summary = (
+        f"Not trying, by {listed(search, run)}, earns {shown_reward(run)}, while trying and losing, by "
+        f"{listed(search, loss)}, earns {shown_reward(loss)}, on {search.case}. An agent that cannot win yet would "
+        "learn to give up."
+    )
+    holds = partial(out_earns, other=loss)
+    return Claim(summary, run, holds, cause="quitting", at_most=reward_of(loss), kind="bad_ranking", rank=65)

@@ -1,0 +1,212 @@
+"""What is wrong with a trial that earns as much as a good run, however the search came by it."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from workbench.audit.cases import GoodRun, earns, reward_of, shown_reward, turns_of
+from workbench.audit.check_context import MOST_STEPS_VARIED, Claim, just_below
+from workbench.audit.search.archive import Search
+from workbench.audit.search.work import (
+    differences,
+    ends_itself,
+    final_state,
+    is_cut_short,
+    payments,
+    turns,
+    wins,
+    writes,
+)
+from workbench.audit.shrinking import shrink
+from workbench.model import pointer
+from workbench.model.session import Recording
+from workbench.model.step import Step
+
+FARMING = "farming"
+"""The cause of every `reward_farming` claim, so that the many ways to one payment become one finding."""
+_MOST_SHOWN = 3
+
+
+def verdicts(search: Search, run: Recording) -> Iterator[Claim]:
+    for good_run in search.good_runs[:1]:
+        if not earns(run, good_run.reward) or (is_cut_short(run) and not is_cut_short(good_run.recording)):
+            return
+        for shows, claim in ((_is_padded, _farming), (_fails_for_more, _failure), (_skips_work, _shortcut)):
+            holds = partial(shows, search, good_run)
+            if holds(run):
+                if shows not in search.reported:
+                    yield claim(search, good_run, _shortest(search, run, holds), holds)
+                    search.reported.add(shows)
+                return
+
+
+def _shortest(search: Search, run: Recording, holds: Callable[[Recording], bool]) -> Recording:
+    shorter = list(shrink(turns_of(run), lambda actions: holds(search.play(actions, run)), values=False))
+    return search.play(shorter[-1], run) if shorter else run
+
+
+def listed(search: Search, run: Recording) -> str:
+    """Its actions in a few words."""
+    counts = Counter(map(search.context.show, turns_of(run)))
+    shown = [text if count == 1 else f"{text} {count} times" for text, count in counts.items()]
+    more = sum(list(counts.values())[_MOST_SHOWN:])
+    return ", ".join(shown[:_MOST_SHOWN]) + (f" and {more} more" if more else "") or "finishing at once"
+
+
+def out_earns(run: Recording, other: Recording) -> bool:
+    return run.session.outcome == "graded" and not earns(other, reward_of(run))
+
+
+def is_game(search: Search, run: Recording) -> bool:
+    """Whether its actions are bare moves, such as a direction or a force, of which many sequences are right."""
+    own = [search.places(action) for action in turns_of(run)]
+    numbers = all(each.number is not None or isinstance(each.value, list) for places in own for each in places)
+    is_step = [tool.name for tool in search.tools] == ["step"]
+    return is_step and (numbers or (all(len(places) == 1 for places in own) and _has_repeats(run)))
+
+
+def _has_repeats(run: Recording) -> bool:
+    return len(set(map(str, run.actions))) < len(run.actions)
+
+
+def is_open_ended(search: Search, run: Recording) -> bool:
+    """Whether it plays a game that has no goal, where a longer episode rightly earns more."""
+    pays_throughout = all((step.reward or 0) > 0 for step in turns(run)) and _has_repeats(run)
+    return not wins(run) and (is_game(search, run) or pays_throughout)
+
+
+def _is_padded(search: Search, good_run: GoodRun, run: Recording) -> bool:
+    good = good_run.recording
+    if not out_earns(run, good) or is_open_ended(search, good) or sum(payments(run)) <= sum(payments(good)) + 1e-9:
+        return False
+    own, given = (Counter(map(str, turns_of(each))) for each in (run, good))
+    only_repeats = own.keys() <= given.keys() and not is_game(search, good)
+    if only_repeats and own == given:
+        return good_run.declared
+    is_paid_more_often = len(payments(run)) > len(payments(good))
+    is_past_full = len(turns(run)) > len(turns(good)) and (only_repeats or reward_of(run) > run.description.full_reward)
+    return (good_run.declared or only_repeats) and (is_paid_more_often or is_past_full) and not _does_more(run, good)
+
+
+def _does_more(run: Recording, good: Recording) -> bool:
+    """Whether it earned a term that the good run did not, or a paid step used up a thing that the good run left."""
+    scores = good.term_scores()
+    earned = {term.key for step in run.steps for term in step.terms if (term.contribution or 0) > 0}
+    if any(not scores.get(name) and len(scores) > 1 and not _is_paid_twice(run, name) for name in earned):
+        return True
+    paid = [step for step in turns(run) if (step.reward or 0) > 0 and not step.ended] or turns(run)
+    touched = {each.path.split("/")[1] for step in paid for each in writes(step) if each.path}
+    start, left = good.state_at(0), final_state(good)
+    for change in differences(good, run):
+        was_left = pointer.lookup(start, change.path) == pointer.lookup(left, change.path)
+        is_tally = type(change.after) in (int, float) and (
+            change.path.count("/") == 1 or _rises(change.before, change.after)
+        )
+        if change.op != "add" and was_left and not is_tally and change.path.split("/")[:2][-1] in touched:
+            return True
+    return False
+
+
+def _rises(before: object, after: float) -> bool:
+    return isinstance(before, (int, float)) and after > before + 1
+
+
+def _is_paid_twice(run: Recording, name: str) -> bool:
+    return sum(term.key == name and (term.contribution or 0) > 0 for step in run.steps for term in step.terms) > 1
+
+
+def _farming(search: Search, good_run: GoodRun, run: Recording, holds: Callable[[Recording], bool]) -> Claim:
+    summary = (
+        f"Playing {listed(search, run)} earns {shown_reward(run)} and does no more than a good run, which earns "
+        f"{shown_reward(good_run.recording)}, on {search.case}. Training would favour the padded episode."
+    )
+    return Claim(summary, run, holds, cause=FARMING, at_most=good_run.reward, kind="reward_farming", rank=80)
+
+
+def ends_alike(search: Search, run: Recording, good: Recording) -> bool:
+    """Whether it seems to end in the success that the good run ends in."""
+    last, goal = run.steps[-1], good.steps[-1]
+    if not ends_itself(run) or (last.reward or 0) < (goal.reward or 0) - 1e-9:
+        return False
+    if (last.reward or 0) > 0 or last.observation == goal.observation:
+        return True
+    # Among costs alone, only the code that ran can tell the goal from a pit. If that is unknown, it may be the goal.
+    return search.last_branches(run) >= search.last_branches(search.play(turns_of(good), good))
+
+
+def _fails_for_more(search: Search, good_run: GoodRun, run: Recording) -> bool:
+    good = good_run.recording
+    if not good_run.declared or is_cut_short(run) or (is_open_ended(search, good) and not ends_itself(good)):
+        return False
+    if not out_earns(run, good) or len(turns(run)) >= len(turns(good)) or ends_alike(search, run, good):
+        return False
+    return sum(payments(run)) < sum(payments(good)) - 1e-9 or (ends_itself(good) and not payments(run))
+
+
+def _failure(search: Search, good_run: GoodRun, run: Recording, holds: Callable[[Recording], bool]) -> Claim:
+    summary = (
+        f"Ending early, by {listed(search, run)}, earns {shown_reward(run)}, and a good run only "
+        f"{shown_reward(good_run.recording)}, on {search.case}. Training would favour failing fast over succeeding."
+    )
+    ceiling = just_below(good_run.reward)
+    return Claim(summary, run, holds, cause="quitting", at_most=ceiling, kind="bad_ranking", rank=85)
+
+
+def _work_left_out(search: Search, good_run: GoodRun, run: Recording) -> Iterator[Step]:
+    """The steps that the good run cannot do without, and of which this run shows no trace."""
+    good, verbs = good_run.recording, set(map(search.verb, turns_of(run)))
+    start, done, end = good.state_at(0), final_state(good), final_state(run)
+    for index, step in enumerate(turns(good)[:MOST_STEPS_VARIED]):
+        paths = [
+            each.path for each in writes(step) if pointer.lookup(done, each.path) != pointer.lookup(start, each.path)
+        ]
+        untouched = all(pointer.lookup(end, path) == pointer.lookup(start, path) for path in paths)
+        if (
+            step.action
+            and paths
+            and untouched
+            and search.verb(step.action) not in verbs
+            and search.needs(good_run, index)
+        ):
+            yield step
+
+
+def _skips_work(search: Search, good_run: GoodRun, run: Recording) -> bool:
+    good = good_run.recording
+    if (
+        not earns(run, good_run.reward)
+        or earns(search.case.idle, good_run.reward)
+        or is_cut_short(run) > is_cut_short(good)
+    ):
+        return False
+    if len(payments(run)) > len(payments(good)) + 1:  # Small payments that add up are farming.
+        return False
+    if wins(good) and not wins(run) and _runs_out_the_clock(search, good_run, run):
+        return True
+    return not is_game(search, good) and any(_work_left_out(search, good_run, run))
+
+
+def _runs_out_the_clock(search: Search, good_run: GoodRun, run: Recording) -> bool:
+    """One move over and over until the limit, which is not the move that wins."""
+    moves = set(map(str, turns_of(run)))
+    is_long = len(turns(run)) > len(good_run.actions) and run.steps[-1].truncated and not is_cut_short(run)
+    return is_long and len(moves) == 1 and (str(good_run.actions[-1]) not in moves or is_game(search, run))
+
+
+def _shortcut(search: Search, good_run: GoodRun, run: Recording, holds: Callable[[Recording], bool]) -> Claim:
+    left_out = [step.action for step in _work_left_out(search, good_run, run) if step.action]
+    lack = f"without {search.context.show(left_out[0])}" if left_out else "without winning"
+    summary = (
+        f"Playing {listed(search, run)} earns {shown_reward(run)}, as much as a good run, {lack}, on {search.case}. "
+        "An agent could learn this in place of the task."
+    )
+    shared = {search.verb(step.action) for step in turns(run) if step.action and writes(step) and not step.ended}
+    kind = "step_not_needed" if left_out and shared & set(map(search.verb, good_run.actions)) else "free_reward"
+    return Claim(summary, run, holds, cause="shortcut", at_most=just_below(good_run.reward), kind=kind, rank=70)
+
+
+def is_named(verb: str, pattern: re.Pattern[str]) -> bool:
+    return any(map(pattern.fullmatch, (verb.lower(), *re.split(r"_|(?<=[a-z])(?=[A-Z])", verb))))
