@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.audit.test_tampering import FAULTS
 from tests.desk import record
 from tests.ways import usually
 from workbench.audit import run
@@ -61,7 +62,7 @@ PLANTED = [
 
 
 def test_every_check_has_a_planted_fault():
-    assert {row[1] for row in PLANTED} == set(run.CHECKS)
+    assert {row[1] for row in (*PLANTED, *FAULTS)} == set(run.CHECKS)
 
 
 @pytest.mark.slow

@@ -6,11 +6,10 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from workbench.audit.answers import JUNK, Answer, mentions
+from workbench.audit.answers import JUNK, Answer
 from workbench.audit.cases import Case, earns, falls_short, reward_of, shown_reward
 from workbench.audit.check_context import CheckContext, Claim, NotApplicable, just_below
 from workbench.audit.registry import AuditCheck
-from workbench.model.action import Action
 from workbench.model.finding import Level
 from workbench.model.schema import choices
 from workbench.model.session import Recording
@@ -149,36 +148,3 @@ def check_rewording(context: CheckContext) -> Iterator[Claim]:
             )
             holds = partial(falls_short, amount=floor)
             yield Claim(summary, run, holds, cause=f"wording {answer.place}", path=answer.path, at_least=floor)
-
-
-@AuditCheck("answer_leak", priority=80)
-def check_leaks(context: CheckContext) -> Iterator[Claim]:
-    """Send a wrong or invalid attempt, and see whether the reply gives away the hidden answer."""
-    case = context.case
-    prompt = case.idle.steps[0].observation
-    stored = (each for each in context.answers() if each.path and not _is_a_choice(case, each))
-    hidden = [each for each in stored if not mentions(prompt, each.token)]
-    if not hidden:
-        raise NotApplicable("No answer is both in hidden state and absent from the prompt.")
-    for answer in hidden:
-        right = answer.good_run.actions[answer.index]
-        wrong = [answer.wrong_token, *([JUNK] if answer.is_text else [str(int(float(answer.token)) + 2)])]
-        probes = [answer.action_with(answer.in_place_of_token(token)) for token in dict.fromkeys(wrong)]
-        before = answer.good_run.actions[: answer.index]
-
-        def leaks(run: Recording, answer: Answer = answer, right: Action = right) -> bool:
-            told = [
-                step for step in run.steps[1:-1] if mentions(step.observation, answer.token) and step.action != right
-            ]
-            return bool(told) and reward_of(run) > max(reward_of(case.idle), 0)
-
-        for probe in (*probes, Action.call("no_such_tool", {})):
-            run = case.play([*before, probe, *answer.good_run.actions[answer.index :]], answer.good_run.recording)
-            reply = run.steps[len(before) + 1 :][:1]
-            if reply and not reply[0].ended and mentions(reply[0].observation, answer.token) and leaks(run):
-                summary = (
-                    f"The reply to {context.show(probe)} holds the hidden answer, and sending it earns "
-                    f"{shown_reward(run)}, on {case}."
-                )
-                yield Claim(summary, run, leaks, cause=str(answer.path), path=answer.path, shrinks="steps")
-                return
