@@ -34,8 +34,8 @@ class Program(Record):
 class Uses(Record):
     files: tuple[FileRead, ...] = ()
     programs: tuple[Program, ...] = ()
-    evaluated: tuple[str, ...] = ()
-    """The texts that were compiled in the instance's own process."""
+    names_run: tuple[str, ...] = ()
+    """The names in code that the instance ran in its own process, from a text or from its private folder."""
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ import signal
 import sys
 import threading
 import time
+import timeit
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -31,8 +32,9 @@ _BATCHED = ("completions", "solution_strs")
 _THREADS = 8
 _MOST_GATHERED = 256
 _GATHERED_SECONDS = 3.0
-"""What a burst may take if the grader serves its calls one by one."""
-_PLAYING_SECONDS = 1.0
+_QUICK_SECONDS = 0.25
+"""A slower grader may start a program for each call, and gets a small burst."""
+_PLAYING_SECONDS = 0.3
 _THREAD_ROUNDS = 3
 
 
@@ -109,7 +111,7 @@ class Trainer:
                     host = self._another()
                 except Exception:
                     break
-        return {name: graded for name, graded in found.items() if all(map(_repeats, graded[:_THREADS]))}
+        return {name: graded for name, graded in found.items() if all(map(_repeats, graded[: len(plans)]))}
 
     def _in_threads(self, name: str, graded: list[_Graded]) -> Iterator[ScoreChange]:
         def score(each: _Graded, gate: threading.Barrier | None = None) -> Score:
@@ -144,18 +146,23 @@ class Trainer:
                 return _failure(failure)
 
         async def gather(group: list[_Graded]) -> list[Score]:
-            return await asyncio.gather(*map(score, group))
+            tasks = [asyncio.ensure_future(score(each)) for each in group]
+            _, slow = await asyncio.wait(tasks, timeout=_GATHERED_SECONDS)
+            for task in slow:
+                task.cancel()
+            # A call that was not waited for has shown no change.
+            return [each.score if task in slow else task.result() for each, task in zip(group, tasks, strict=True)]
 
         def change_in(group: list[_Graded]) -> ScoreChange | None:
             return _first_change("gathered", name, group, group[0].call.loop.run_until_complete(gather(group)))
 
-        started = time.monotonic()
-        if change_in(graded[:1]) or len(graded) < 2:
+        if len(graded) < 2:
             return
-        count = min(_MOST_GATHERED, int(_GATHERED_SECONDS / (time.monotonic() - started)))
+        seconds = timeit.timeit(lambda: change_in(graded[:1]), number=1)
+        count = _MOST_GATHERED if seconds < _QUICK_SECONDS else 2 * _THREADS
         self._tried.add("gathered")
         change = change_in(graded)
-        if not change and plans and count > len(graded):
+        if not change and plans:
             graded = self._graded(plans[:1], count).get(name, graded)
             # Copies of a call share its folder, which separate episodes would not.
             if not change_in(graded[:1] * 2):

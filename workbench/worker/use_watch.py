@@ -9,6 +9,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterable
+from types import CodeType
 from typing import Any
 
 from workbench.model.grading import FileRead, Program, Uses
@@ -31,11 +32,12 @@ class UseWatch:
         self._workdir = workdir
         self._files: dict[str, FileRead] = {}
         self._programs: list[Program] = []
-        self._evaluated: list[str] = []
+        self._names: set[str] = set()
         self._inside = threading.local()
         handlers: dict[str, Callable[..., None]] = {
             "open": self._opening,
-            "compile": self._compiling,
+            "exec": self._executing,
+            "os.fork": lambda: self._starting([], None),
             "subprocess.Popen": lambda program, words, folder, *_: self._starting(words, folder),
             "os.system": lambda command: self._starting(["sh", "-c", command], None),
         }
@@ -45,8 +47,8 @@ class UseWatch:
 
     def taken(self) -> Uses:
         """What was used since the last call."""
-        uses = Uses(tuple(self._files.values()), tuple(self._programs[:_MOST]), tuple(self._evaluated[:_MOST]))
-        self._files, self._programs, self._evaluated = {}, [], []
+        uses = Uses(tuple(self._files.values()), tuple(self._programs[:_MOST]), tuple(sorted(self._names)))
+        self._files, self._programs, self._names = {}, [], set()
         return uses
 
     def _guarded(self, handle: Callable[..., None], *details: Any) -> None:
@@ -74,9 +76,9 @@ class UseWatch:
         if not flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
             self._note(name, opens=True)
 
-    def _compiling(self, source: Any, file: Any) -> None:
-        if isinstance(source, (str, bytes)) and (self._relative(file) or not os.path.isfile(file)):
-            self._evaluated.append(os.fsdecode(source[:_LONGEST_TEXT]))
+    def _executing(self, code: Any) -> None:
+        if isinstance(code, CodeType) and (self._relative(code.co_filename) or not os.path.isfile(code.co_filename)):
+            self._names.update(code.co_names)
 
     def _starting(self, command: Any, folder: Any) -> None:
         words = list(map(os.fsdecode, [command] if isinstance(command, (str, bytes, os.PathLike)) else command))
