@@ -2,7 +2,7 @@ import pytest
 
 from tests.agents.quiz import SOURCE
 from tests.ui.conftest import screen_text, until
-from tests.ui.shell_support import running, until_screen
+from tests.ui.shell_support import answer, running, until_screen
 
 pytestmark = pytest.mark.slow
 
@@ -26,8 +26,10 @@ async def test_policies_are_run_and_their_suspect_episodes_opened(workspace, wri
         await pilot.press("V")
         await sees(pilot, "Played 0 of 8 scenarios.")
         await sees(pilot, "q7 —")
-        await pilot.press("down")
-        assert await opened_by_enter(pilot) == ("q1", None)
+        await pilot.press("slash")
+        await answer(pilot, "Q4")
+        await sees(pilot, "─ q4 ─")
+        assert await opened_by_enter(pilot) == ("q4", None)
 
         await pilot.press("n")
         await sees(pilot, "q5 1.00 — ✗ doing nothing pays")

@@ -174,8 +174,15 @@ class ScenarioTable:
         self.suspect_rows = sum(bool(row.suspect) for row in self.rows)
         self.outdated = sum(cell.outdated for row in self.rows for cell in row.cells.values())
         self.episodes = sum(cell.episodes for row in self.rows for cell in row.cells.values())
-        total = self.description and (self.description.scenario_count if self.description.scenarios else 1)
-        self.coverage = Coverage(total, len({row.scenario for row in self.rows if row.is_played}))
+        self._played = [row for row in self.rows if row.is_played]
+        played = {row.scenario for row in self._played}
+        if self.description and not self.description.scenarios:
+            self.coverage = Coverage(1, min(1, len(played)))
+        else:  # An imported episode may be of no known scenario.
+            self.coverage = Coverage(
+                self.description.scenario_count if self.description else None, len(played - {None})
+            )
+        self.notes = self._notes()
 
     def _rows(
         self, opened: OpenTarget, groups: Sequence[Any], kinds: dict[str, Session], only: Container[str] | None
@@ -269,13 +276,12 @@ class ScenarioTable:
     @property
     def played(self) -> str:
         if self.description and not self.description.scenarios:
-            return f"Played {counted(len({row.seed for row in self.rows if row.is_played}), 'seed')}."
+            return f"Played {counted(len({row.seed for row in self._played}), 'seed')}."
         return f"Played {self.coverage}."
 
-    @property
-    def notes(self) -> list[str]:
+    def _notes(self) -> list[str]:
         """What the table cannot show, so that a lack of suspects is not taken for more than it is."""
-        notes, rows = [], [row for row in self.rows if row.is_played]
+        notes, rows = [], self._played
         for policy in ("nothing", "reference"):
             names = [agent for agent, name in self.policies.items() if name == policy]
             count = sum(any(name in row.cells and row.cells[name].scored for name in names) for row in rows)

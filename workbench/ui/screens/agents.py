@@ -62,6 +62,7 @@ class AgentsScreen(ReportScreen):
         Binding("n", "run('nothing')", "Run nothing", id="agents.nothing", tooltip="Finish every scenario at once."),
         Binding("r", "run('reference')", "Run reference", id="agents.reference", tooltip="Play each one's solution."),
         Binding("x", "cancel", "Cancel", id="agents.cancel", tooltip="Stop, and keep the episodes so far."),
+        Binding("slash", "find", "Find", id="agents.find", tooltip="Go to the next row whose name holds some text."),
         Binding("c", "compare", "Compare", id="agents.compare", tooltip="Compare its best and worst episodes."),
         Binding("t", "totals", "Totals", id="agents.totals", tooltip="Show or hide each agent's totals."),
         Binding("s", "threshold", "Success at", id="agents.threshold", tooltip="Set the return for a success."),
@@ -76,7 +77,7 @@ class AgentsScreen(ReportScreen):
         self._with_person = False
         self._with_totals: bool | None = None
         self._today: Description | None = None
-        self._unloadable = ""
+        self._unloadable = self._sought = ""
         self._unplayed: Iterator[Row] | None = None
         self._playing: threading.Event | None = None
         self._left = threading.Event()
@@ -261,6 +262,19 @@ class AgentsScreen(ReportScreen):
 
         if both := await attempt(self, "Cannot open them", load):
             self.app.push_screen(CompareScreen(*both, self._opened.masks))
+
+    @work
+    async def action_find(self) -> None:
+        if typed := await self.app.push_screen_wait(
+            PromptDialog("Find", "Part of a row's name.", "Find", self._sought)
+        ):
+            rows, self._sought = self._rows, typed
+            places = itertools.chain(range(rows.cursor + 1, rows.row_count), range(rows.row_count))
+            found = next((at for at in places if typed.casefold() in rows.items[at].name.casefold()), None)
+            if found is None:
+                self.notify(f"None of the {counted(rows.row_count, 'row')} listed so far has that in its name.")
+            else:
+                rows.move_to(found)
 
     def action_totals(self) -> None:
         self._with_totals = not self._totals.display

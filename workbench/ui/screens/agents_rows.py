@@ -43,7 +43,7 @@ class Widths:
         def width(agent: str) -> int:
             cells = (row.cells[agent] for row in table.rows if agent in row.cells)
             unlike = {(each.total, each.scored, each.episodes, each.ties): each for each in cells}.values()
-            texts = (len(each.text()) + len(_repeats(each, 0.0)) for each in unlike)
+            texts = (len(each.text()) + len(_repeats(each, 0.0, agent in table.policies)) for each in unlike)
             return max(min(cell_len(agent), _WIDEST_AGENT), *texts)
 
         names = [row.name for row in table.rows]
@@ -54,9 +54,9 @@ class Widths:
         return cls(max(len("scenario"), min(longest + 2, _WIDEST_NAME)), tuple(map(width, table.agents)), tasks, why)
 
 
-def _repeats(cell: Cell, success: float | None) -> Content:
+def _repeats(cell: Cell, success: float | None, is_built_in: bool) -> Content:
     """What a mean hides: how many episodes it is of, and which of them succeeded."""
-    if cell.scored < 2:
+    if cell.scored < 2 or (is_built_in and cell.ties):  # Such a policy is expected to repeat itself.
         return Content()
     marks = display.plain(f"×{cell.scored:,}", display.MUTED)
     if success is not None and cell.scored <= _MOST_MARKS:
@@ -147,7 +147,7 @@ class ScenarioRows(ItemRows[Row]):
         if reason and reason != "all_tie":
             style = f"bold {display.BAD}"
         text = display.line(cell.text(), f"{style} reverse" if is_selected else style)
-        return text + _repeats(cell, self.success)
+        return text + _repeats(cell, self.success, self.table is not None and agent in self.table.policies)
 
 
 class TotalRows(ItemRows[Content]):
