@@ -122,7 +122,7 @@ def run_agent(
         code = code or 1
     only = last.recording if total == 1 else None
     # Beside what other policies and agents have earned on the same problems.
-    today, problems = last.recording and last.recording.description, {each.problem for each in attempts}
+    today, problems = last.recording.description if last.recording else None, {each.problem for each in attempts}
     scenarios = partial(ScenarioTable, opened, today=today, success=success, only=problems)
     if as_json:
         played = {"sessions": headings, "unplayed": total - len(headings)}
