@@ -196,11 +196,15 @@ class AgentsScreen(ReportScreen):
         opened = self._opened
         return OpenTarget(opened.workspace, opened.resolved.target, opened.given, base=opened.workspace.root)
 
+    def _player_for(self, session: str) -> Player:
+        """A replay supplies the state, where that was not recorded."""
+        return Player.for_session(self._opened.workspace, session, resume=self._opened.store.load(session).lacks_state)
+
     @on(Rows.Chosen, "#problems")
     def _open(self) -> None:
         row, agent = self._rows.current, self._rows.agent
         if row and agent and (episode := row.episode(agent)):
-            open_for_play(self, lambda: Player.for_session(self._opened.workspace, episode.session))
+            open_for_play(self, lambda: self._player_for(episode.session))
         elif row:
             open_for_play(self, lambda: Player.for_target(self._fresh_target(), row.scenario, row.seed))
 
