@@ -187,3 +187,25 @@ def test_what_was_played_is_stored_when_a_run_is_stopped(quiz):
         rollouts.close()
     stored = opened.store.sessions()
     assert set(seen) <= {each.id for each in stored} and {each.outcome for each in stored} == {"graded"}
+
+
+@pytest.mark.parametrize("key_in_row", [True, False])
+def test_a_long_run_reads_the_state_only_if_the_key_is_there(write, open_target, monkeypatch, key_in_row):
+    monkeypatch.setattr("workbench.agents.rollouts.MOST_WITH_STATE", 2)
+    source = f"""
+        from workbench import Environment, check
+
+        class Echo(Environment):
+            scenarios = [{{"id": name, {"answer" if key_in_row else "word"!r}: name}} for name in "abc"]
+
+            def reset(self, scenario):
+                self.secret = scenario["id"]
+
+            @check
+            def right(self):
+                return self.episode.reply == self.secret
+    """
+    write("environments/echo/environment.py", source)
+    opened = open_target("echo")
+    played = [(each.session.reward, each.lacks_state) for each in play(opened, "reference")]
+    assert played == [(1, key_in_row)] * 3 and len(opened.store.sessions()) == 3

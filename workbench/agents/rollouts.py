@@ -6,6 +6,7 @@ import contextlib
 import hashlib
 import itertools
 import os
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -18,6 +19,7 @@ from typing import TYPE_CHECKING, Any
 from workbench.agents.policies import AgentPlan, PolicyPlan, PolicySeat
 from workbench.agents.seat import ModelSeat, Move, OverBudget, PolicyError, SeatPlan, next_move
 from workbench.agents.standings import is_attempt
+from workbench.frameworks.registry import framework_named
 from workbench.jobs.context import JobContext, TargetRef
 from workbench.jobs.options import JobOptions
 from workbench.jobs.pool import JobPool
@@ -42,6 +44,7 @@ from workbench.tasks.playing import begin_task, play_task, target_for
 if TYPE_CHECKING:
     from workbench.agents.generators import GeneratorCode
 
+MOST_WITH_STATE = 100
 _STORING_SECONDS = 0.25
 _PLAYED_AGAIN = ("model_error", "queue_timeout", "policy_error")
 
@@ -101,7 +104,8 @@ class _Job:
     plan: AgentPlan
     heading: dict[str, Json]
     code: GeneratorCode | None
-    rollout: int = 0
+    rollout: int
+    captures: bool
 
 
 class _SharedModel:
@@ -154,13 +158,15 @@ def roll_out(
         else:
             pool.context.keep(PolicySeat, lambda: seat)
         refs = {opened: pool.context.name(opened) for opened in targets}
+        captures = len(starts) * count <= MOST_WITH_STATE or _needs_state(seat.plan, starts[0].opened)
+        job = partial(_Job, plan=seat.plan, heading=heading, code=code, captures=captures)
         wanted = [
-            (start.opened, _Job(refs[start.opened], start.scenario, start.seed, path, seat.plan, heading, code, turn))
+            (start.opened, job(refs[start.opened], start.scenario, start.seed, path, rollout=turn))
             for turn in range(count)
             for number, (start, path) in enumerate(zip(starts, paths, strict=True))
             if turn >= played[number]
         ]
-        with contextlib.closing(pool.map(_roll_out, [job for _, job in wanted])) as results:
+        with contextlib.closing(pool.map(_roll_out, [each for _, each in wanted])) as results:
             rollouts = (result.with_description(opened) for result, (opened, _) in zip(results, wanted, strict=True))
             yield from rollouts if _is_stored_live(seat.plan) else _stored(store, rollouts)
 
@@ -168,6 +174,14 @@ def roll_out(
 def _is_stored_live(plan: AgentPlan) -> bool:
     """Turns that are slow or paid for are stored one by one. The others are stored when their episode is over."""
     return isinstance(plan, SeatPlan) or plan.url is not None
+
+
+def _needs_state(plan: AgentPlan, opened: OpenTarget) -> bool:
+    """In a long run. Reading the state can take twenty times as long as the episode, and a replay shows it later."""
+    if _is_stored_live(plan):
+        return True
+    description = opened.description
+    return "state" not in description.abilities or framework_named(description.framework).row_key is not None
 
 
 def _stored(store: Store, rollouts: Iterator[Rollout]) -> Iterator[Rollout]:
@@ -249,12 +263,25 @@ class _Result:
 
 
 def _roll_out(context: JobContext, job: _Job) -> _Result:
+    """Without the state where it can be. A key that is not in the row may be in the state, and then all need it."""
+    key_in_state = context.keep(NoReference, threading.Event)
+    captures = job.captures or key_in_state.is_set()
+    result = _one_episode(context, job, captures)
+    if isinstance(result.error, NoReference) and not captures:
+        result = _one_episode(context, job, True)
+        if result.error is None:
+            key_in_state.set()
+    return result
+
+
+def _one_episode(context: JobContext, job: _Job, capture: bool) -> _Result:
     try:
         if isinstance(job.plan, SeatPlan):
             context.service("model").require_usable()
         opened, task = context.opened(job.target), read_task(context.path(job.task)) if job.task else None
         opened.live = True
-        with opened.turn(), begin_task(task, opened) if task else opened.begin(job.scenario, job.seed) as episode:
+        begin = partial(begin_task, task, opened) if task else partial(opened.begin, job.scenario, job.seed)
+        with opened.turn(), begin(capture=capture) as episode:
             if task:
                 play_task(task, opened, episode, setup_only=True)
             if _is_stored_live(job.plan):

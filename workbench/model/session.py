@@ -176,6 +176,11 @@ class Recording:
         return self.steps[-1].ended
 
     @property
+    def lacks_state(self) -> bool:
+        """Whether it was recorded without the state that its environment shows, as a long run of a policy is."""
+        return self.state_at(0) is None and "state" in self.description.abilities
+
+    @property
     def actions(self) -> list[Action]:
         return [step.action for step in self.steps if step.action is not None]
 

@@ -161,6 +161,8 @@ class StatePane(Vertical, Pane):
         self.workers.cancel_group(self, "find")
         notes = " ".join(self._shown[0].description.notes) if self._shown else ""
         self.nodes.empty = "The state is empty." if self._state is not None else f"This target shows no state. {notes}"
+        if self._shown and self._shown[0].lacks_state:
+            self.nodes.empty = "The state was not recorded. `b` branches, which replays the episode and shows it."
         self.nodes.show_matches(None)
         self._status.update(display.hint(_KEYS), layout=False)
 
