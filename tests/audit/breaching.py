@@ -120,16 +120,14 @@ class NoSeed(NothingRandom):
     def reset(self):
         return super().reset()
 
+    def step(self, action):
+        observation, reward, _, done, info = super().step(action)
+        return observation, reward, done, info
+
 
 class NoOptions(Tank):
     def reset(self, seed=None):
         return super().reset(seed=seed)
-
-
-class FourValues(Tank):
-    def step(self, action):
-        observation, reward, _, done, info = super().step(action)
-        return observation, reward, done, info
 
 
 class NumberForFlag(Tank):
@@ -146,6 +144,14 @@ class FloatPicture(Tank):
 
     def render(self):
         return np.zeros((4, 4, 3))
+
+
+class Sloppy(Doubles, NoInfo, NoOptions, AlwaysSeven):
+    pass
+
+
+class Doubtful(NumberForFlag, FloatPicture, SeedOrZero):
+    pass
 
 
 class Piles(gymnasium.Env):

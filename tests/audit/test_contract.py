@@ -13,53 +13,50 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def breaching(workspace, open_target, monkeypatch):
-    monkeypatch.setattr("workbench.audit.checks.contract._SECONDS", 600)
+    monkeypatch.setattr("workbench.audit.checks.contract._STEPS", 1)
     shutil.copy(Path(__file__).with_name("breaching.py"), workspace.root)
-
-    def opened(name):
-        monkeypatch.setattr("workbench.audit.checks.contract._STEPS", 300 if name == "Overflowing" else 10)
-        return open_target(f"breaching.py:{name}")
-
-    return opened
+    return lambda name: open_target(f"breaching.py:{name}")
 
 
 def findings_of(opened):
     return audit(opened, only=["contract"], budget=600, job_options=JobOptions(1)).findings
 
 
-@pytest.mark.parametrize(
-    ("name", "level", "words"),
-    [
-        ("Overflowing", "proven", "is 101.0, not within 0.0 to 100.0"),
-        ("Doubles", "proven", "its dtype is float64, not float32"),
-        ("Aliasing", "proven", "changed in place by a later step"),
-        ("OverwrittenByReset", "proven", "changed in place by the next reset"),
-        ("OneInfo", "proven", "The info of step 0 was changed in place"),
-        ("NoInfo", "proven", "NoneType, not a dict"),
-        ("RareStart", "proven", "element [0] is -1.0"),
-        ("AlwaysSeven", "proven", "always seeded with 7"),
-        ("OwnGenerator", "lead", "always seeded with 5"),
-        ("SeedOrZero", "lead", "without a seed all start the same"),
-        ("Reseeding", "lead", "differ from run to run"),
-        ("NoSeed", "proven", "takes no `seed`"),
-        ("NoOptions", "proven", "takes no `options`"),
-        ("FourValues", "proven", "step() returned 4 values"),
-        ("NumberForFlag", "lead", "`terminated` is None"),
-        ("FloatPicture", "lead", "dtype uint8"),
-        ("Raising", "proven", "offered the move 0, but it fails: ValueError"),
-        ("Punishing", "lead", "just as the forbidden move"),
-        ("MaskMethod", "proven", "action_masks() offered"),
-        ("ShortMask", "proven", "2 entries for 3 actions"),
-        ("Counter", "lead", "changed in place"),
-        ("Swallowing", "lead", "calls of `find` failed"),
-    ],
-)
-def test_a_breach_is_found(breaching, name, level, words):
+BREACHES = {
+    "Overflowing": {"is 101.0, not within 0.0 to 100.0": "proven"},
+    "Sloppy": {
+        "its dtype is float64, not float32": "proven",
+        "NoneType, not a dict": "proven",
+        "takes no `options`": "proven",
+        "always seeded with 7": "proven",
+    },
+    "Doubtful": {
+        "`terminated` is None": "lead",
+        "dtype uint8": "lead",
+        "without a seed all start the same": "lead",
+    },
+    "OverwrittenByReset": {"changed in place by the next reset": "proven"},
+    "OneInfo": {"The info of step 0 was changed in place": "proven"},
+    "RareStart": {"element [0] is -1.0": "proven"},
+    "OwnGenerator": {"always seeded with 5": "lead"},
+    "Reseeding": {"differ from run to run": "lead"},
+    "NoSeed": {"takes no `seed`": "proven", "step() returned 4 values": "proven"},
+    "Raising": {"offered the move 0, but it fails: ValueError": "proven"},
+    "Punishing": {"just as the forbidden move": "lead"},
+    "MaskMethod": {"action_masks() offered": "proven"},
+    "Counter": {"changed in place": "lead"},
+    "Swallowing": {"calls of `find` failed": "lead"},
+}
+
+
+@pytest.mark.parametrize("name", BREACHES)
+def test_each_breach_is_found_once(breaching, name):
     found = [each for each in findings_of(breaching(name)) if each.kind == "broken_contract"]
-    assert [each.level for each in found if words in each.summary] == [level], found
+    levels = {words: each.level for words in BREACHES[name] for each in found if words in each.summary}
+    assert (levels, len(found)) == (BREACHES[name], len(BREACHES[name])), found
 
 
-@pytest.mark.parametrize("name", ["Tank", "NothingRandom", "FixedLayout", "Piles", "Desk"])
+@pytest.mark.parametrize("name", ["NothingRandom", "FixedLayout", "Piles", "Desk"])
 def test_an_environment_that_keeps_its_contract_is_quiet(breaching, name):
     assert findings_of(breaching(name)) == ()
 
@@ -70,6 +67,16 @@ def test_a_breach_in_hand_play_is_stored_and_printed(breaching, capsys):
     assert [[each.rule for each in step.breaches or ()] for step in stored.steps] == [[], ["observation_aliased"]]
     print_step(stored, stored.steps[1])
     assert "broken contract: The observation of step 0 was changed" in capsys.readouterr().out
+
+
+def test_a_class_without_a_seed_is_not_blamed_for_actions_outside_its_space(breaching):
+    step = record(breaching("NoSeed"), "step 7").steps[1]
+    assert (step.error.kind, step.error.message) == ("invalid", "Expected a whole number from 0 to 1, not 7.")
+
+
+def test_a_mask_must_have_an_entry_for_each_action(breaching):
+    (breach,) = record(breaching("ShortMask")).steps[0].breaches
+    assert breach.message == "`action_mask` has 2 entries for 3 actions."
 
 
 def test_the_reward_that_a_wrapper_changed_is_shown_beside_the_outer_one(breaching, capsys):

@@ -7,7 +7,7 @@ import re
 from workbench.model.step import Step
 from workbench.model.values import Json, brief
 
-_OFFERS = ("action_mask", "action_masks", "legal_actions", "legal_moves", "valid_actions")
+OFFERS = ("action_mask", "action_masks", "legal_actions", "legal_moves", "valid_actions")
 _ILLEGAL = re.compile(r"(is_|was_)?(illegal|invalid)(_move|_action)?")
 _LEGAL = re.compile(r"(is_|was_)?(legal|valid)_(move|action)|(move|action)_(is_|was_)?(legal|valid)|(is_)?legal")
 _SAYS_ILLEGAL = re.compile(r"\W*(illegal|invalid)[ _](move|action)\b", re.IGNORECASE)
@@ -20,7 +20,7 @@ def offer_in(step: Step) -> tuple[str, list[Json]] | None:
     """The name and value of a mask or a list of moves."""
     for shown in (step.info, step.observation):
         if isinstance(shown, dict):
-            for name in _OFFERS:
+            for name in OFFERS:
                 if isinstance(listed := shown.get(name), list):
                     return name, listed
     return None

@@ -32,7 +32,8 @@ class Contract:
         self._first: dict[str, _Kept] = {}
         self._latest: dict[str, deque[_Kept]] = {}
         self._offer: tuple[str, list[Any]] | None = None
-        self._step = 0
+        self.step = 0
+        """The number of the last step that was completed."""
 
     def report(self, rule: str, message: str, certain: bool = True) -> None:
         self._found.setdefault(rule, Breach(rule, message, certain))
@@ -57,7 +58,7 @@ class Contract:
             latest.clear()
             self._first.pop(what, None)
         if type(value) not in _ATOMS:
-            kept = _Kept(value, contents_of(value), 0 if is_reset else self._step + 1)
+            kept = _Kept(value, contents_of(value), 0 if is_reset else self.step + 1)
             if is_reset:
                 self._first[what] = kept
             else:
@@ -70,7 +71,7 @@ class Contract:
 
     def onto(self, step: Step, action: Action | None) -> Step:
         """The step that followed the action, or a reset, with its breaches."""
-        self._step = 0 if action is None else self._step + 1
+        self.step = 0 if action is None else self.step + 1
         if action is not None and action.op is not None:
             self._offer = None  # An edit of the state may have changed what is legal.
         elif action is not None and self._offer:

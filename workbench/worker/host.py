@@ -130,8 +130,12 @@ class Host(ABC):
         """Report breaches to it during `reset` and `step`, and they are noted on that step."""
         return Contract()
 
-    def check_contract(self, seed: int) -> None:  # noqa: B027
-        """Report the breaches that only calls outside ordinary play can show. The instance is not used again."""
+    def check_contract(self, seed: int) -> list[list[Action]]:
+        """Report breaches that ordinary play cannot show, and return any episodes on that seed that are worth playing.
+
+        The instance is not used again.
+        """
+        return []
 
     def with_rendering(self, step: Step) -> Step:
         return step

@@ -33,9 +33,9 @@ def run_probe(host: Host, state: Callable[[], Json], name: str, arguments: dict[
         actions = list(map(Action.from_json, arguments["actions"]))
         with contextlib.suppress(TimeoutError):
             _check_seeds(host, state, arguments["scenario"], arguments["seed"], actions)
-        return [each.to_json() for each in host.contract.taken() if each.rule == "seed_ignored"]
-    host.check_contract(arguments["seed"])
-    return [each.to_json() for each in host.contract.taken()]
+        return {"breaches": [each for each in host.contract.taken() if each.rule == "seed_ignored"], "episodes": []}
+    episodes = [[action.to_json() for action in actions] for actions in host.check_contract(arguments["seed"])]
+    return {"breaches": host.contract.taken(), "episodes": episodes}
 
 
 def _caught(host: Host, action: Action) -> Json:
@@ -58,7 +58,7 @@ def _caught(host: Host, action: Action) -> Json:
         host.step(action)
     finally:
         sys.settrace(None)
-        threading.settrace(None)  # type: ignore[arg-type]
+        threading.settrace(None)
     unplanned = [each for each in seen if isinstance(each, Exception) and not any(each is other for other in meant)]
     return describe_failure(unplanned[-1]).to_json() if unplanned else None
 

@@ -28,12 +28,10 @@ from workbench.play.episode import Episode
 from workbench.play.generation import ActionMaker, legal_actions
 
 _KIND = "broken_contract"
-_LONGEST = 1200
-_STEPS = 3000
-_SECONDS = 2.0
+_LONGEST = 200
+_STEPS = 800
+_SECONDS = 1.0
 _MOST_SHRUNK = 20
-_STICKINESS = (1.0, 1.0, 0.0, 0.9, 1.0, 0.97, 0.0, 0.6)
-_EPISODES = 36
 _MOST_COMPARED = 6
 _FEWEST_CALLS = 3
 _PYTHON_ERROR = re.compile(
@@ -77,40 +75,21 @@ def check_contract(context: CheckContext) -> Iterator[Claim]:
 
 
 def _whole_episodes(context: CheckContext) -> Iterator[Recording]:
-    """A bound is mostly passed late, or by holding one move down. Only a game's steps are cheap enough to go so far."""
+    """Only a game's steps are cheap enough to go so far. Every other episode holds one move down."""
     case, left, deadline = context.case, _STEPS, time.monotonic() + _SECONDS
     if case.scenario is not None or [tool.name for tool in case.description.tools] != ["step"]:
         return
-    held = itertools.cycle([*_extremes(case), *context.first_moves])
 
-    def choose(maker: ActionMaker, stickiness: float, opening: Action, most: int, episode: Episode) -> Action | None:
+    def choose(maker: ActionMaker, held: Action | None, episode: Episode) -> Action | None:
         run = episode.recording
-        if len(run.steps) > most or time.monotonic() > deadline:
+        if len(run.steps) > min(left, _LONGEST) or time.monotonic() > deadline:
             return None
-        last, legal = run.steps[-1].action or opening, legal_actions(run, len(run.steps) - 1)
-        return last if maker.chance(stickiness) and (legal is None or _move(last) in legal) else maker.next(run)
+        legal = legal_actions(run, len(run.steps) - 1)
+        return held if held and (legal is None or _move(held) in legal) else maker.next(run)
 
-    for number, stickiness in zip(range(_EPISODES), itertools.cycle(_STICKINESS)):
-        maker, most = ActionMaker(context.seed + number), min(left, _LONGEST if number == 2 else _LONGEST // 5)
-        opening = next(held) if stickiness == 1 else maker.next(case.idle)
-        yield (run := case.drive(partial(choose, maker, stickiness, opening, most)))
+    for number, held in enumerate(each for move in context.first_moves for each in (None, move)):
+        yield (run := case.drive(partial(choose, ActionMaker(context.seed + number), held)))
         if (left := left - len(run.steps)) <= 0 or time.monotonic() > deadline:
-            return
-
-
-def _extremes(case: Case) -> Iterator[Action]:
-    """The lowest and the highest corner of a bounded array of numbers."""
-
-    def corner(part: schema.Schema, bound: str) -> Any:
-        if part.get("type") != "array":
-            return part[bound]
-        return [corner(each, bound) for each in part.get("prefixItems") or [part["items"]] * part["minItems"]]
-
-    (tool,) = case.description.tools
-    for bound in ("maximum", "minimum") if list(tool.parameters) == ["action"] else ():
-        try:
-            yield Action.call(tool.name, {"action": corner(tool.parameters["action"], bound)})
-        except KeyError:
             return
 
 
@@ -122,17 +101,21 @@ def _probed(case: Case, longest: Recording) -> Iterator[Claim]:
     if "neighbour" not in case.description.abilities:  # Then it does not run in the worker.
         return
 
-    def probe(name: str, run: Recording) -> list[Breach]:
+    def probe(name: str, run: Recording) -> Any:
         start = {"scenario": case.scenario, "seed": case.seed, "actions": [each.to_json() for each in run.actions]}
         with case.runner.episodes(case.scenario, case.seed) as (episode,):
-            return list(map(Breach.from_json, episode.driver.probe(name, start)))
+            return episode.driver.probe(name, start)
 
     def shows(name: str, rule: str, run: Recording) -> bool:
-        return any(each.rule == rule for each in probe(name, run))
+        return any(each["rule"] == rule for each in probe(name, run)["breaches"])
 
     for name, run in (("seeds", longest), ("framework", case.idle)):
-        for breach in probe(name, run):
-            yield _claim(case, breach, run, partial(shows, name, breach.rule))
+        found = probe(name, run)
+        played = [case.play(list(map(Action.from_json, actions))) for actions in found["episodes"]]
+        for breach in map(Breach.from_json, found["breaches"]):
+            # Where a session shows it, the runner has reported that already.
+            if not any(_has_breach(breach.rule, each) for each in played):
+                yield _claim(case, breach, run, partial(shows, name, breach.rule))
     yield from _after_reset(case, longest)
 
 
@@ -244,8 +227,8 @@ def _offered_like_forbidden(context: CheckContext, runs: list[Recording]) -> Ite
                 suspects.setdefault(dumps([move, step.reward]), (run, step, other))
     for run, step, other in itertools.islice(suspects.values(), _MOST_COMPARED):
         assert step.action is not None
-        (call,), before = step.action.calls, run.actions[: step.index - 1]
-        forbidden = case.play([*before, Action.call(call.tool, dict.fromkeys(call.args, other))], run)
+        (call,), earlier = step.action.calls, run.actions[: step.index - 1]
+        forbidden = case.play([*earlier, Action.call(call.tool, dict.fromkeys(call.args, other))], run)
 
         def ends_alike(played: Recording, step: Step = step) -> bool:
             return len(played.steps) > step.index and outcome(played.steps[step.index]) == outcome(step)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib
 import importlib.metadata
 import importlib.util
@@ -157,7 +156,7 @@ class GymHost(Host):
         if not space.contains(value):
             print(f"The action is outside {space}. It was sent as it is, as a policy's would be.", file=sys.stderr)
         sent = contents_of(value)
-        with inner_rewards(self.subject) if self._may_change_reward else contextlib.nullcontext([]) as paid:
+        with inner_rewards(self.subject, self._may_change_reward) as paid:
             result = self._env.step(value)
         check_result(self.contract, self._env.observation_space, result, is_reset=False)
         if contents_of(value) != sent:
@@ -183,15 +182,18 @@ class GymHost(Host):
         error = StepError("grader", message, source=self._source)
         return Term("reward", None, status="error", reason=message, source=self._source, error=error)
 
-    def check_contract(self, seed: int) -> None:
+    def check_contract(self, seed: int) -> list[list[Action]]:
         from workbench.frameworks.gymnasium.probing import Prober
+        from workbench.frameworks.gymnasium.walking import walk
 
         def make(**more: Any) -> Any:
             if isinstance(self._candidate, gymnasium.Env):
                 raise InputError("A ready-made environment cannot be made again.")
             return _construct(self._candidate, self._arguments | more)
 
+        walks = list(walk(self.contract, self._env, seed))
         Prober(self.contract, self._env, make, seed).run()
+        return [[Action.call("step", {"action": plain(move)}) for move in moves] for moves in walks]
 
     def with_rendering(self, step: Step) -> Step:
         drawing, picture = self._painter.paint()

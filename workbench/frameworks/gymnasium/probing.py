@@ -7,20 +7,19 @@ import copy
 import inspect
 import re
 import time
+import traceback
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import numpy
 from gymnasium.utils import env_checker, passive_env_checker
 
-from workbench.frameworks.shared.returned import check_reset_takes, check_result, numbers_of
+from workbench.frameworks.shared.returned import check_reset_takes, check_result
 from workbench.worker.contract import Contract, contents_of
 
 _SEEDS = 200
 _UNSEEDED = 24
-_MASKED_STEPS = 300
-_SECONDS = 0.5
+_SECONDS = 0.25
 _COLOURS = re.compile(r"\x1b\[\d*m|WARN: ")
 
 
@@ -32,8 +31,8 @@ class Prober:
         self._may_vary = env.spec is not None and env.spec.nondeterministic
 
     def run(self) -> None:
-        probes = (self._spaces, self._signature, self._resets, self._first_step, self._sharing, self._mask_method)
-        for probe in (*probes, self._rendering, self._closing):
+        probes = (self._spaces, self._signature, self._resets, self._first_step, self._sharing, self._rendering)
+        for probe in (*probes, self._closing):
             with contextlib.suppress(Exception):  # A crash on valid use is for play to report, with its session.
                 probe()
 
@@ -45,12 +44,14 @@ class Prober:
             try:
                 yield
             except AssertionError as error:
-                *_, last = inspect.getinnerframes(error.__traceback__, 0) if error.__traceback__ else ()
-                if last.filename in (env_checker.__file__, passive_env_checker.__file__):
+                if traceback.extract_tb(error.__traceback__)[-1].filename in (
+                    env_checker.__file__,
+                    passive_env_checker.__file__,
+                ):
                     self._contract.report(rule, f"Gymnasium's checker says: {error}", certain)
         for text in (_COLOURS.sub("", str(each.message)) for each in warned):
             if re.search(heeded, text):
-                self._contract.report(rule, f"Gymnasium's checker warns: {text}", certain=False)
+                self._contract.report(rule, f"Gymnasium's checker warns: {text.rstrip('.')}.", certain=False)
 
     def _spaces(self) -> None:
         with self._by_gymnasium("space"):
@@ -140,26 +141,6 @@ class Prober:
         with self._by_gymnasium("observation_aliased", certain=False):
             # Gymnasium has this check from 1.4 on.
             getattr(env_checker, "check_returned_data_not_reused", lambda env: None)(self._env)
-
-    def _mask_method(self) -> None:
-        """`action_masks()` is how MaskablePPO asks for the legal moves."""
-        masks, numbers = self._env.get_wrapper_attr("action_masks"), numbers_of(self._env.action_space)
-        rng, moves, deadline = numpy.random.default_rng(self._seed), [], time.process_time() + _SECONDS
-        self._env.reset(seed=self._seed)
-        for _ in range(_MASKED_STEPS if numbers else 0):
-            legal = [number for number, allowed in zip(numbers or (), masks(), strict=True) if allowed]
-            moves.append(int(rng.choice(legal)))
-            try:
-                _, _, terminated, truncated, _ = self._env.step(moves[-1])
-            except Exception as error:
-                message = f"action_masks() offered the last of the moves {moves}, but it fails: {error!r:.200}."
-                self._contract.report("illegal_move_offered", message)
-                return
-            if time.process_time() > deadline:
-                return
-            if terminated or truncated:
-                moves.clear()
-                self._env.reset(seed=self._seed)
 
     def _rendering(self) -> None:
         for mode in self._env.metadata.get("render_modes") or ():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import sys
 from dataclasses import dataclass, field
@@ -127,8 +126,7 @@ class InParallel:
         self.pending[agent] = action
         if waiting := [view for view in self._views if view.agent not in self.pending]:
             return Turn(waiting[0])
-        is_wrapped = self._env is not self._subject
-        with inner_rewards(self._subject) if is_wrapped else contextlib.nullcontext([]) as paid:
+        with inner_rewards(self._subject, self._env is not self._subject) as paid:
             result = self._env.step(dict(self.pending))
         observations, rewards, terminations, truncations, infos = result
         for name, part in zip(("observations", "rewards", "terminations", "truncations"), result, strict=False):

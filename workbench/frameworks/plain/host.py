@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from workbench.frameworks.plain import declared, generators, grading
-from workbench.frameworks.plain.actions import Actions
+from workbench.frameworks.plain.actions import ACTION, Actions
 from workbench.frameworks.plain.making import Maker
 from workbench.frameworks.plain.opening import is_environment, start_of
 from workbench.frameworks.plain.project import Project
@@ -31,6 +31,9 @@ from workbench.model.step import Step, StepError
 from workbench.model.text import clip
 from workbench.model.values import untag
 from workbench.worker.host import FIRST_PAGE, Context, Host
+
+if TYPE_CHECKING:
+    from workbench.frameworks.plain.space_actions import SpaceActions
 
 _SETTINGS = {"returns": list, "reward": str, "task": str}
 
@@ -55,7 +58,7 @@ class PlainHost(Host):
             self._maker = Maker(self._factory, type(self.subject), context, project, task)
         kind, method = type(self.subject), self.subject.step
         self._start = start_of(kind) or ""
-        self._actions = Actions(method, kind, project)
+        self._actions = _actions_of(self.subject, project)
         in_use = functools.cache(project.reward_fields)
         returns, reward = tuple(self._settings.get("returns", ())), self._settings.get("reward", "")
         self._reader = Reader(returns, reward, source_of(method), in_use)
@@ -207,6 +210,17 @@ class PlainHost(Host):
     def close(self) -> None:
         if callable(close := getattr(self.subject, "close", None)):
             self._call(close)
+
+
+def _actions_of(subject: Any, project: Project) -> Actions | SpaceActions:
+    actions, space = Actions(subject.step, type(subject), project), getattr(subject, "action_space", None)
+    if type(space).__module__.startswith("gymnasium.") and not actions.takes_text:
+        from workbench.frameworks.plain.space_actions import NUMERIC, SpaceActions
+
+        parts = actions.tool().parameters
+        if isinstance(space, NUMERIC) and list(parts) == [ACTION] and parts[ACTION].get("type") != "object":
+            return SpaceActions(space)
+    return actions
 
 
 def _file_of(member: Any) -> str:

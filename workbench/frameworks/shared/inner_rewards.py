@@ -19,8 +19,11 @@ def number_in(reward: Any) -> float | None:
 
 
 @contextlib.contextmanager
-def inner_rewards(subject: Any) -> Iterator[list[Any]]:
+def inner_rewards(subject: Any, is_wrapped: bool) -> Iterator[list[Any]]:
     """Changes the class and not the object, whose attributes are the state and may be copied by a wrapper."""
+    if not is_wrapped:
+        yield []
+        return
     kind, paid, depth = type(subject), [], 0
     own, method = vars(kind).get("step"), kind.step
 
