@@ -135,3 +135,15 @@ def test_a_node_refuses_a_write_outside_and_the_question_comes_back(desk, on_ray
     edit(desk / "environment.py", "self.paid += amount", writing)
     assert str(file) in on_ray("audit", "desk")["error"]
     assert file.read_text() == "kept"
+
+
+def test_a_generator_and_its_imports_are_sent_to_the_nodes(desk, write, on_ray):
+    write("mine/words.py", "LAST = 'finish'")
+    write(
+        "mine/policy.py",
+        "from words import LAST\n\ndef solve(_, row):\n    assert row['id'] != 'lamp'\n    yield LAST\n",
+    )
+    report = on_ray("run", "desk", "--policy", "mine/policy.py:solve", "--scenario", "*", "--jobs", "2")
+    ends = {each["scenario"]: (each["outcome"], each["agent"]["error"]) for each in report["sessions"]}
+    failure = "The policy failed at mine/policy.py:4: AssertionError"
+    assert ends == {"kettle": ("graded", None), "lamp": ("interrupted", failure)}

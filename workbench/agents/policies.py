@@ -68,7 +68,7 @@ class PolicyPlan:
 
     @property
     def label(self) -> str:
-        return self.name or (f"{self.generator[0].name}:{self.generator[1]}" if self.generator else self.policy)
+        return self.name or self.policy
 
     def turn_limit(self, recording: Recording) -> int:
         knows_when_to_end = self.generator or self.policy == "reference"
