@@ -107,6 +107,10 @@ class Host(ABC):
     @abstractmethod
     def close(self) -> None: ...
 
+    def prepare(self) -> None:
+        """In a template: build what each of its forks would build on first use. It must leave the instance pristine."""
+        self.describe()
+
     def scenarios(self, query: str, offset: int, limit: int) -> list[Scenario]:
         return []
 

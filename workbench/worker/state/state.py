@@ -27,10 +27,21 @@ class StateReader:
         self._last: Json = None
         self._constant: tuple[list[ModuleType], Constants, dict[str, Json]] | None = None
         """Modules that hold constants alone, as most do, and their sections of the state."""
-        # The process-wide generators count as state only once the environment has seeded or drawn from them.
+        self.note_generators()
+
+    def note_generators(self) -> None:
+        """The process-wide generators count as state only once the environment has seeded or drawn from them."""
         self._untouched_generators = {
             module: _generator_state(module) for module in ("random", "numpy.random") if module in sys.modules
         }
+
+    def before_reset(self) -> Json:
+        """What loading made, as far as a host can show it before a reset. The first `whole` need only compare it."""
+        host, encoder = self._host, self._encoder
+        encoder.begin()
+        encoder.alias(host.subject, "")
+        attributes = host.attributes() if type(host).attributes is Host.attributes else {}
+        return [encoder.mapping(attributes.items(), ""), self._module_sections()]
 
     def scopes(self) -> Scopes:
         return self._scopes(self._module_list(), self._used_generators())
@@ -95,6 +106,11 @@ class StateReader:
         if constants and not is_cut(sections):
             self._constant = modules, constants, sections
         return sections
+
+
+def state_of_modules(modules: list[ModuleType]) -> Json:
+    """For when there is no host yet."""
+    return Encoder(as_state=True).encode(ModuleState(frozenset()).read(modules))
 
 
 def _scope(values: dict[str, Any]) -> Json:
