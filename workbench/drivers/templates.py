@@ -30,10 +30,13 @@ class Templates:
 
     process: WorkerProcess
     kind: tuple[object, ...]
-    fork_point: ForkPoint = "opened"
+    digests: set[str]
+    """Of the states that loading has given, in any kind of instance."""
+    fork_point: ForkPoint | None = None
     _free: list[Template] = field(default_factory=list)
     _loads: int = 0
     """Since a template last saved one."""
+    _new_states: int = 0
     _is_dropped: bool = False
     _lock: threading.Lock = field(default_factory=threading.Lock)
 
@@ -42,12 +45,28 @@ class Templates:
             return self._free.pop() if self._free else None
 
     def note_use(self) -> None:
-        self._loads = 0
+        self._loads = self._new_states = 0
 
     def next_fork_point(self) -> ForkPoint | None:
         """For an instance that has to load. Watching a load takes time, so it is done less often while in vain."""
         self._loads += 1
         return self.fork_point if self._loads.bit_count() == 1 else None
+
+    def has_seen(self, digest: str) -> bool:
+        """Whether another load gave the same state. Native code can read a clock without the worker seeing it."""
+        if digest in self.digests:
+            return True
+        self.digests.add(digest)
+        self._new_states += 1
+        if self._new_states == 1:  # The code or the data may be new, so the next load is compared with this one.
+            self._loads = 0
+        else:
+            self.fork_earlier()
+        return False
+
+    def fork_earlier(self) -> None:
+        if self.fork_point == "opened":
+            self.fork_point, self._loads, self._new_states = "imported", 0, 0
 
     def give_back(self, template: Template) -> None:
         with self._lock:
@@ -65,12 +84,16 @@ class Templates:
 class RecentTemplates:
     def __init__(self) -> None:
         self._kinds: list[Templates] = []
+        self._digests: set[str] = set()
         self._lock = threading.Lock()
 
     def fitting(self, process: WorkerProcess, setup: InstanceSetup) -> Templates:
+        if not setup.may_fork:
+            return Templates(process, (), self._digests)
         kind = (process, setup.sources, setup.model_calls, setup.confinement)
         with self._lock:
-            found = next((each for each in self._kinds if each.kind == kind), None) or Templates(process, kind)
+            found = next((each for each in self._kinds if each.kind == kind), None)
+            found = found or Templates(process, kind, self._digests, "opened")
             self._keep([found, *(each for each in self._kinds if each is not found and each.process is process)])
         return found
 

@@ -91,14 +91,11 @@ class Spawner:
             if not self._process.alive:
                 self._process = self._start()
             process = self._process
-        templates = None
         if not setup.sources:
-            self._templates.drop()
             process.refresh_files()
             self._secrets.read_files(filter(None, (self._launch.root, self._launch.workspace)))
-        elif not setup.traced_file and not self._launch.servers:
-            templates = self._templates.fitting(process, setup)
-        while templates and (template := templates.take()):
+        templates = self._templates.fitting(process, setup)
+        while template := templates.take():
             line, redactor = (template.number, template.inbox), template.redactor.copy()
             driver = Driver(process, line, self._launch, self._timeout, redactor, templates)
             if driver.load_from(template, setup):
@@ -108,6 +105,10 @@ class Spawner:
         driver = Driver(process, process.spawn(), self._launch, self._timeout, redactor, templates)
         driver.load(setup)
         return driver
+
+    def drop_templates(self) -> None:
+        """Have the instances that follow load for themselves again."""
+        self._templates.drop()
 
     def close(self) -> None:
         """End every instance."""
@@ -140,7 +141,7 @@ class Driver:
         launch: Launch,
         timeout: float,
         redactor: Redactor,
-        templates: Templates | None,
+        templates: Templates,
     ) -> None:
         self._process, self._launch, self._timeout = process, launch, timeout
         self.redactor = redactor
@@ -168,7 +169,7 @@ class Driver:
     def load(self, setup: InstanceSetup) -> None:
         with self._loading(setup):
             self._await(_WARM_SECONDS, interruptible=False)
-            launch, fork_point = self._launch.to_json(), self._templates and self._templates.next_fork_point()
+            launch, fork_point = self._launch.to_json(), self._templates.next_fork_point()
             self._request("load", self._load_timeout, launch=launch, setup=setup.to_json(), fork_point=fork_point)
 
     def load_from(self, template: Template, setup: InstanceSetup) -> bool:
@@ -199,6 +200,7 @@ class Driver:
 
     def describe(self) -> LoadedCode:
         reply = self._request("describe", self._load_timeout)
+        self._templates.digests.add(reply["digest"])
         description = Description.from_json(reply["description"])
         return LoadedCode(description, reply["sources"], tuple(reply["data"]), tuple(reply["names"]))
 
@@ -332,7 +334,7 @@ class Driver:
 
     def _await_exit(self) -> None:
         frame = self._process.frames.take(self._inbox, _CLOSE_SECONDS)
-        if self._templates and self._template and "closed" in frame.get("message", ()):
+        if self._template and "closed" in frame.get("message", ()):
             self._alive = False
             self._templates.give_back(self._template)
             return
@@ -469,11 +471,12 @@ class Driver:
         if question == "may_go_unconfined":
             permissions.require_unconfined(self._launch)
             return {"ok": True}
-        if question == "template":
-            self._template = Template(self._number, self._inbox, self.redactor.copy(), self._log)
-            return {"ok": True}
-        if question == "fork_earlier" and self._templates:
-            self._templates.fork_point = "imported"
+        if question == "may_be_template":
+            if self._templates.has_seen(details["digest"]):
+                self._template = Template(self._number, self._inbox, self.redactor.copy(), self._log)
+            return {"ok": self._template is not None}
+        if question == "fork_earlier":
+            self._templates.fork_earlier()
             return {"ok": True}
         if question == "can_debug":
             return {"ok": self.terminal is not None}

@@ -116,3 +116,5 @@ class InstanceSetup(Record):
     model_calls: Permission = "none"
     """While it loads."""
     confinement: Confinement | None = field(default_factory=Confinement)
+    may_fork: bool = False
+    """Whether it may be a fork of a process that has already loaded the environment."""

@@ -257,6 +257,7 @@ class OpenTarget(contextlib.AbstractContextManager["OpenTarget"]):
     ) -> LoadedCode:
         model_calls = model_calls or permission_for(self.live)
         confinement = self.confinement(by_hand or self.loads_by_hand)
+        spawner.drop_templates()
         driver = spawner.spawn(InstanceSetup(render=render, model_calls=model_calls, confinement=confinement))
         try:
             self.loaded = driver.describe()
@@ -303,7 +304,8 @@ class OpenTarget(contextlib.AbstractContextManager["OpenTarget"]):
                     return driver, loaded_code.description
                 driver.close()
             spawner = self._spawner(hash_seed)
-        setup = InstanceSetup(loaded_code.sources, render, capture, traced_file, model_calls, confinement)
+        may_fork = not traced_file and not self.resolved.launch.servers
+        setup = InstanceSetup(loaded_code.sources, render, capture, traced_file, model_calls, confinement, may_fork)
         return spawner.spawn(setup), loaded_code.description
 
     def begin(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import random
 import shutil
@@ -21,7 +22,7 @@ from workbench.sdk.environment import Environment, EpisodeLog, Refusal, ToolCall
 from workbench.sdk.judge import AskModel, judge_for
 from workbench.sdk.rows import YamlParser
 from workbench.sdk.rules import Rulebook
-from workbench.sdk.scenarios import field_of, folder_of, load_scenarios, typed_copy
+from workbench.sdk.scenarios import field_of, folder_of, load_scenarios, scenario_type, typed_copy
 from workbench.sdk.scoring import MethodCheck, gate_failed, settle
 from workbench.sdk.tools import InvalidCall, MethodTool
 
@@ -55,6 +56,7 @@ class Runtime:
         self.artifacts: dict[str | None, Artifact]
         self.artifacts = {None: artifact} if artifact else _own_artifacts(environment, self.scenarios, parse_yaml)
         """By the name that scenarios give. None is for all other scenarios."""
+        self._takes_scenario = bool(inspect.signature(environment.reset).parameters)
         self._workdir = workdir
         self._episode = EpisodeLog()
         self._paid = 0.0
@@ -62,6 +64,11 @@ class Runtime:
         """What the agent has done and seen, for judges."""
         self._judges = {check: judge_for(check.spec.name, ask_model, self._turns) for check in self.checks}
         self._loop: asyncio.AbstractEventLoop | None = None
+
+    @functools.cached_property
+    def scenario_type(self) -> type | None:
+        """Not found while loading: a hint that cannot be resolved is a crash of the reset."""
+        return scenario_type(self.environment)
 
     def reset(self, scenario: str | None, seed: int, snapshot: Callable[[Any], Any] = lambda value: value) -> Step:
         """`snapshot` fixes the first observation, as in `step`."""
@@ -75,7 +82,7 @@ class Runtime:
             raise InputError(f"There is no scenario '{scenario}'.", suggest(scenario, self.scenarios))
         row = {} if scenario is None else self.scenarios[scenario]
         environment = self.environment
-        environment.scenario = typed_copy(environment, scenario, row)
+        environment.scenario = typed_copy(self.scenario_type, scenario, row)
         self._prepare(row)
         environment.seed, environment.rng, environment.workdir = seed, random.Random(seed), self._workdir
         environment.episode = self._episode = EpisodeLog()
@@ -83,8 +90,7 @@ class Runtime:
         if artifact := self.artifacts.get(_artifact_name(row)) or self.artifacts.get(None):
             self._episode.artifact = artifact.for_episode(self._workdir)
         self.rules.before_reset()
-        takes_scenario = bool(inspect.signature(environment.reset).parameters)
-        first = self._call(environment.reset, *([environment.scenario] if takes_scenario else []))
+        first = self._call(environment.reset, *([environment.scenario] if self._takes_scenario else []))
         self.rules.after_reset()
         return Step(observation=field_of(row, "prompt") if first is None else first)
 

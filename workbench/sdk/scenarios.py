@@ -71,14 +71,13 @@ def field_of(row: Any, name: str) -> Any:
     return row.get(name) if isinstance(row, Mapping) else getattr(row, name, None)
 
 
-def typed_copy(environment: Environment, name: str | None, row: Any) -> Any:
+def typed_copy(wanted: type | None, name: str | None, row: Any) -> Any:
     """A copy of the row that the episode may change, as the type that `reset` asks for."""
     row = copy.deepcopy(row)
-    wanted = _scenario_type(environment)
     return row if wanted is None or not isinstance(row, Mapping) else typed_row(row, wanted, f"Scenario '{name}'")
 
 
-def _scenario_type(environment: Environment) -> type | None:
+def scenario_type(environment: Environment) -> type | None:
     parameter = next(iter(inspect.signature(environment.reset).parameters), None)
     hint = typing.get_type_hints(environment.reset).get(parameter or "")
     if not isinstance(hint, type) or typing.get_origin(hint) is not None:

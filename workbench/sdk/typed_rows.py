@@ -12,6 +12,7 @@ from typing import Any
 import pydantic
 
 from workbench.model.errors import InputError
+from workbench.model.per_type import per_type
 
 _OUR_KEYS = ("id", "prompt", "artifact")
 _DECIMAL_COMMA = re.compile(r"\s*[-+]?(0,\d+|\d+,(\d{1,2}|\d{4,}))\s*")
@@ -19,11 +20,16 @@ _GROUPED = re.compile(r"\s*[-+]?[1-9]\d{0,2}([.,]\d{3})+([.,]\d+)?\s*")
 _UNGROUP = "Write it with no thousands separator, and with a point for decimals."
 
 
+@per_type
+def adapter_of(wanted: type) -> pydantic.TypeAdapter[Any]:
+    return pydantic.TypeAdapter(wanted)
+
+
 def typed_row(row: Mapping[str, Any], wanted: type, place: str) -> Any:
     """Changes the row's containers, so give it a copy. `place` starts each error."""
     defaulted = _fields(wanted)
     row = _under_field_names(row, defaulted, wanted, place)
-    adapter: pydantic.TypeAdapter[Any] = pydantic.TypeAdapter(wanted)
+    adapter = adapter_of(wanted)
     while True:
         try:
             typed = adapter.validate_python(row)

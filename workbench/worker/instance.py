@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import faulthandler
 import gc
+import hashlib
 import json
 import os
 import resource
@@ -41,7 +43,7 @@ from workbench.worker.neighbour import OPERATION as NEIGHBOUR
 from workbench.worker.neighbour import Neighbour
 from workbench.worker.rescoring import Rescorer
 from workbench.worker.reward_calls import RewardCalls
-from workbench.worker.state.state import StateReader
+from workbench.worker.state.state import StateReader, state_of_modules
 from workbench.worker.state_reads import StateReads
 from workbench.worker.template import Template
 from workbench.worker.tracer import Tracer, relocated
@@ -97,43 +99,44 @@ class Instance:
         self._loader.install(self._launch)
         self._channel.questions.clear()
         watch = LoadWatch(self._workdir) if fork_point and sys.platform == "linux" and processes.may_fork() else None
-        with self._in_environment:
+        with self._in_environment, watch or contextlib.nullcontext():
             host, candidate = finding.find_environment(self._launch, self._workdir)
             self._names = finding.names_of(candidate, self._launch)
         if watch and not self._can_fork(watch, candidate):
-            watch.stop()
             watch = None
         elif watch and fork_point == "imported":
-            self._become_template(watch)
+            self._become_template(watch, lambda: state_of_modules(self._loader.modules()))
             watch = None
         context = Context(self._launch, arguments, self._workdir.work, self._channel.ask)
-        with self._in_environment:
+        with self._in_environment, watch or contextlib.nullcontext():
             self._host = host.open(candidate, context)
-        if watch and self._can_fork(watch, candidate, type(self._host.subject)):
-            self._become_template(watch)
-        elif watch:
-            watch.stop()
-            self._channel.ask("fork_earlier")
+            if watch:
+                with contextlib.suppress(Exception):  # The episode that needs that part meets the same failure.
+                    self._host.prepare()
         if self._setup.traced_file:
             instrument({os.path.join(self._launch.root, self._setup.traced_file), *self._loader.sources})
         self._neighbour = Neighbour(self._host, host, candidate, context)
         self._read_while_loading = self._workdir.read - self._workdir.written
         self._state = StateReader(self._host, self._loader, self._workdir)
+        if watch and self._can_fork(watch, candidate, type(self._host.subject)):
+            self._become_template(watch, self._state.before_reset)
+            self._state.note_generators()
+        elif watch:
+            self._channel.ask("fork_earlier")
 
     def _can_fork(self, watch: LoadWatch, *parts: object) -> bool:
         modules = (each.__module__ for each in parts if isinstance(each, (type, FunctionType)))
         return self._channel.questions <= {"yaml"} and watch.can_fork((self._launch.location, *modules))
 
-    def _become_template(self, watch: LoadWatch) -> None:
-        """Returns in each fork, once the app wants it. Returns in this process if a file is still changing."""
-        watch.stop()
+    def _become_template(self, watch: LoadWatch, state: Callable[[], Json]) -> None:
+        """Returns in each fork, once the app wants it, or in this process if it cannot be one after all."""
         with self._workdir.unwatched():
+            digest = self._digest(state())
             sources, data = find_parts(self._launch, self._loader.sources, ())
             named = absolute_paths_in(sources.values(), self._launch)
             stamps = watch.stamps([*data, *named, os.path.join(self._launch.root, "")])
-        if stamps is None:
+        if stamps is None or not self._channel.ask("may_be_template", digest=digest):
             return
-        self._channel.ask("template")
         self._template = Template(self._workdir)
         is_first = self._template.fork()
         self._channel.send_pid()
@@ -143,6 +146,10 @@ class Instance:
             self._setup = replace(self._setup, **self._channel.receive())
             if not are_current(stamps):
                 os._exit(0)
+
+    def _digest(self, state: Json) -> str:
+        text = dumps(state).replace(self._workdir.folder, "").replace(self._workdir.short_folder, "")
+        return hashlib.sha256(text.encode()).hexdigest()[:16]
 
     def _confine(self) -> None:
         with self._parent as parent:
@@ -168,8 +175,9 @@ class Instance:
             notes=(*filter(None, [self._launch.chosen]), *described.notes),
             fingerprint=fingerprint(self._launch.root, sources, data, framework),
         )
+        digest = self._digest(self._state.before_reset()) if "state" in self._host.abilities else ""
         self._workdir.tracking = True
-        return {"description": described, "sources": sources, "data": data, "names": self._names}
+        return {"description": described, "sources": sources, "data": data, "names": self._names, "digest": digest}
 
     def do_scenarios(self, query: str, offset: int, limit: int) -> Json:
         with self._in_environment:

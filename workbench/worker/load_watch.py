@@ -19,7 +19,7 @@ from os import stat as status_of  # The plain one, from before it is wrapped.
 from types import FrameType, ModuleType
 from typing import Any
 
-from workbench.model.failure import is_user_code
+from workbench.model.failure import is_user_code, is_workbench_code
 from workbench.worker import generators, os_wrappers, processes
 from workbench.worker.import_hooks import after_import
 from workbench.worker.path_watch import database_file
@@ -51,10 +51,11 @@ _TICK_NS, _SECOND_NS = 20_000_000, 1_000_000_000
 
 
 class LoadWatch:
+    """Watches the blocks that it is entered for."""
+
     def __init__(self, workdir: Workdir) -> None:
-        """Watches until `stop`."""
         self._workdir, self._began = workdir, time.time_ns()
-        self._watching = self._repeats = True
+        self._watching, self._repeats = False, True
         self._paths: dict[str, bool] = {}
         self._timed_imports: set[str] = set()
         """The installed packages that read a clock as they were imported. Many libraries do, to no effect."""
@@ -74,29 +75,27 @@ class LoadWatch:
 
         self._profile = profile
         sys.addaudithook(hook)
-        sys.setprofile(profile)
 
-    def stop(self) -> None:
-        self._watching = False
+    def __enter__(self) -> None:
+        self._watching = True
+        sys.setprofile(self._profile)
+
+    def __exit__(self, *failure: object) -> None:
         if sys.getprofile() is self._profile:
             sys.setprofile(None)
+        else:  # Something has taken its place, so calls were missed.
+            self._repeats = False
+        self._watching = False
 
     def can_fork(self, packages: Iterable[str]) -> bool:
         """For all that has run so far. The packages are those of the environment itself."""
         self._repeats &= (
-            sys.getprofile() is self._profile
-            and len(self._paths) < _MOST_PATHS
+            len(self._paths) < _MOST_PATHS
             and self._timed_imports.isdisjoint(name.partition(".")[0] for name in packages)
             and all(generators.state_of(name) == state for name, state in self._generators.items())
         )
-        if not self._repeats:
-            return False
-        self.stop()
         with self._workdir.watch.paused():
-            is_alone = _held() == self._held and not processes.has_children() and _is_one_thread()
-        self._watching = True
-        sys.setprofile(self._profile)
-        return is_alone
+            return self._repeats and _held() == self._held and not processes.has_children() and _is_one_thread()
 
     def stamps(self, named: Iterable[str]) -> Stamps | None:
         """Of all that loading looked at, and of those files, which native code may have read unseen.
@@ -116,11 +115,12 @@ class LoadWatch:
         return stamps if is_settled else None
 
     def _note_generator(self, module: ModuleType) -> None:
-        if self._watching:
-            self._generators[module.__name__] = generators.state_of(module.__name__)
+        self._generators.setdefault(module.__name__, generators.state_of(module.__name__))
 
     def _called(self, function: Any, frame: FrameType) -> None:
         name = function.__name__
+        if name == "register_at_fork" and is_workbench_code(frame.f_code.co_filename):
+            return
         if name == "seed" and frame.f_locals.get("a") is not None:  # As `random.Random.seed` names it.
             return
         if (name == "strftime" and function is not time.strftime) or frame.f_globals.get("__name__") == "logging":

@@ -38,7 +38,8 @@ class Guard:
 
     def watch_forks(self) -> None:
         """A grader may call from a pool of forked processes, which then leave the host in memory that they share."""
-        self._process, self._from_forks = os.getpid(), mmap.mmap(-1, _LONGEST_HOST)
+        self._process, self._from_forks = os.getpid(), self._from_forks or mmap.mmap(-1, _LONGEST_HOST)
+        self._from_forks[0] = 0
 
     @property
     def refused(self) -> list[str]:

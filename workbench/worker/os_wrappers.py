@@ -8,6 +8,8 @@ import pathlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from workbench.worker.state.objects import FRAMEWORK_MACHINERY
+
 
 def install(need: Callable[[Any, int | None], None], uncopied: Callable[[Any], dict[str, str]]) -> None:
     """`need` is told each path in use and its `dir_fd`. `uncopied` gives what a folder lacks, with each source."""
@@ -56,6 +58,9 @@ class _Wrapped:
 
     def __reduce__(self) -> str:
         return self.__name__
+
+
+FRAMEWORK_MACHINERY.append(_Wrapped)  # A module that imports one by name does not hold state.
 
 
 class _Listing(Iterator[Any]):

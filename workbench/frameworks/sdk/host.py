@@ -27,6 +27,7 @@ from workbench.sdk import Environment, check, tool
 from workbench.sdk.artifacts import Artifact
 from workbench.sdk.runtime import Runtime
 from workbench.sdk.scenarios import field_of, folder_of
+from workbench.sdk.typed_rows import adapter_of
 from workbench.worker.host import FIRST_PAGE, Context, Host, observed
 from workbench.worker.loader import Loader
 from workbench.worker.state.state import StateReader
@@ -91,6 +92,11 @@ class SdkHost(Host):
         self._runtime = Runtime(self.subject, Path(context.folder), context.parse_yaml, artifact, ask_model)
         self._runtime.rules.check_declarations(self._runtime.tools)
         self.operations = self._runtime.rules.operations
+
+    def prepare(self) -> None:
+        super().prepare()
+        if wanted := self._runtime.scenario_type:
+            adapter_of(wanted)
 
     def describe(self) -> Description:
         environment, runtime = self.subject, self._runtime

@@ -1,0 +1,246 @@
+"""An instance that is forked from a template gives what one that loads for itself gives."""
+
+import os
+import sys
+import time
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.leaky import SCENARIOS, leaks, write_leaky
+from tests.properties import seeded
+from tests.waiting import is_running, until
+from workbench.drivers.templates import Templates
+from workbench.model.action import FINISH, Action
+from workbench.model.errors import NeedsPermission
+from workbench.model.record import replace
+
+pytestmark = [pytest.mark.skipif(sys.platform != "linux", reason="Templates need /proc."), pytest.mark.slow]
+
+SOURCE = """
+import datetime, os, random, subprocess, sys, tempfile, threading, time, uuid
+from pathlib import Path
+from workbench import Environment, tool
+
+HERE = Path(__file__).parent
+VALUE = None
+{imported}
+
+class Subject(Environment):
+    def __init__(self):
+        self.value = VALUE
+        {constructed}
+
+    def reset(self):
+        return repr({shown})
+
+    @tool
+    def run(self, code: str):
+        return eval(code)
+"""
+
+
+@pytest.fixture
+def subject(write, open_target):
+    """Opens an environment that runs that code as it loads. Its first instance, which is no fork, is used up."""
+
+    def subject(imported="", constructed="", shown="self.value", **options):
+        source = SOURCE.format(imported=imported, constructed=constructed, shown=shown)
+        opened = open_target(write("subject/environment.py", source), **options)
+        opened.begin().close()
+        let_files_settle()
+        return opened
+
+    return subject
+
+
+def let_files_settle():
+    time.sleep(0.03)
+
+
+def run(episode, code):
+    return episode.send(Action.call("run", {"code": code}))
+
+
+def firsts(opened, count=4):
+    """The first observations of that many episodes, and whether the last two were forks of one template."""
+    shown, folders = [], []
+    for _ in range(count):
+        with opened.begin() as episode:
+            shown.append(episode.recording.steps[0].observation)
+            folders.append(folder_of(episode))
+    return shown, folders[-1] == folders[-2]
+
+
+def folder_of(episode):
+    return episode.driver.evaluate("__import__('os').getcwd().split('/')").value
+
+
+def test_forks_give_the_same_results_as_plain_instances_however_earlier_episodes_leaked(write, open_target):
+    path = write_leaky(write)
+    fast, plain = open_target(path), open_target(path)
+    folders = {fast: [], plain: []}
+
+    def play(opened, scenario, seed, ways):
+        with opened.begin(scenario, seed) as episode:
+            folders[opened].append(folder_of(episode))
+            episode.play([*(Action.call("leak", {"way": way}) for way in ways), FINISH])
+        recording = episode.recording
+        return recording.state_at(0), [replace(step, duration=0) for step in recording.steps]
+
+    @seeded(25)
+    @given(st.lists(st.tuples(st.sampled_from(SCENARIOS), st.integers(0, 3), leaks), min_size=2, max_size=4))
+    def check(episodes):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(Templates, "next_fork_point", lambda self: None)
+            expected = [play(plain, *episode) for episode in episodes]
+        assert [play(fast, *episode) for episode in episodes] == expected
+        assert expected[0][1][0].log == "Loading.\nConstructing.\n"
+
+    check()
+    assert len(set(folders[plain])) == len(folders[plain])
+    assert len(set(folders[fast])) < len(folders[fast]) * 0.7
+
+
+UNREPEATABLE = [
+    "random.random()",
+    "random.Random().random()",
+    "uuid.uuid4()",
+    "time.time()",
+    "datetime.datetime.now()",
+    "os.getpid()",
+    "subprocess.check_output(['date', '+%N'])",
+    "open('/dev/urandom', 'rb').read(8)",
+    "__import__('numpy.random').random.rand()",
+    "__import__('numpy.random').random.default_rng().random()",
+    "[__import__('pydantic').create_model('M', at=(datetime.datetime, __import__('pydantic').Field("
+    "default_factory=datetime.datetime.now)))()]",
+]
+
+
+def test_what_differs_between_two_imports_still_differs(subject):
+    opened = subject()
+    ((path, source),) = opened.loaded.sources.items()
+    for value in UNREPEATABLE:
+        shown, _ = firsts(opened.with_sources({path: source.replace("VALUE = None", f"VALUE = {value}")}), 3)
+        assert len(set(shown)) == 3, value
+
+
+def test_a_constructor_that_does_not_repeat_runs_in_each_fork_after_one_import(subject):
+    opened = subject("print('Imported.')", "self.value = uuid.uuid4(); print('Constructed.')")
+    shown, forked = firsts(opened)
+    assert len(set(shown)) == 4
+    assert forked
+    with opened.begin() as episode:
+        assert episode.recording.steps[0].log == "Imported.\nConstructed.\n"
+
+
+def test_shared_generators_are_unseeded_in_each_fork_unless_loading_seeded_them(subject):
+    shown, forked = firsts(subject("import numpy.random", shown="(random.random(), numpy.random.rand())"))
+    assert forked
+    assert len({value for each in shown for value in eval(each)}) == 8
+    shown, _ = firsts(subject("random.seed(1)", shown="random.random()"))
+    assert set(shown) == {"0.13436424411240122"}
+
+
+def test_loading_that_leaves_something_for_forks_to_share_or_lose_is_done_each_time(subject):
+    opened = subject()
+    ((path, source),) = opened.loaded.sources.items()
+    for code in (
+        "held = open(__file__)",
+        "held = __import__('mmap').mmap(-1, 8)",
+        "held = __import__('socket').socket()",
+        "threading.Thread(target=threading.Event().wait, daemon=True).start()",
+        "held = subprocess.Popen(['sleep', '60'])",
+        "__import__('signal').alarm(600)",
+        "(HERE.parent / 'ledger.txt').write_text('')",
+        "(HERE.parent / 'gone.txt').unlink(missing_ok=True)",
+    ):
+        assert not firsts(opened.with_sources({path: source.replace("VALUE = None", f"VALUE = None; {code}")}), 2)[1], (
+            code
+        )
+    assert firsts(opened, 2)[1]
+
+
+def test_each_change_to_what_loading_looked_at_is_noticed(subject, write):
+    data, flag, parts = write("data/value.txt", "one"), write("flags/other", ""), write("parts/a", "").parent
+    opened = subject(
+        "TOP = HERE.parent; VALUE = [(TOP / ('da' + 'ta/value.txt')).read_text(), (TOP / ('fl' + 'ags/on')).exists()]",
+        "self.value = [*VALUE, len(os.listdir(TOP / ('pa' + 'rts')))]",
+    )
+
+    def save_with_the_same_size_and_time():
+        before = data.stat()
+        data.write_text("two")
+        os.utime(data, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+    for change, expected in (
+        (save_with_the_same_size_and_time, ["two", False, 1]),
+        (flag.with_name("on").touch, ["two", True, 1]),
+        ((parts / "b").touch, ["two", True, 2]),
+    ):
+        let_files_settle()
+        assert firsts(opened, 5)[1]
+        change()
+        assert firsts(opened, 2)[0] == [repr(expected)] * 2
+
+
+def test_a_copy_in_the_private_folder_follows_the_users_file_and_not_the_last_episode(write, open_target):
+    source = """
+        class Reading:
+            def reset(self):
+                return open("notes.txt").read()
+            def step(self, action: str):
+                open("notes.txt", "w").write(action)
+                return "", 0.0, False, {}
+    """
+    notes, opened = write("plain/notes.txt", "first"), open_target(write("plain/reading.py", source))
+    opened.load()
+    for text in ("first", "other"):
+        notes.write_text(text)
+        let_files_settle()
+        assert firsts(opened, 5) == ([text] * 5, True)
+        with opened.begin() as episode:
+            assert episode.send(Action(say="wrong")).error is None
+        assert firsts(opened, 2)[0] == [text] * 2
+
+
+def test_a_fork_is_stopped_crashes_and_is_cleared_up_after_as_any_instance(subject):
+    opened = subject(timeout=1)
+    for code, kind, message in (
+        ("time.sleep(60)", "timeout", "No reply within 1 s."),
+        ("os._exit(0)", "crash", "The environment's process exited with status 0."),
+        ("__import__('ctypes').string_at(0)", "crash", "The environment's process was killed by SIGSEGV."),
+    ):
+        assert firsts(opened, 3)[1]
+        with opened.begin() as episode:
+            error = run(episode, code).error
+        assert (error.kind, error.message) == (kind, message)
+        assert "_exit" in code or error.source.function == "run"
+    for code in (
+        "subprocess.Popen(['sleep', '60']).pid",
+        "int(subprocess.check_output('sleep 60 >/dev/null & echo $!', shell=True))",
+    ):
+        assert firsts(opened, 3)[1]
+        with opened.begin() as episode:
+            pid = run(episode, code).observation
+        until(lambda pid=pid: not is_running(pid), "the episode's process to end")
+
+
+def test_a_fork_may_not_write_outside_its_folder_nor_in_that_of_another(subject, workspace, monkeypatch):
+    monkeypatch.delenv("WORKBENCH_ALLOW_WRITES")
+    opened = subject()
+    with opened.begin() as other:
+        beside = "/".join(eval(folder_of(other)))
+        for folder in (str(workspace.root), beside):
+            assert firsts(opened, 4)[1]
+            with opened.begin() as episode, pytest.raises(NeedsPermission):
+                run(episode, f"Path({folder!r}, 'out.txt').write_text('')")
+            assert not os.path.exists(f"{folder}/out.txt")
+
+
+def test_a_secret_that_loading_made_is_redacted_in_each_fork(subject):
+    shown, forked = firsts(subject("VALUE = os.environ['SHOP_API_KEY'] = 'q8Zr' + 'w2LmX0pT7vBn4Kd'"))
+    assert forked
+    assert all("<redacted" in each and "q8Zr" not in each for each in shown)
