@@ -115,6 +115,16 @@ def test_objections(line: str, objection: str) -> None:
     assert objection in found if objection else not found
 
 
+@pytest.mark.parametrize(
+    ("kind", "fitting"),
+    [("string", ['"a"']), ("integer", ["1", "1.0"]), ("number", ["1", "1.0", "1.5"]), ("boolean", ["true"])],
+)
+def test_an_argument_that_has_only_a_type_is_held_to_it(kind: str, fitting: list[str]) -> None:
+    offer = Offer((tool("take", x={"type": kind}),))
+    lines = {x: f'{{"tool": "take", "args": {{"x": {x}}}}}' for x in ('"a"', "1", "1.0", "1.5", "true", "null", "[]")}
+    assert [x for x, line in lines.items() if not offer.objection(offer.parse(line))] == fitting
+
+
 def test_a_broken_schema_holds_nothing_back() -> None:
     offer = Offer((tool("odd", x={"$ref": "#/$defs/gone"}, y={"type": "strnig"}),))
     assert offer.objection(offer.parse("odd x=1 y=2")) == ""

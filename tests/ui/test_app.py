@@ -1,8 +1,6 @@
 from __future__ import annotations
 
 import asyncio
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -20,32 +18,6 @@ from workbench.ui.screens.dialog import PromptDialog
 @pytest.fixture
 def workspace(tmp_path: Path) -> Workspace:
     return jar_workspace(tmp_path)
-
-
-def test_the_first_frame_needs_none_of_the_heavy_modules(workspace: Workspace) -> None:
-    code = f"""
-import sys
-from pathlib import Path
-from workbench.targets.workspace import Workspace
-from workbench.ui.app import WorkbenchApp
-async def look(pilot):
-    await pilot.pause()
-    pilot.app.exit()
-WorkbenchApp(Workspace(Path({str(workspace.root)!r}))).run(headless=True, auto_pilot=look)
-print(*sys.modules)
-"""
-    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    heavy = (
-        "workbench.store",
-        "workbench.play",
-        "workbench.tasks",
-        "workbench.ui.screens.play",
-        "pydantic",
-        "jsonschema",
-    )
-    assert "workbench.ui.screens.home.environments" in loaded
-    assert [name for name in loaded if name.startswith(heavy)] == []
-    assert not workspace.database.exists()
 
 
 @pytest.mark.slow

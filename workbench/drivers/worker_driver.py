@@ -11,7 +11,7 @@ import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from queue import Empty
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from workbench.drivers.exit_reason import exit_error
 from workbench.drivers.frame_reader import Frame, Inbox
@@ -27,9 +27,11 @@ from workbench.model.grading import TrainerTrial, Uses
 from workbench.model.record import replace
 from workbench.model.step import ErrorKind, Step, StepError
 from workbench.model.target import InstanceSetup, Launch
-from workbench.model.trace import MOST_SECONDS, Branches, Evaluation, RewardCall, Trace
 from workbench.model.values import Json
 from workbench.targets import consent, permissions
+
+if TYPE_CHECKING:  # Few runs need them, so they are kept out of the start-up time.
+    from workbench.model.trace import Branches, Evaluation, RewardCall, Trace
 
 _POLL_SECONDS = 0.05
 _GRACE_SECONDS = 1.5
@@ -269,6 +271,8 @@ class Driver:
 
     def trace(self, action: Action, source: Source) -> tuple[Step, Trace]:
         """Step, following that function. The instance is good for nothing else afterwards."""
+        from workbench.model.trace import MOST_SECONDS, Trace
+
         self._timeout += MOST_SECONDS
         step, reply = self._play("trace", action=self.redactor.outgoing(action), source=source.to_json())
         return step, Trace.from_json(reply.get("trace", {}))
@@ -310,6 +314,8 @@ class Driver:
 
     def reward_calls(self) -> list[RewardCall]:
         """Ends `watch_rewards`."""
+        from workbench.model.trace import RewardCall
+
         return [RewardCall.from_json(call) for call in self._request("reward_calls", self._timeout)]
 
     def watch_branches(self, terms: Sequence[Source]) -> None:
@@ -317,9 +323,13 @@ class Driver:
         self._request("watch_branches", self._timeout, terms=[term.to_json() for term in terms])
 
     def branches(self) -> Branches:
+        from workbench.model.trace import Branches
+
         return Branches.from_json(self._request("branches", self._timeout))
 
     def evaluate(self, code: str) -> Evaluation:
+        from workbench.model.trace import Evaluation
+
         self._log = ""
         evaluation = Evaluation.from_json(self._request("evaluate", self._timeout, code=code))
         return replace(evaluation, output=self._take_log())

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from workbench.model.errors import InputError
 from workbench.model.target import Options
-from workbench.targets.sharing import names_in
 
 _lock = threading.Lock()
 _granted: set[str] = set()
@@ -43,6 +42,8 @@ def answer_with(ask: Callable[[str], bool] | None) -> None:
 
 def note_typed(options: Options) -> None:
     """Call this where the user gives options. Later they are mixed with those of files, which may be a stranger's."""
+    from workbench.targets.sharing import names_in
+
     _typed.update(options.requirements, (f"${{{name}}}" for name in names_in(options.to_json())))
 
 

@@ -22,6 +22,8 @@ SAY = Tool(
     "say", "Reply in words.", {"type": "object", "properties": {"text": {"type": "string"}}, "required": ["text"]}
 )
 FINISH = Tool("finish", "End the episode and have it graded.")
+_SCALAR_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean"}
+_NO_CONSTRAINTS = {"type", "title", "description", "default", "examples", "$defs", "$schema"}
 
 
 @dataclass(frozen=True)
@@ -108,8 +110,20 @@ def _misfit(tool: Tool, arguments: dict[str, Json]) -> str:
     return f"{place}: {clip(error.message, 160)}."
 
 
+def _has_only_its_type(value: Any, part: Any) -> bool:
+    """Whether a scalar's schema asks for nothing but the type that it has."""
+    name = _SCALAR_TYPES.get(type(value))
+    wanted = ("integer", "number") if name == "integer" else (name,)
+    return bool(name) and isinstance(part, dict) and part.keys() <= _NO_CONSTRAINTS and part.get("type") in wanted
+
+
 def _violation(input_schema: schema.Schema, arguments: Any) -> Any:
-    # These are slow to import, so the play screen imports them in the background once it is drawn.
+    """For arguments whose names have been checked."""
+    # The validator takes a tenth of the program's start to import, and most calls leave it nothing to check.
+    parts = input_schema.get("properties")
+    is_plain = input_schema.keys() <= {*_NO_CONSTRAINTS, "properties", "required", "additionalProperties"}
+    if is_plain and isinstance(parts, dict) and all(_has_only_its_type(arguments[k], parts.get(k)) for k in arguments):
+        return None
     from jsonschema import Draft202012Validator
     from jsonschema.exceptions import best_match
     from referencing import Registry

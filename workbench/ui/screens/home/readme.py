@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 from textual import work
+from textual.worker import Worker, get_current_worker
 
 from workbench.model.errors import WorkbenchError
 from workbench.model.text import read_text
@@ -34,15 +35,17 @@ class ReadmePane(Document):
     @work(exclusive=True)
     async def _draw(self, entry: EnvironmentEntry, cursor: int | None) -> None:
         """After the frame and on a thread, because Rich's Markdown is slow to import."""
-        width = self.row_width
+        width, worker = self.row_width, get_current_worker()
         try:
-            blocks = await in_thread(lambda: _blocks(entry.folder / "README.md", width))
+            blocks = await in_thread(lambda: _blocks(entry.folder / "README.md", width, worker))
         except WorkbenchError:
             blocks = [Block(entry.summary), Block(), advice("`enter` plays it. A README.md in its folder shows here.")]
         self.set_blocks(blocks, cursor)
 
 
-def _blocks(readme: Path, width: int) -> list[Block]:
+def _blocks(readme: Path, width: int, worker: Worker[None]) -> list[Block]:
     from workbench.ui.screens.home.markdown import markdown_lines
 
+    if worker.is_cancelled:  # During the import, usually. Laying it out would hold up the one that is wanted.
+        return []
     return [Block(line) for line in markdown_lines(read_text(readme), width)]

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import importlib
-import threading
 from typing import TYPE_CHECKING
 
 from textual import events, work
@@ -112,8 +110,6 @@ class PlayScreen(PlayBase):
         self.announce(notice)
         if not player.live and not self.line.text:
             self.view.timeline.focus()
-        # The action line checks arguments with it, and the first action should not wait for the import.
-        threading.Thread(target=importlib.import_module, args=["jsonschema"], daemon=True).start()
 
     @work(group="reads", exclusive=True)
     async def _find_reads(self) -> None:
