@@ -161,3 +161,24 @@ def test_capture_loses_nothing_and_its_memory_never_hides_a_change(versions):
         state["value"] = version
         assert dumps(captured(state, encoder)) == dumps(captured(state))
         assert untag(captured(state)) == state
+
+
+@pytest.mark.parametrize("holder", [list, lambda items: dict(enumerate(items))])
+def test_a_few_objects_read_again_are_as_a_new_reader_finds_them(holder):
+    class Item:
+        def __init__(self, number):
+            self.tags = [number]
+
+    items = [Item(number) for number in range(6)]
+    world, encoder = {"items": holder(items), "chosen": items[4]}, Encoder(as_state=True)
+    changes = [
+        lambda: None,
+        lambda: items[2].tags.append(True),
+        lambda: setattr(items[3], "next", items[5]),
+        lambda: world["items"].__setitem__(1, items[0]),
+    ]
+    for change in changes:
+        for step in (change, lambda: None):
+            step()
+            encoder.begin()
+            assert dumps(encoder.encode(world)) == dumps(Encoder(as_state=True).encode(world))

@@ -9,7 +9,7 @@ import itertools
 import marshal
 import sqlite3
 import types
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -171,15 +171,14 @@ class Encoder:
 
     def _container(self, value: Any, path: str, depth: int) -> Json:
         base, room = _base_of(type(value)), max(0, self._most_nodes - self._nodes)
-        is_long = self._as_state and 2 * _RUN < base.__len__(value) <= room
         if issubclass(base, dict):
-            if is_long and base is dict:
+            if base is dict and self._as_state and dict.__len__(value) <= room and _suits_runs(dict.values(value)):
                 whole = dict(dict.items(value)) if type(value) is not dict else value.copy()
                 if set(map(type, whole)) in ({str}, {int}):
-                    return self._long_mapping(whole, path, depth)
+                    return self._mapping_in_runs(whole, path, depth)
             return self.mapping(base.items(value), path, depth)
         values = list(itertools.islice(base.__iter__(value), room))
-        items = self._long_list(values, path, depth) if len(values) > 2 * _RUN else self._items(values, 0, path, depth)
+        items = self._list_in_runs(values, path, depth) if _suits_runs(values) else self._items(values, 0, path, depth)
         if left_out := max(0, base.__len__(value) - len(items)):
             items.append(self._cut(f"{left_out:,} more"))
         return {"$set": sorted(items, key=_set_order)} if base in (set, frozenset) else items
@@ -187,7 +186,7 @@ class Encoder:
     def _items(self, values: list[Any], start: int, path: str, depth: int) -> list[Json]:
         return [self.encode(item, f"{path}/{index}", depth + 1) for index, item in enumerate(values, start)]
 
-    def _long_list(self, values: list[Any], path: str, depth: int) -> list[Json]:
+    def _list_in_runs(self, values: list[Any], path: str, depth: int) -> list[Json]:
         items: list[Json] = []
         while (start := len(items)) < len(values) and self._nodes < self._most_nodes:
             run = values[start : start + _RUN]
@@ -195,7 +194,7 @@ class Encoder:
             items += self._run((), run, f"{path}/~run{start}", read) if self._as_state else read()
         return items
 
-    def _long_mapping(self, whole: dict[Any, Any], path: str, depth: int) -> dict[str, Json]:
+    def _mapping_in_runs(self, whole: dict[Any, Any], path: str, depth: int) -> dict[str, Json]:
         keys, values = list(whole), list(whole.values())
         encoded: dict[str, Json] = {}
         for start in range(0, len(keys), _RUN):
@@ -207,7 +206,7 @@ class Encoder:
         return encoded
 
     def _run(self, keys: Sequence[Any], values: list[Any], name: str, read: Callable[[], Json]) -> Json:
-        """Neighbours in a long container, compared all at once: plain data, or distinct objects of one class."""
+        """Neighbours in a container, compared all at once: plain data, or distinct objects of one class."""
         kind = type(values[0])
         if not (read_fields := dictionary_reader(kind)):
             return self._remembering((keys, values), name, read)
@@ -369,6 +368,11 @@ class Encoder:
     def _object(self, kind: type, fields: Iterable[tuple[str, Any]], path: str, depth: int) -> Json:
         encoded = self.mapping(fields, path, depth)
         return {"$type": kind.__name__, **encoded} if self._as_state or not encoded else encoded
+
+
+def _suits_runs(values: Collection[Any]) -> bool:
+    """Few plain values are remembered whole, with their container. Objects are not, so runs pay sooner for them."""
+    return len(values) > 2 * _RUN or (len(values) > 3 and bool(dictionary_reader(type(next(iter(values))))))
 
 
 def _set_order(item: Json) -> tuple[int, Any]:
