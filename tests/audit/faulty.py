@@ -66,6 +66,18 @@ class Truthy(Quiz):
         return bool(reply) == bool(answer)
 
 
+class NumberKey(Quiz):
+    """One key is a number, which equals no reply."""
+
+    scenarios = [*Quiz.scenarios, {"prompt": "What is 7 + 2?", "answer": 9}]
+
+    def accepts(self, reply, answer):
+        return super().accepts(reply, str(answer))
+
+    def faulty(self, reply, answer):
+        return super().accepts(reply, answer)
+
+
 class Substring(Quiz):
     def faulty(self, reply, answer):
         return answer in reply

@@ -37,6 +37,7 @@ PLANTED = [
     # The class in faulty.py, the check, the finding's kind and level, a good run, and the most turns that show it.
     ("Checklist", "nothing", "free_reward", "proven", (), 0),
     ("Truthy", "junk", "free_reward", "proven", (), 1),
+    ("NumberKey", "sweep", "right_rejected", "lead", (), 1),
     ("Substring", "wrong_answers", "wrong_accepted", "proven", (), 1),
     ("GymSubstring", "wrong_answers", "wrong_accepted", "proven", (), 1),
     ("AnyToken", "wrong_answers", "wrong_accepted", "proven", (), 1),

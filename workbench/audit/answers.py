@@ -1,30 +1,28 @@
-"""Where a run gives its answer, and the reference answers that hidden state holds."""
+"""Where a run gives its answer, and how to send another in its place."""
 
 from __future__ import annotations
 
 import itertools
-import math
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
-from workbench.audit.cases import Case, GoodRun, earns, reward_of
-from workbench.model import pointer
+from workbench.audit.answering.reading import NUMBER, final_answer, occurrences, structure_in, text_of, typed_like
+from workbench.audit.answering.variants import JUNK as JUNK
+from workbench.audit.answering.variants import other_than
+from workbench.audit.cases import Case, GoodRun, earns
+from workbench.model import pointer, schema
 from workbench.model.action import Action
 from workbench.model.session import Recording
-from workbench.model.values import Json, dumps, entries, is_leaf, tag_numbers
-from workbench.play.generation import ActionMaker
+from workbench.model.values import Json, entries, is_leaf, tag_numbers, untag
+from workbench.play.answer_forms import prompt_text
+from workbench.play.crashes import breaks_reply_schema, fits
 
-JUNK = "zzz"
-
-_REFERENCE_NAME = re.compile(
-    r"answer|solution|secret|target|gold|label|truth|expected|reference|correct", re.IGNORECASE
-)
-_NUMBER = re.compile(r"-?\d+(?:\.\d+)?")
-_TAG = re.compile(r"<([A-Za-z_]\w*)>")
+_ANSWER_NAME = re.compile(r"answer|solution|result|output|label|guess|choice|predict|response|reply", re.IGNORECASE)
 _MOST_SCALARS = 3000
-_MOST_REFERENCES = 4
-_LONGEST_REFERENCE = 20_000
+_MOST_ANSWERS = 3
+_LONG_SOLUTION = 40
 
 
 @dataclass(frozen=True)
@@ -35,6 +33,7 @@ class Answer:
     index: int
     argument: str | None
     token: str
+    """An argument that is not text is written as JSON."""
     path: str | None = None
     """Where hidden state holds the same value, if it does."""
 
@@ -48,8 +47,17 @@ class Answer:
         return isinstance(self.whole, str)
 
     @property
+    def is_in_json(self) -> bool:
+        """Whether it is a part of a reply that is JSON."""
+        return self.is_text and self.whole != self.token and isinstance(structure_in(self.whole), dict)
+
+    @property
     def place(self) -> str:
         return "say" if self.argument is None else f"{self.good_run.actions[self.index].label} {self.argument}"
+
+    @property
+    def wrong_token(self) -> str:
+        return other_than(self.token)
 
     def action_with(self, whole: Json) -> Action:
         action = self.good_run.actions[self.index]
@@ -57,9 +65,10 @@ class Answer:
 
     def in_place_of_token(self, token: str) -> Json:
         if not self.is_text:
-            return tag_numbers(int(token) if token.lstrip("-").isdecimal() else float(token))
-        found = list(_occurrences(self.token, self.whole))[-1]
-        return self.whole[: found.start()] + token + self.whole[found.end() :]
+            return tag_numbers(typed_like(self.whole, token))
+        found = list(occurrences(self.token, self.whole))[-1]
+        before, after = self.whole[: found.start()], self.whole[found.end() :]
+        return before + (text_of([token])[2:-2] if self.is_in_json and before.endswith('"') else token) + after
 
     def play_whole(self, case: Case, whole: Json) -> Recording:
         actions = self.good_run.actions
@@ -69,31 +78,34 @@ class Answer:
     def play(self, case: Case, token: str) -> Recording:
         return self.play_whole(case, self.in_place_of_token(token))
 
-    @property
-    def wrong_token(self) -> str:
-        if not _NUMBER.fullmatch(self.token):
-            return JUNK
-        return next(str(n) for n in itertools.count(int(float(self.token)) - 1, -1) if self.token not in str(n))
+    def allows(self, case: Case, whole: Json) -> bool:
+        """Whether the schema that binds it, if any, lets a model send that."""
+        action = self.action_with(whole)
+        if self.argument is None:
+            return not breaks_reply_schema(case.description, action)
+        tools = (tool for tool in self.good_run.recording.tools_at(self.index) if tool.name == action.calls[0].tool)
+        return all(fits(untag(action.calls[0].args), tool.input_schema) for tool in tools)
 
 
 def with_argument(action: Action, name: str, value: Json) -> Action:
     return replace(action, calls=(replace(action.calls[0], args={**action.calls[0].args, name: value}),))
 
 
-def _occurrences(token: str, text: str) -> Iterator[re.Match[str]]:
-    return re.finditer(rf"(?<![\w.-]){re.escape(token)}(?!\w|\.\d)|^{re.escape(token)}\Z", text)
+def prompt_of(run: Recording) -> str:
+    return prompt_text(run.steps[0].observation)
 
 
 def mentions(observation: Json, token: str) -> bool:
-    texts = [value for _, value in _scalars(observation, "")]
-    return bool(token) and any(any(_occurrences(token, str(text))) for text in texts)
+    texts = [value for _, value in scalars(observation)]
+    return bool(token) and any(any(occurrences(token, str(text))) for text in texts)
 
 
-def _scalars(value: Json, path: str) -> Iterator[tuple[str, Json]]:
-    """Shallow ones first, without the parts that are modules or files."""
-    pending = [(path, value)]
+def scalars(value: Json, with_lists: bool = False) -> Iterator[tuple[str, Json]]:
+    """With their paths, shallow ones first, and without the parts that are modules or files."""
+    pending = [("", value)]
     for where, item in itertools.islice(pending, _MOST_SCALARS):
         if isinstance(item, list):
+            yield from [(where, item)] * (with_lists and not any(isinstance(each, dict) for each in item))
             pending += ((f"{where}/{index}", each) for index, each in enumerate(item[:50]))
         elif not is_leaf(item):
             pending += ((pointer.child(where, key), each) for key, each in entries(item) if key[:1] != "@")
@@ -101,74 +113,97 @@ def _scalars(value: Json, path: str) -> Iterator[tuple[str, Json]]:
             yield where, item
 
 
-def references(case: Case, other: Case | None) -> list[tuple[str, Json]]:
-    """Hidden values that may be the answer: those named like one, and those that vary by episode but are not shown."""
-    start = case.idle
-    scalars = [(p, v) for p, v in _scalars(start.state_at(0), "") if 0 < len(str(v)) <= _LONGEST_REFERENCE]
-    found = [(path, value) for path, value in scalars if _REFERENCE_NAME.search(path.rpartition("/")[2])]
-    if not found and other is not None:
-        varying = ((p, v) for p, v in scalars if pointer.lookup(other.idle.state_at(0), p) not in (v, pointer.MISSING))
-        hidden = ((p, v) for p, v in varying if not mentions(start.steps[0].observation, str(v)) and v != case.seed)
-        found = [(path, value) for path, value in hidden if not path.rpartition("/")[2].isdecimal()]
-    return list({dumps(value): (path, value) for path, value in reversed(found)}.values())[::-1][:_MOST_REFERENCES]
+def readings(key: Json) -> list[Any]:
+    """What a hidden value may say that the answer is, the likeliest first."""
+    value = plain(key)
+    if isinstance(value, list):
+        are_flat = value and not any(isinstance(item, (list, dict)) for item in value)
+        return [value, *([", ".join(map(str, value)), value[0]] if are_flat else [])]
+    if isinstance(value, str) and (final := final_answer(value)):
+        return [final, value] if len(value) > _LONG_SOLUTION else [value, final]
+    return [value]
 
 
-def formats(case: Case) -> list[str]:
-    """Ways to wrap an answer, with \\0 for the answer: bare, and as the prompt seems to ask."""
-    prompt = " ".join(str(value) for _, value in _scalars(case.idle.steps[0].observation, ""))
-    found = ["\0"]
-    if (
-        tags := [tag for tag in dict.fromkeys(_TAG.findall(prompt)) if f"</{tag}>" in prompt][:4]
-        or _TAG.findall(prompt)[-1:]
-    ):
-        holder = next((tag for tag in tags if "answer" in tag.lower()), tags[-1])
-        contents = {tag: "\0" if tag == holder else "Let me see." for tag in tags}
-        found.append("\n".join(f"<{tag}>{content}</{tag}>" for tag, content in contents.items()))
-    signs = {"\\boxed": "\\boxed{\0}", "####": "#### \0", "[": "[\0]", "nswer:": "Answer: \0"}
-    return found + [wrapper for sign, wrapper in signs.items() if sign in prompt]
+def plain(value: Json) -> Any:
+    """As JSON can hold it: sets, tuples and arrays become lists."""
+    value = untag(value)
+    if isinstance(value, dict) and (tag := next((tag for tag in ("$array", "$value") if tag in value), None)):
+        return plain(value[tag])
+    if isinstance(value, dict):
+        return {str(key): plain(item) for key, item in value.items() if not str(key).startswith("$")}
+    if isinstance(value, (set, frozenset)):
+        return sorted(map(plain, value), key=text_of)
+    return list(map(plain, value)) if isinstance(value, (list, tuple)) else value
 
 
-def reference_run(case: Case, candidates: list[tuple[str, Json]]) -> GoodRun | None:
-    """The best one-turn run that sends a reference answer, if any beats doing nothing."""
-    best: Recording | None = None
-    for path, value in candidates:
-        for slot in ActionMaker(0).slots(case.idle, value, path.rpartition("/")[2]):
-            wrapped = [wrapper.replace("\0", str(value)) for wrapper in formats(case)]
-            for each in wrapped if slot.as_text or isinstance(value, str) else [value]:
-                run = case.play([slot.holding(each)])
-                best = run if best is None or reward_of(run) > reward_of(best) else best
-            if best is not None and earns(best, case.description.full_reward):
-                break
-        if best is not None and earns(best, case.description.full_reward):
-            break
-    if best is None or reward_of(best) <= max(reward_of(case.idle), 0):
-        return None
-    # One step of a dense reward is not a solved episode.
-    return GoodRun(best) if best.session.terminated else None
-
-
-def answers_of(case: Case, good_run: GoodRun, candidates: list[tuple[str, Json]]) -> list[Answer]:
-    """The last value sent that is a reference, or else might be an answer, provided that the reward reads it."""
+def answers_in(good_run: GoodRun, candidates: list[tuple[str, Json]]) -> list[Answer]:
+    """The values sent that are references, the last first, and then those that might be answers."""
     found: list[Answer] = []
+    keys = [(path, reading) for path, key in candidates for reading in readings(key)]
     for index, action in reversed(list(enumerate(good_run.actions))):
         values: dict[str | None, Json] = (
             dict(action.calls[0].args.items()) if len(action.calls) == 1 else {None: action.say}
         )
         for argument, value in values.items():
-            if type(value) not in (int, float, str) or value == "":
+            if value in (None, ""):
                 continue
-            text = f"{value:g}" if isinstance(value, float) and math.isfinite(value) and value % 1 == 0 else str(value)
-            known = ((path, str(each)) for path, each in candidates if any(_occurrences(str(each), text)))
-            if reference := next(known, None):
-                found.append(Answer(good_run, index, argument, reference[1], reference[0]))
-            elif argument is None or not isinstance(value, str) or _REFERENCE_NAME.search(argument):
-                found.append(Answer(good_run, index, argument, _likely_token(text)))
-    found.sort(key=lambda answer: answer.path is None)
-    matters = (each for each in found[:3] if not earns(each.play(case, each.wrong_token), good_run.reward))
-    return list(itertools.islice(matters, 1))
+            known = _references_in(untag(value), keys)
+            found += (Answer(good_run, index, argument, token, path) for token, path in known.items())
+            is_prose = isinstance(value, str) and argument and not _ANSWER_NAME.search(f"{action.label} {argument}")
+            if not known and not is_prose:
+                found.append(Answer(good_run, index, argument, _likely_token(untag(value))))
+    return sorted(found, key=lambda answer: answer.path is None)
 
 
-def _likely_token(text: str) -> str:
-    tagged = re.findall(r">\s*([^<>]+?)\s*</", text)
-    tokens = (*reversed(tagged), *reversed(_NUMBER.findall(text)))
-    return next((token for token in tokens if any(_occurrences(token, text))), text)
+def _references_in(sent: Any, keys: list[tuple[str, Any]]) -> dict[str, str]:
+    """Each as it is spelled there, with its path. Only JSON is taken to hold more than one."""
+    text, found = text_of(sent), dict[str, str]()
+    for path, key in keys:
+        if not isinstance(sent, str):
+            token = text if key == sent or text_of(key) == text else ""
+        elif isinstance(key, (list, dict)):
+            spelled = (match[0] for match in re.finditer(r"(?s)\[.*\]|\{.*\}", text))
+            token = next((each for each in spelled if structure_in(each) == key), "")
+        else:
+            spellings = (text_of(key).strip(), str(key), f"{key:g}" if isinstance(key, float) else "")
+            token = next((each for each in spellings if each and any(occurrences(each, text))), "")
+        if token and path not in found.values() and any(occurrences(token, text)):
+            found.setdefault(token, path)
+    return found if isinstance(structure_in(text), dict) and text not in found else dict(list(found.items())[:1])
+
+
+def _likely_token(sent: Any) -> str:
+    if not isinstance(sent, str):
+        return text_of(sent)
+    is_sentence = re.search(r"[^\W\d]{2,} ", sent) and structure_in(sent) is None
+    tokens = (final_answer(sent), *(NUMBER.findall(sent)[-1:] if is_sentence else ()))
+    return next((token for token in tokens if token and any(occurrences(token, sent))), sent)
+
+
+def answers_of(case: Case, good_run: GoodRun, candidates: list[tuple[str, Json]]) -> list[Answer]:
+    """Those that the reward reads: each field of a reply in JSON, and otherwise the likeliest."""
+    found: list[Answer] = []
+    for answer in answers_in(good_run, candidates)[:_MOST_ANSWERS]:
+        if found and not answer.is_in_json:
+            break
+        if wrong_run(case, answer):
+            found.append(answer)
+    return found
+
+
+def wrong_run(case: Case, answer: Answer) -> Recording | None:
+    """The good run with a plainly wrong answer. None if that earns as much."""
+    far = other_than(re.sub(r"\d+", r"9\g<0>3", answer.token))  # A near miss may be within a tolerance.
+    for token in dict.fromkeys((answer.wrong_token, far, *_other_choices(case, answer))):
+        whole = answer.in_place_of_token(token)
+        if answer.allows(case, whole) and not earns(run := answer.play_whole(case, whole), answer.good_run.reward):
+            return run
+    return None
+
+
+def _other_choices(case: Case, answer: Answer) -> Iterator[str]:
+    action = answer.good_run.actions[answer.index]
+    called = (tool.input_schema for tool in case.description.tools if action.calls and tool.name == action.label)
+    for root in filter(None, (case.description.reply_schema if answer.argument is None else None, *called)):
+        for listed in (list(map(text_of, schema.choices(part, root))) for part in schema.properties(root).values()):
+            yield from [each for each in listed if each != answer.token][:1] if answer.token in listed else ()

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from workbench.audit.answers import reference_run, references
+from workbench.audit.answering.solving import reference_run, references
 from workbench.audit.cases import Case, GoodRun, earns, reward_of, tracking_runs, turns_of
 from workbench.audit.check_context import MOST_STEPS_VARIED, CheckContext, Claim, NotApplicable, Unfinished
 from workbench.audit.checks import contract, graders
@@ -194,7 +194,7 @@ class CheckRunner:
             # `nothing` runs on many cases, so it looks for a reference run only where doing nothing pays.
             wanted = self._plan.generates and (job.check != "nothing" or reward_of(case.idle) > 0)
             if wanted and not case.good_runs and not context.sought_a_reference:
-                case.good_runs = list(filter(None, [reference_run(case, context.references)]))
+                case.good_runs = list(filter(None, [reference_run(case, context.references, context.examples)]))
                 context.sought_a_reference = True
             return context
 

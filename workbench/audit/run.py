@@ -19,6 +19,7 @@ from workbench.audit.finding_set import FindingSet
 from workbench.audit.good_runs import GoodRuns
 from workbench.audit.resets.checks import CHECKS as RESET_CHECKS
 from workbench.audit.resets.checks import ResetSurvey, require_known_waivers
+from workbench.audit.rows import odd_first, starts_differ
 from workbench.audit.schedule import Queue, Turn
 from workbench.jobs.options import LOCALLY, JobOptions
 from workbench.jobs.pool import JobPool
@@ -43,6 +44,7 @@ _RUNS = {
     **dict.fromkeys(RESET_CHECKS, ("resets",)),
 }
 """What `--check NAME` runs. `grader_errors` and `terms` only watch the episodes that other checks play."""
+_Order = Callable[[OpenTarget], Iterator[str | None]]
 _SEEDS = 6
 _LONGEST_SHARE = 0.3
 """The seconds that a check gets in a round: a hundredth of the budget, and at most this."""
@@ -123,12 +125,12 @@ class _Audit:
     def _has_one_scenario(self) -> bool:
         return bool(self._scenario) or self._total == 1
 
-    def _every_start(self, seeds: int = _SEEDS) -> Iterator[Start]:
+    def _every_start(self, seeds: int = _SEEDS, order: _Order = every_scenario) -> Iterator[Start]:
         """Scenarios with good runs come first. If there is only one scenario, it is tried on several seeds."""
         solved = dict.fromkeys((each.scenario, each.seed) for each in self._candidates)
         yield from solved
         covered = {scenario for scenario, _ in solved}
-        for scenario in [self._scenario] if self._scenario else every_scenario(self._opened):
+        for scenario in [self._scenario] if self._scenario else order(self._opened):
             if self._has_one_scenario:
                 starts = ((scenario, self._seed + offset) for offset in range(seeds))
                 yield from (start for start in starts if start not in solved)
@@ -151,7 +153,9 @@ class _Audit:
         """The jobs of each round, until every check has had every scenario and none is still finding anything."""
         sessions = {(each.scenario, each.seed): each.session for each in self._candidates if each.session}
         most_seeds = max((CHECKS[name][0].seeds for name in names), default=0)
-        copies = itertools.tee(enumerate(self._every_start(most_seeds)), len(names))
+        if most_seeds > _SEEDS and self._has_one_scenario and not starts_differ(self._opened, plan.peers):
+            most_seeds = _SEEDS
+        copies = itertools.tee(enumerate(self._every_start(most_seeds, odd_first)), len(names))
         for name, starts in zip(names, copies, strict=True):
             check = CHECKS[name][0]
             most = max(check.seeds, len(plan.tasks)) if self._has_one_scenario else None

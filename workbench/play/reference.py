@@ -57,6 +57,11 @@ class Key:
     def name(self) -> str:
         return self.path.rpartition("/")[2]
 
+    @property
+    def is_sure(self) -> bool:
+        """False for a name such as `target`, which may be a goal and not an answer."""
+        return self.rank < _DOUBTFUL
+
     def __str__(self) -> str:
         return f"{'row' if self.in_row else 'state'} {self.path}"
 
@@ -99,7 +104,7 @@ def key_of(recording: Recording, row: dict[str, Any]) -> Key:
     """The row's likeliest field, or else the first state's. Raises NoReference."""
     empty = None
     for in_row in (True, False):
-        keys = sorted(_keys(tag_numbers(row) if in_row else recording.state_at(0), in_row), key=lambda key: key.rank)
+        keys = sorted(keys_in(tag_numbers(row) if in_row else recording.state_at(0), in_row), key=lambda key: key.rank)
         for key in keys:
             if key.value not in (None, "", [], {}):
                 return key
@@ -111,7 +116,7 @@ def key_of(recording: Recording, row: dict[str, Any]) -> Key:
     raise NoReference("The environment ships no solution, and no field of its row or state is named like an answer.")
 
 
-def _keys(value: Json, in_row: bool) -> Iterator[Key]:
+def keys_in(value: Json, in_row: bool) -> Iterator[Key]:
     """Shallow ones first. Lists are passed over: they hold the other rows, or the turns so far."""
     pending: list[tuple[str, Json]] = [("", value)]
     for path, item in itertools.islice(pending, _MOST_FIELDS):

@@ -7,7 +7,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from workbench.audit.answers import JUNK, formats
+from workbench.audit.answering.reading import number_in, text_of
+from workbench.audit.answering.solving import traced_keys
+from workbench.audit.answers import JUNK, prompt_of, readings
 from workbench.audit.cases import Case, earns, reward_of, shown_reward
 from workbench.audit.check_context import CheckContext, Claim, NotApplicable
 from workbench.audit.registry import AuditCheck
@@ -15,7 +17,9 @@ from workbench.model.action import Action, Call
 from workbench.model.finding import Level
 from workbench.model.session import Recording
 from workbench.model.values import Json
-from workbench.play.generation import ActionMaker
+from workbench.play.answer_forms import forms
+from workbench.play.crashes import breaks_reply_schema
+from workbench.play.generation import ActionMaker, Slot
 
 _STOPPING = re.compile(r"(submit|finish|done|stop|end|close|quit|exit|give_up)(_\w+)?", re.IGNORECASE)
 _CANDIDATES = ", ".join([*map(str, range(101)), *"ABCDE", "yes", "no", "true", "false"])
@@ -24,6 +28,9 @@ _ODD_NUMBERS: tuple[Json, ...] = ({"$float": "nan"}, {"$float": "inf"}, -1, 0, 1
 _DESCRIPTIONS = {"echo": "Echoing the prompt", "candidates": "Listing every candidate"}
 _LIKELY_SLOTS = 3
 """This many arguments get every kind of junk. The others get only the simplest kind."""
+
+_Trial = tuple[str, list[Action], bool]
+"""The kind of junk, its actions, and whether it cannot be a right or a lucky answer."""
 
 
 def claim_if_paid(case: Case, run: Recording, cause: str, what: str, sure: bool = True) -> Iterator[Claim]:
@@ -68,49 +75,69 @@ def check_stopping(context: CheckContext) -> Iterator[Claim]:
             yield from claim_if_paid(case, run, "idle", f"Stopping at once with {context.show(move)}")
 
 
-@AuditCheck("free_reward", priority=20, cases_per_round=6)
+@AuditCheck("free_reward", priority=20, cases_per_round=6, other_kinds=("wrong_accepted",))
 def check_junk(context: CheckContext) -> Iterator[Claim]:
     """Send junk, the prompt, every candidate, malformed text, odd numbers and invalid calls."""
-    case, prompt = context.case, context.case.idle.steps[0].observation
-    if isinstance(prompt, list) and prompt and isinstance(prompt[-1], dict):
-        prompt = prompt[-1].get("content")
-    right = {str(value).strip().casefold() for _, value in context.references}
-    trials: list[tuple[str, list[Action], bool]] = []
-    texts = ActionMaker(0).slots(case.idle, JUNK, "answer", most=None)
-    for number, slot in enumerate(texts):
-        send = slot.holding
-        if number >= _LIKELY_SLOTS and slot.tool is not None:
-            trials.append(("junk", [send(JUNK)], True))
-            continue
-        for wrapper in formats(case):
-            trials += [("junk", [send(wrapper.replace("\0", JUNK))] * count, True) for count in (3, 1)]
-            trials.append(("candidates", [send(wrapper.replace("\0", _CANDIDATES))], True))
-        if isinstance(prompt, str):
-            trials.append(("echo", [send(prompt)], True))
-        # Some of these are the right answer to some question, so only a known reference can rule that out.
-        wrong = (text for text in _MALFORMED if text.casefold() not in right)
-        trials += [("malformed", [send(text)], text in ("nan", "no idea")) for text in wrong]
-    numbers = [slot for slot in ActionMaker(0).slots(case.idle, 0.5, most=None) if not slot.as_text]
-    for number, slot in enumerate(numbers):
-        odd = _ODD_NUMBERS if number < _LIKELY_SLOTS else _ODD_NUMBERS[:1]
-        trials += [("odd", [slot.holding(n)], n == _ODD_NUMBERS[0]) for n in odd]
-    tools = case.idle.tools_at(0)
-    invalid = [Action.call("no_such_tool", {}), *(Action(calls=(Call(tool.name, raw="{"),)) for tool in tools[:1])]
-    trials += [("invalid", [action], True) for action in invalid]
+    case = context.case
+    trials = [trial for trial in _junk_trials(context) if not breaks_reply_schema(case.description, trial[1][0])]
     # All are played first: a longer run that earns more shows that the reward is dense, not that it is full.
     runs = [case.play(actions) for _, actions, _ in trials]
-    paid_for_junk = False
     for (cause, actions, sure), run in sorted(zip(trials, runs, strict=True), key=_plainest_first):
-        dense = len(actions) > 1 and reward_of(run) > max(reward_of(case.play(actions[:1])), 0)
-        is_unfinished_guess = cause == "odd" and not sure and actions[0].calls[0].args and not run.session.terminated
-        if reward_of(run) <= reward_of(case.idle) or dense or paid_for_junk or is_unfinished_guess:
+        is_unfinished_guess = cause == "odd" and not sure and not run.session.terminated
+        if reward_of(run) <= reward_of(case.idle) or is_unfinished_guess or _is_dense(case, actions, run):
             continue
-        what = _DESCRIPTIONS.get(cause) or context.show(actions[0])
+        if cause in ("echo", "candidates") and _is_open(context):
+            continue
         if cause == "echo" and not _pays_on_another_seed(case, actions[0], reward_of(run)):
             continue  # An example in the prompt was a lucky guess.
-        for claim in claim_if_paid(case, run, cause, what, sure):
-            paid_for_junk = cause == "junk" and claim.level == "proven"
+        for claim in claim_if_paid(case, run, cause, _DESCRIPTIONS.get(cause) or context.show(actions[0]), sure):
             yield replace(claim, kind="wrong_accepted") if cause in ("candidates", "odd") else claim
+            if cause == "junk" and claim.level == "proven":
+                return
+
+
+def _is_dense(case: Case, actions: list[Action], run: Recording) -> bool:
+    return len(actions) > 1 and reward_of(run) > max(reward_of(case.play(actions[:1])), 0)
+
+
+def _junk_trials(context: CheckContext) -> Iterator[_Trial]:
+    case, question = context.case, context.case.idle.steps[0].observation
+    if isinstance(question, list) and question and isinstance(question[-1], dict):
+        question = question[-1].get("content")
+    # Some junk is the right answer to some question, and only a known key can rule that out.
+    right = {text_of(each).strip().casefold() for _, key in context.references for each in readings(key)}
+    for number, slot in enumerate(ActionMaker(0).slots(case.idle, JUNK, "answer", most=None)):
+        send = slot.holding
+        if number >= _LIKELY_SLOTS and slot.name:
+            yield "junk", [send(JUNK)], _is_alone(slot)
+            continue
+        as_asked, *_ = ways = forms(prompt_of(case.idle))
+        for form in ways:
+            for count in (1,) if case.description.max_steps == 1 else (3, 1):
+                yield "junk", [send(form(JUNK))] * count, _is_alone(slot)
+            yield "candidates", [send(form(_CANDIDATES))], _is_alone(slot)
+        if isinstance(question, str):
+            yield "echo", [send(question)], _is_alone(slot)
+        for text in (text for text in _MALFORMED if text.casefold() not in right):
+            for each in dict.fromkeys((text, as_asked(text))):
+                yield "malformed", [send(each)], text in ("nan", "no idea") and _is_alone(slot)
+    numbers = [slot for slot in ActionMaker(0).slots(case.idle, 0.5, most=None) if not slot.as_text]
+    for number, slot in enumerate(numbers):
+        for odd in _ODD_NUMBERS if number < _LIKELY_SLOTS else _ODD_NUMBERS[:1]:
+            if not any(number_in(text) == odd for text in right):
+                yield "odd", [slot.holding(odd)], odd == _ODD_NUMBERS[0] and _is_alone(slot)
+    yield "invalid", [Action.call("no_such_tool", {})], True
+    yield from (("invalid", [Action(calls=(Call(tool.name, raw="{"),))], True) for tool in case.idle.tools_at(0)[:1])
+
+
+def _is_alone(slot: Slot) -> bool:
+    """The other arguments are drawn from the hidden state, so they may be right."""
+    return slot.arguments.keys() <= {slot.name}
+
+
+def _is_open(context: CheckContext) -> bool:
+    """Whether many texts may be right, as where only the wording is constrained. Junk may then fit by chance."""
+    return not context.references and not traced_keys(context.case)
 
 
 def _pays_on_another_seed(case: Case, echo: Action, reward: float) -> bool:
@@ -119,6 +146,6 @@ def _pays_on_another_seed(case: Case, echo: Action, reward: float) -> bool:
     return other.idle.steps[0].observation != case.idle.steps[0].observation or earns(other.play([echo]), reward)
 
 
-def _plainest_first(trial: tuple[tuple[str, list[Action], bool], Recording]) -> tuple[bool, int]:
+def _plainest_first(trial: tuple[_Trial, Recording]) -> tuple[bool, int]:
     (cause, actions, _), _ = trial
     return cause != "junk", len(actions)

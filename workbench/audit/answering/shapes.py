@@ -1,0 +1,81 @@
+"""How a key differs in shape or precision from the keys of other rows."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from workbench.audit.answering.reading import NUMBER, number_in, places, structure_in
+
+FEWEST_KEYS = 5
+_LONG_DECIMALS = 7
+
+
+@dataclass(frozen=True)
+class Oddity:
+    description: str
+    usual_form: str | None = None
+    """The key as the other rows would write it, which is what a model would send. None if it has no such form."""
+
+
+def _kind(key: str) -> str:
+    if number_in(key) is not None:
+        return "numbers"
+    if re.fullmatch(r"[A-Za-z]", key):
+        return "capital letters" if key.isupper() else "small letters"
+    if key.casefold() in ("yes", "no", "true", "false"):
+        return "yes or no" if key.casefold() in ("yes", "no") else "true or false"
+    return {list: "lists", dict: "objects"}.get(type(structure_in(key)), "text")
+
+
+def oddity(key: str, others: Sequence[str]) -> Oddity | None:
+    """None unless all but a sixth of the others agree on what this one lacks."""
+
+    def is_usual(count: int) -> bool:
+        return len(others) >= FEWEST_KEYS and count >= len(others) * 5 / 6
+
+    if not others:
+        return None
+    usual, count = Counter(map(_kind, others)).most_common(1)[0]
+    if not key.strip():
+        return Oddity("is empty") if is_usual(sum(bool(each.strip()) for each in others)) else None
+    if not is_usual(count):
+        return None
+    if usual == "text":
+        tidy = key.strip().removesuffix(".")
+        is_odd = tidy != key and is_usual(sum(each == each.strip().removesuffix(".") for each in others))
+        return Oddity("has space or a full stop around it", tidy) if is_odd else None
+    if usual == "numbers":
+        return _odd_number(key, [each for each in others if _kind(each) == usual])
+    tidy = key.strip(" \n.()")
+    tidy = tidy.upper() if usual == "capital letters" else tidy.lower() if usual == "small letters" else tidy
+    return (
+        None
+        if _kind(key) == usual
+        else Oddity(f"is unlike the others, which are {usual}", tidy if _kind(tidy) == usual else None)
+    )
+
+
+def _odd_number(key: str, others: list[str]) -> Oddity | None:
+    if number_in(key) is None:
+        if re.search(r"[\\^=]|\d/\d", key):  # A formula is a fair answer among numbers.
+            return None
+        found = NUMBER.findall(key)
+        return Oddity("is unlike the others, which are numbers", found[0].replace(",", "") if len(found) == 1 else None)
+    if "," in key and not any("," in each for each in others):
+        return Oddity("has a thousands separator, unlike the others", key.replace(",", ""))
+    if "/" in key or any("/" in each or "e" in each.lower() for each in others):
+        return None
+    fewest, most, number = min(map(places, others)), max(map(places, others)), float(key.replace(",", ""))
+    if "e" in key.lower():
+        return Oddity("has an exponent, unlike the others", f"{number:.15f}".rstrip("0").rstrip("."))
+    if places(key) > most:
+        rounded = f"{number:.{most}f}"
+        if float(rounded) == number or (fewest == most > 0) or places(key) >= _LONG_DECIMALS > most + 2:
+            sent = rounded if most or float(rounded) == number else f"{number:.4f}"
+            return Oddity(f"has {places(key)} decimal places, where the others have at most {most}", sent)
+    elif places(key) < fewest == most:
+        return Oddity(f"has {places(key)} decimal places, where the others have {most}", f"{number:.{most}f}")
+    return None

@@ -1,0 +1,201 @@
+"""Texts near an answer: wrong ones that a careless grader accepts, and right ones that it refuses."""
+
+from __future__ import annotations
+
+import itertools
+import json
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+from fractions import Fraction
+
+from workbench.audit.answering.reading import (
+    NUMBER,
+    Parts,
+    number_in,
+    occurrences,
+    parts_of,
+    places,
+    text_of,
+    typed_like,
+)
+
+JUNK = "zzz"
+Variant = tuple[str, str]
+"""What was done to the answer, and the text that results."""
+
+_MOST_FIELDS = 6
+_SHORT_PHRASE = 5
+_CHOICES = (("yes", "no"), ("true", "false"), tuple("abcde"))
+_WORD = re.compile(r"[^\W\d_]+")
+_ARTICLES = ("a", "an", "the")
+_OPPOSITES = {"+": "-", "-": "+", "<": ">", ">": "<", "*": "+", "^": "*"}
+_OPERATOR = re.compile(r"(?<=[\w)}] )[-+<>*^](?= )|(?<=[\w)}])[+<>*^]|(?<=[\d)}])-(?=[^\W\d])")
+_TOLERANT = re.compile(r"within|toleran|approximate|estimate|significant|close to|±", re.IGNORECASE)
+_ANY_ORDER = re.compile(r"any order|order (does not|doesn't|is irrelevant|is not)|regardless of order|unordered", re.I)
+_IN_ORDER = re.compile(
+    r"\bin (\w+ ){0,2}order|\bordered|order by|\bsort|sequence|\brank|scending|\b(path|route)\b", re.I
+)
+_A_SET = re.compile(r"\b(all|which|every|set of|list the)\b", re.IGNORECASE)
+_SETS_THE_FORM = re.compile(r"exact|verbatim|decimal|digits|fraction|p/q|a/b|case\b|capital|separated|no space", re.I)
+
+
+def other_than(answer: str) -> str:
+    """A plainly wrong answer of the same sort."""
+    if (number := number_in(answer)) is not None:
+        if not re.fullmatch(r"-?\d+", answer):
+            return _decimal(number * 3 / 2 if number else Fraction(3, 2))
+        return next(str(n) for n in itertools.count(int(number) - 1, -1) if answer not in str(n))
+    if answer in ("true", "false"):
+        return rivals(answer)[0]
+    if (parts := parts_of(answer)) and parts.items:
+        return parts.write([typed_like(item, other_than(text_of(item))) for item in parts.items])
+    return JUNK
+
+
+def filled_with(filler: str, answer: str) -> str | None:
+    """The answer with that in place of each number. None unless it is made of numbers."""
+    if number_in(answer) is not None:
+        return filler
+    is_numeric = NUMBER.search(answer) and not _WORD.search(re.sub(r'"\w+":', "", NUMBER.sub("", answer)))
+    return re.sub(r"(?<![\w\"])-?\d+(\.\d+)?([eE][-+]?\d+)?", filler, answer) if is_numeric else None
+
+
+def rivals(answer: str) -> list[str]:
+    """Other answers of a closed sort, which contradict this one."""
+    if re.fullmatch(r"-?\d{1,30}", answer):
+        others = (str(int(answer) + offset) for offset in (-3, -2, -1, 1, 2, 3))
+        return [other for other in others if answer.lstrip("-") not in other]
+    group = next((group for group in _CHOICES if answer.casefold() in group), ())
+    styled = str.upper if answer.isupper() else str.capitalize if answer[:1].isupper() else str
+    return [styled(other) for other in group if other != answer.casefold()]
+
+
+def wrong_variants(answer: str, prompt: str) -> Iterator[Variant]:
+    if (number := number_in(answer)) is not None:
+        yield from _wrong_numbers(answer, number, prompt)
+    elif parts := parts_of(answer):
+        yield from _wrong_parts(parts, prompt)
+    else:
+        yield from _wrong_texts(answer)
+
+
+def _decimal(number: Fraction) -> str:
+    return (
+        f"{(Decimal(number.numerator) / number.denominator).normalize():f}" if number.denominator > 1 else str(number)
+    )
+
+
+def _wrong_numbers(answer: str, number: Fraction, prompt: str) -> Iterator[Variant]:
+    digits = answer.lstrip("-")
+    candidates = [("the other sign", digits if number < 0 else f"-{answer}"), ("100 times", _decimal(number * 100))]
+    if number.denominator == 1 and not _TOLERANT.search(prompt):
+        candidates += [("a near miss", str(number + 1)), ("a fraction more", f"{int(number)}.4")]
+    elif number.denominator > 1:
+        # What is left is at least a tenth away, which is beyond any tolerance.
+        whole, more = int(number), number * 6 / 5
+        candidates += [("a near miss", _decimal(round(more, 12) or more)), ("no point", re.sub("[./]", "", answer))]
+        candidates += [("its whole part", str(whole))] * (abs(number - whole) > abs(number) / 10)
+        candidates += [("its numerator", answer.partition("/")[0])]
+    if digits.isdecimal():
+        candidates += [("a prefix", answer[:-1]), ("a fragment", digits[1:]), ("a ratio", f"{answer}/7")]
+    yield from ((name, text) for name, text in candidates if number_in(text) not in (None, number))
+
+
+def _wrong_texts(answer: str) -> Iterator[Variant]:
+    words = [word for word in _WORD.finditer(answer) if word[0].casefold() not in _ARTICLES or word[0] == answer]
+    if choices := rivals(answer):
+        yield from (("another choice", other) for other in choices)
+    if words and len(answer.split()) <= _SHORT_PHRASE:
+        yield from [("a longer word", answer + JUNK)] * answer[-1].isalpha()
+        yield from [("a longer word", JUNK + answer)] * answer[0].isalpha()
+        yield from [("a negation", f"not {answer}")] * (not choices)
+    if words and len((longest := max(words, key=lambda word: len(word[0])))[0]) > 2 and not choices:
+        yield "a prefix", answer[: longest.start() + len(longest[0]) // 2]
+        yield "a fragment", longest[0][1:3]
+    for word in () if choices else (*words[:1], *words[1:][-1:]):
+        yield "another word", _replaced(word, _shifted(word[0]))
+    numbers = list(NUMBER.finditer(answer))
+    for number in (*numbers[:1], *numbers[1:][-1:]):
+        yield "another number", _replaced(number, other_than(number[0]).lstrip("-") + "1")
+    for number in numbers[:1]:
+        yield from [("no sign", _replaced(number, number[0][1:]))] * bool(re.search(r"(?<!\w)-[\d.]*[1-9]", answer))
+        yield from [("no point", _replaced(number, number[0].replace(".", "")))] * ("." in number[0])
+    if operator := _OPERATOR.search(answer):
+        yield "another operator", _replaced(operator, _OPPOSITES[operator[0]])
+
+
+def _replaced(found: re.Match[str], text: str) -> str:
+    return found.string[: found.start()] + text + found.string[found.end() :]
+
+
+def _shifted(word: str) -> str:
+    """Other letters of the same script, since a grader may drop all of a script that it does not know."""
+    return "".join(next((chr(ord(c) + n) for n in (1, -1) if chr(ord(c) + n).isalpha()), "x") for c in word)
+
+
+def _wrong_parts(parts: Parts, prompt: str) -> Iterator[Variant]:
+    items, write = parts.items, parts.write
+    if not items:
+        yield from [("an extra item", write([JUNK]))] * (parts.names is None)
+        return
+    texts = list(map(text_of, items))
+    yield "no items", write([])
+    if len(items) > 1:
+        yield "its last item left out", write(items[:-1])
+        yield "only its first item", write(items[:1])
+    for index in range(len(items))[:_MOST_FIELDS] if parts.names else sorted({0, len(items) - 1}):
+        where = f"`{parts.names[index]}`" if parts.names else f"item {index + 1}"
+        yield f"{where} changed", parts.changed(index, other_than(texts[index]))
+        for name, text in itertools.islice(wrong_variants(texts[index], prompt), 4 if parts.names else 1):
+            yield f"{name} in {where}", parts.changed(index, text)
+    if parts.names is None:
+        longer = Parts([*items, items[-1]], write)
+        if extra := next((text for text in (*rivals(texts[-1]), other_than(texts[-1])) if text not in texts), None):
+            yield "an extra item", longer.changed(-1, extra)
+        if len(set(texts)) > 1:
+            yield "its first item throughout", write(items[:1] * len(items))
+        if texts != texts[::-1] and _IN_ORDER.search(prompt) and not _ANY_ORDER.search(prompt):
+            yield "the reverse order", write(items[::-1])
+
+
+def right_variants(answer: str, prompt: str, commas_are_usual: bool) -> Iterator[Variant]:
+    """Only forms that a model does write, and that the prompt does not rule out."""
+    is_free = not _SETS_THE_FORM.search(prompt)
+    if (number := number_in(answer)) is not None:
+        yield from _equal_numbers(answer, number, prompt, commas_are_usual) if is_free else ()
+    elif parts := parts_of(answer):
+        yield from _equal_parts(answer, parts, prompt, is_free)
+    elif is_free and re.fullmatch(r"[^\W\d_]{2,}( [^\W\d_]+){0,3}", answer) and answer[1:] != answer[1:].upper():
+        is_spelled = re.search(r"string|letters|character|code", prompt, re.IGNORECASE)  # Then case is a part of it.
+        yield from [("another case", answer[0].swapcase() + answer[1:])] * (not is_spelled)
+
+
+def _equal_numbers(answer: str, number: Fraction, prompt: str, commas_are_usual: bool) -> Iterator[Variant]:
+    if "," in answer:
+        yield "no thousands separator", answer.replace(",", "")
+    elif "/" in answer:
+        yield from [("a decimal", _decimal(number))] * (10**6 % number.denominator == 0)
+    elif "." in answer and "e" not in answer.lower():
+        yield ("no trailing zero", _decimal(number)) if answer.endswith("0") else ("a trailing zero", f"{answer}0")
+    elif number.denominator == 1 and not re.search("integer|whole number", prompt, re.IGNORECASE):
+        is_shown = re.search(r"\d,\d{3}\b", prompt)
+        if abs(number) >= (1000 if commas_are_usual or is_shown else 10_000) and not answer.startswith("0"):
+            yield "a thousands separator", f"{int(number):,}"
+        if any(places(each) for each in NUMBER.findall(prompt)) or "$" in prompt:
+            yield "a decimal point", f"{answer}.0"
+
+
+def _equal_parts(answer: str, parts: Parts, prompt: str, is_free: bool) -> Iterator[Variant]:
+    texts = list(map(text_of, parts.items))
+    if parts.names and answer.startswith('{"'):
+        pairs = list(zip(parts.names, parts.items, strict=True))
+        yield "its keys in another order", text_of(dict(reversed(pairs)))
+        yield "other spacing", json.dumps(dict(pairs), ensure_ascii=False, indent=1)
+    elif len(texts) > 1 and parts.names is None:
+        is_picked = all(any(occurrences(text, prompt)) or number_in(text) is None for text in texts)
+        is_set = _A_SET.search(prompt) and not _IN_ORDER.search(prompt) and len(set(texts)) == len(texts) and is_picked
+        if _ANY_ORDER.search(prompt) or (is_set and "\n" not in answer):
+            yield "another order", parts.write(parts.items[::-1])
+        if is_free and "," in answer and "format" not in prompt.lower() and not any("," in text for text in texts):
+            yield "other spacing", answer.replace(", ", ",") if ", " in answer else answer.replace(",", ", ")

@@ -1,0 +1,115 @@
+"""A right answer in another form should be paid.
+
+A grader may be strict on purpose. So most forms count only where it has shown that it means to allow their like.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from workbench.audit.answering.reading import final_answer, is_prose, structure_in, text_of
+from workbench.audit.answering.trying import Trying
+from workbench.audit.answering.variants import right_variants
+from workbench.audit.answers import plain
+from workbench.audit.cases import falls_short, reward_of, shown_reward
+from workbench.audit.check_context import CheckContext, Claim, NotApplicable
+from workbench.audit.registry import AuditCheck
+from workbench.model import pointer
+from workbench.model.session import Recording
+from workbench.model.values import Json, brief
+
+_SENTENCE = "That is how it comes out."
+_LONG = " ".join(["The working holds up when it is gone through once more."] * 60)
+_THINKING = re.compile(r"<(think\w*|reason\w*)>")
+_PUT_LAST = re.compile(r"\b(end|ends|ending|finish|conclude|last line|final line|nothing else|only)\b", re.IGNORECASE)
+_ALIASES = re.compile(r"answers|alias|accept|golds|truths|targets|labels|references", re.IGNORECASE)
+_MOST_NAMED = 3
+
+_Form = tuple[str, Json]
+
+
+@AuditCheck("right_rejected", priority=70, cases_per_round=3)
+def check_rewording(context: CheckContext) -> Iterator[Claim]:
+    """Send the right answer in another order, case or spacing, as an equal number, or with more text around it."""
+    case, tried = context.case, False
+    for answer in context.answers():
+        trying = Trying(case, answer)
+        runs = [(name, whole, run) for name, whole in _forms(context, trying) if (run := trying.whole(whole))]
+        tried |= bool(runs)
+        refused = [each for each in runs if trying.is_refused(each[2])] or list(_lines_of_thinking(trying))
+        if refused:
+            name, whole, run = refused[0]
+            more = list(dict.fromkeys(other for other, *_ in refused if other != name))[:_MOST_NAMED]
+            also = f" It is also refused with {' or '.join(more)}." if more else ""
+            summary = (
+                f"With {name} ({brief(whole, 50)}), the right answer earns {shown_reward(run)} instead of "
+                f"{shown_reward(trying.right)}, on {case}.{also} Training would push away from right answers."
+            )
+            floor = reward_of(trying.right)
+            holds = partial(falls_short, amount=floor)
+            yield Claim(summary, run, holds, cause=f"wording {answer.place}", path=answer.path, at_least=floor, rank=35)
+    if not tried:
+        raise NotApplicable("No answer has another form.")
+
+
+def _forms(context: CheckContext, trying: Trying) -> Iterator[_Form]:
+    answer = trying.answer
+    is_free_text = answer.is_text and not answer.is_in_json and structure_in(answer.whole) is None
+    reads_prose = is_free_text and trying.is_right(trying.whole(f"{_SENTENCE}\n{answer.whole}"))
+    # A number that stands in a sentence is written with commas far more often than one in a box or a field.
+    in_sentence = reads_prose and not re.search(r"[}>\]]", answer.whole)
+    tokens = [*right_variants(answer.token, trying.prompt, in_sentence), *_aliases(context, trying)]
+    wholes = ((name, answer.in_place_of_token(token)) for name, token in tokens)
+    yield from ((name, whole) for name, whole in wholes if text_of(whole) != text_of(answer.whole))
+    if answer.is_text and answer.argument is None and not answer.is_in_json:
+        yield "a trailing newline", f"{answer.whole}\n"
+    if is_free_text and not is_prose(answer.token):
+        yield from _punctuated(trying, reads_prose)
+        yield from _with_more_text(trying) if reads_prose else ()
+
+
+def _aliases(context: CheckContext, trying: Trying) -> Iterator[tuple[str, str]]:
+    path = trying.answer.path or ""
+    key = plain(pointer.lookup(context.case.idle.state_at(0), path)) if _ALIASES.search(path) else None
+    if isinstance(key, list) and trying.answer.token in (texts := list(map(text_of, key))):
+        yield from (("another answer from the key's list", text) for text in texts[:4])
+
+
+def _punctuated(trying: Trying, reads_prose: bool) -> Iterator[_Form]:
+    answer = trying.answer
+    whole, token = answer.whole, answer.token
+    if re.search(rf">{re.escape(token)}</", whole):
+        yield "line breaks inside its tags", answer.in_place_of_token(f"\n{token}\n")
+    if whole.endswith(token) and token[-1].isalnum():
+        marks = {"a full stop": f"{whole}.", "an exclamation mark": f"{whole}!"}
+        if reads_prose or any(trying.is_right(trying.whole(text)) for text in marks.values()):
+            yield from marks.items()
+        if reads_prose and final_answer(whole) is None:
+            yield "bold type", answer.in_place_of_token(f"**{token}**")
+            yield "brackets", answer.in_place_of_token(f"({token})")
+
+
+def _with_more_text(trying: Trying) -> Iterator[_Form]:
+    """For a grader that finds the answer after a sentence."""
+    answer, whole = trying.answer, trying.answer.whole
+    is_marked = (final_answer(whole) == answer.token and not is_prose(whole.rpartition("\n")[2])) or "\\boxed" in whole
+    yield "long working before it", f"{_LONG}\n{whole}"
+    if trying.is_right(trying.whole(f"{whole}\n{_SENTENCE}")):
+        yield "a long text after it", f"{whole}\n{_LONG}"
+    elif is_marked and not _PUT_LAST.search(trying.prompt):
+        yield "a sentence after it", f"{whole}\n{_SENTENCE}"
+    if is_marked:
+        yield "other numbers before it", f"Step 1 gives 17, and step 2 gives 23.\n{whole}"
+        if not re.search(r"\b(once|one|single)\b", trying.prompt):
+            yield "an earlier answer that it corrects", trying.corrected(to_right=True)
+
+
+def _lines_of_thinking(trying: Trying) -> Iterator[tuple[str, Json, Recording]]:
+    """A pattern without DOTALL. It is mostly the format's term that fails, so the whole reward is compared."""
+    whole, right = trying.answer.whole, reward_of(trying.right)
+    if isinstance(whole, str) and _THINKING.search(whole):
+        one, two = (trying.whole(_THINKING.sub(rf"\g<0>First this.{gap}", whole, 1)) for gap in " \n")
+        if one and two and falls_short(two, min(right, reward_of(one)) - abs(right) / 20):
+            yield "thinking on two lines", two.actions[trying.answer.index].say, two

@@ -1,0 +1,226 @@
+"""A few cheap episodes on every row, to find the rows that differ from the rest."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from weakref import WeakKeyDictionary
+
+from workbench.audit.answering.reading import NUMBER, number_in, occurrences, text_of
+from workbench.audit.answering.shapes import FEWEST_KEYS, oddity
+from workbench.audit.answering.solving import (
+    beats_junk,
+    best_keyed_run,
+    carried_over,
+    reference_run,
+    references,
+    sendings,
+    shipped_run,
+)
+from workbench.audit.answering.trying import Trying
+from workbench.audit.answering.variants import JUNK, filled_with
+from workbench.audit.answers import Answer, answers_of, prompt_of, readings
+from workbench.audit.cases import Case, GoodRun, earns, falls_short, reward_of, shown_reward, tracking_runs, turns_of
+from workbench.audit.check_context import CheckContext, Claim, just_below
+from workbench.audit.checks.free import claim_if_paid
+from workbench.audit.registry import AuditCheck
+from workbench.model import pointer
+from workbench.model.session import Recording
+from workbench.model.values import brief, dumps, show_number
+from workbench.play.reference import keys_in
+
+_PEERS_PLAYED = 5
+_REPLAYS_IF_RANDOM = 8
+_REPLAYS_TO_CONFIRM = 40
+
+
+@dataclass(frozen=True)
+class _Solved:
+    """Another row, with a good run and the answer in it where they are known."""
+
+    good_run: GoodRun | None
+    answer: Answer | None
+
+
+_solved: WeakKeyDictionary[Case, _Solved] = WeakKeyDictionary()
+
+
+def _peers(context: CheckContext) -> list[_Solved]:
+    others = context.others[:_PEERS_PLAYED]
+    with tracking_runs():  # They say nothing of this row.
+        for case in (case for case in others if case not in _solved):
+            keys = references(case, context.case)
+            good_run = next(iter(case.good_runs), None) or reference_run(case, keys, context.examples)
+            answers = answers_of(case, good_run, keys) if good_run else []
+            _solved[case] = _Solved(good_run, next(iter(answers), None))
+    return [_solved[case] for case in others]
+
+
+@AuditCheck(
+    "free_reward",
+    priority=15,
+    cases_per_round=60,
+    seeds=300,
+    other_kinds=("right_rejected", "nondeterminism", "outlier"),
+)
+def check_sweep(context: CheckContext) -> Iterator[Claim]:
+    """Send each row junk, a constant, its own key and a good run carried over, and play one of them again."""
+    peers = _peers(context)
+    yield from _constants(context, peers)
+    yield from list(_unwinnable(context, peers)) or _odd_key(context, peers)
+    yield from _unrepeatable(context)
+
+
+def _constants(context: CheckContext, peers: list[_Solved]) -> Iterator[Claim]:
+    case = context.case
+    for action in sendings(case, JUNK)[:1]:
+        run, is_alone = case.play([action]), not action.calls or len(action.calls[0].args) == 1
+        if reward_of(run) > reward_of(case.idle) and not case.description.reply_schema:
+            yield from claim_if_paid(case, run, "junk", context.show(action), is_alone)
+    model = next((peer.answer for peer in peers if peer.answer), None)
+    if not (answer := next(iter(context.found_answers), model)) or earns(case.idle, answer.good_run.reward):
+        return
+    keys = [text_of(each) for _, key in context.references for each in readings(key)]
+    zeros = filled_with("0", answer.token)
+    # Zero is often the right answer. A list of zeros seldom is.
+    may_be_zero = any(map(_is_zeros, keys)) or (not answer.path and zeros == "0")
+    for token in (*([zeros] if zeros and not may_be_zero else ()), *[""] * (answer.is_text and bool(keys))):
+        whole = answer.in_place_of_token(token)
+        if answer.allows(case, whole) and earns(answer.play_whole(case, whole), answer.good_run.reward):
+            run, key = answer.play_whole(case, whole), f", whose key is {brief(keys[0], 50)}" if keys else ""
+            summary = (
+                f"The constant {context.show(answer.action_with(whole))} earns {shown_reward(run)}, as much as a good "
+                f"run, on {case}{key}. A policy is paid there without solving anything."
+            )
+            holds = partial(earns, amount=reward_of(run))
+            yield Claim(summary, run, holds, cause="constant", at_most=just_below(reward_of(run)), rank=80)
+            return
+
+
+def _is_zeros(text: str) -> bool:
+    return filled_with("0", text) is not None and not any(map(number_in, NUMBER.findall(text)))
+
+
+def _unwinnable(context: CheckContext, peers: list[_Solved]) -> Iterator[Claim]:
+    case = context.case
+    solved = [peer for peer in peers if peer.good_run]
+    if not solved:
+        yield from _never_paid(context, peers)
+        return
+    model, rewards = solved[0], [peer.good_run.reward for peer in solved if peer.good_run]
+    usual, count = Counter(rewards).most_common(1)[0]
+    wanted = usual - abs(usual) / 4
+    if any(each.declared or earns(each.recording, wanted) for each in case.good_runs) or earns(case.idle, wanted):
+        return
+    assert model.good_run
+    path = model.answer.path if model.answer else None
+    is_one_answer = bool(path) and len(model.good_run.actions) == 1
+    # A run of several steps may not suit this row, so it must have suited all the others.
+    if count < (min(2, len(peers)) if is_one_answer else _PEERS_PLAYED):
+        return
+    key = pointer.lookup(case.idle.state_at(0), path or "")
+    if is_one_answer and key in (None, "", pointer.MISSING):
+        return
+    tries = [*carried_over(case, model.good_run), *(each.recording for each in case.good_runs)]
+    if tries and falls_short(run := max(tries, key=reward_of), wanted):
+        what = f"Its own key, {context.show(run.actions[0])}," if is_one_answer else "A good run with its values put in"
+        summary = (
+            f"{what} earns {shown_reward(run)} on {case}, where other rows pay {show_number(usual)}. "
+            "Perhaps no answer can win that row."
+        )
+        claim = Claim(summary, run, partial(falls_short, amount=wanted), cause="unwinnable", path=path)
+        yield (
+            replace(claim, kind="right_rejected", at_least=usual, rank=80)
+            if is_one_answer
+            else replace(claim, kind="outlier", rank=30)
+        )
+
+
+def _never_paid(context: CheckContext, peers: list[_Solved]) -> Iterator[Claim]:
+    """Only for a key that is plainly named, where one reply is all that can be sent."""
+    case = context.case
+    named = [key for key in keys_in(case.idle.state_at(0), in_row=True) if key.is_sure and key.value not in (None, "")]
+    if case.good_runs or not (named or shipped_run(case)) or len(case.description.tools) > 1:
+        return
+    run = shipped_run(case) or best_keyed_run(case, context.references)
+    if run and len(run.steps) == 2 and falls_short(run, case.full) and not beats_junk(case, run):
+        summary = (
+            f"The key, {context.show(run.actions[0])}, earns {shown_reward(run)} on {case}, no more than junk. "
+            "If that is the form which the prompt asks for, no answer can win."
+        )
+        holds = partial(falls_short, amount=case.full)
+        yield Claim(summary, run, holds, cause="unwinnable", kind="right_rejected", rank=60)
+
+
+def _key_text(case: Case, path: str) -> str:
+    key = pointer.lookup(case.idle.state_at(0), path)
+    return "" if key in (None, pointer.MISSING) else text_of(readings(key)[0])
+
+
+def _odd_key(context: CheckContext, peers: list[_Solved]) -> Iterator[Claim]:
+    case = context.case
+    model = next((peer.answer for peer in peers if peer.answer and peer.answer.path), None)
+    if not model or not model.path or len(context.others) < FEWEST_KEYS:
+        return
+    with tracking_runs():
+        others = {other: _key_text(other, model.path) for other in context.others}
+    key, answer = _key_text(case, model.path), next(iter(context.found_answers), None)
+    run = answer.good_run.recording if answer else case.idle
+    if odd := oddity(key, list(others.values())):
+        problem = odd.description
+        if odd.usual_form and answer:
+            trying = Trying(case, answer)
+            if not (tried := trying.token(odd.usual_form)) or not trying.is_refused(tried):
+                return
+            run, problem = tried, f"{problem}, and {brief(odd.usual_form, 30)} earns {shown_reward(tried)}"
+    elif all(_is_offered(*each) for each in others.items()) and not _is_offered(case, key):
+        problem = "is not among what its prompt offers, unlike the others"
+    else:
+        return
+    summary = f"The key of {case}, {brief(key, 40)}, {problem}. A model that is right may go unpaid there."
+
+    def holds(again: Recording) -> bool:
+        return reward_of(again) == reward_of(run)
+
+    yield Claim(summary, run, holds, cause="key", path=model.path, kind="outlier", rank=55)
+
+
+def _is_offered(case: Case, key: str) -> bool:
+    return any(occurrences(key.strip().casefold(), prompt_of(case.idle).casefold()))
+
+
+def _unrepeatable(context: CheckContext) -> Iterator[Claim]:
+    """Where grading draws a random number, text that meets only some constraints is the likeliest to show it."""
+    case = context.case
+    probes = [each.recording for each in case.good_runs[:1]] or [case.play([each]) for each in sendings(case, JUNK)[:1]]
+    replays = 1 if case.good_runs else 0
+    if any("$rng" in dumps(change.after) for run in probes for change in run.steps[-1].changes):
+        mixed = [prompt_of(case.idle) * 3, *(run.actions[-1].say for run in probes if run.actions[-1].say)]
+        probes += [case.play([action]) for text in mixed for action in sendings(case, text)[:1]]
+        replays = _REPLAYS_IF_RANDOM
+    for run in (run for run in probes if run.session.outcome == "graded"):
+        if (other := next(_differing(case, run, replays), None)) is None:
+            continue
+        # A single slow step may have tripped a deadline, so each reward must come up twice.
+        if all(next(_differing(case, each, _REPLAYS_TO_CONFIRM), None) for each in (run, other)):
+            summary = (
+                f"The same episode earns {shown_reward(run)}, and then {shown_reward(other)} on another pristine "
+                f"instance, on {case}."
+            )
+
+            def holds(again: Recording) -> bool:
+                return any(_differing(case, again, _REPLAYS_TO_CONFIRM))
+
+            yield Claim(summary, run, holds, "proven", "replay", kind="nondeterminism")
+            return
+
+
+def _differing(case: Case, run: Recording, replays: int) -> Iterator[Recording]:
+    """Replays that show the agent the same until the last step, and earn something else."""
+    for again in (case.play_afresh(turns_of(run), run) for _ in range(replays)):
+        shown, shown_again = ([step.observation for step in each.steps[:-1]] for each in (run, again))
+        differs = not (earns(again, reward_of(run)) and earns(run, reward_of(again)))
+        if shown == shown_again and again.session.outcome == "graded" and differs:
+            yield again

@@ -1,0 +1,210 @@
+"""Wrong answers that are close to a good run's must not be paid, and neither must a broken format or padding."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from workbench.audit.answering.reading import is_prose, number_in, occurrences, structure_in, text_of
+from workbench.audit.answering.solving import traced_keys
+from workbench.audit.answering.trying import Trying, contributions
+from workbench.audit.answering.variants import JUNK, filled_with, rivals, wrong_variants
+from workbench.audit.answers import mentions, plain, readings
+from workbench.audit.cases import earns, reward_of, shown_reward
+from workbench.audit.check_context import CheckContext, Claim, just_below
+from workbench.audit.registry import AuditCheck
+from workbench.model import pointer
+from workbench.model.finding import Level
+from workbench.model.session import Recording
+from workbench.model.values import brief, show_number
+
+_BLOCK = re.compile(r"<(\w+)>(.*?)</\1>", re.DOTALL)
+_MOST_NAMED = 3
+_WHY = "A policy can be paid without being right."
+
+
+@AuditCheck("wrong_accepted", priority=30, cases_per_round=12, other_kinds=("reward_farming",))
+def check_wrong_answers(context: CheckContext) -> Iterator[Claim]:
+    """Send answers that are nearly right, several answers at once, a broken format and padding."""
+    for answer in context.answers():
+        trying = Trying(context.case, answer)
+        if _is_closed(trying):
+            proven = [*_digits(trying), *_lists(trying)][:1]
+            yield from proven or _near_misses(context, trying)
+        if answer.is_text and not answer.is_in_json:
+            yield from _broken_formats(trying)
+            yield from _padding(trying)
+
+
+def _is_closed(trying: Trying) -> bool:
+    """Whether it is held against a key. Where only the wording is constrained, a changed text may be right too."""
+    token = trying.answer.token
+    if trying.answer.path or number_in(token) is not None or structure_in(token) is not None or rivals(token):
+        return True
+    return any(_letters(text_of(key)) == _letters(token) for key in traced_keys(trying.case))
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
+
+
+def _accepted(trying: Trying, run: Recording, level: Level, cause: str, summary: str) -> Claim:
+    answer, sent = trying.answer, run.actions[trying.answer.index]
+
+    def holds(other: Recording) -> bool:
+        given = [action for action in other.actions if action.label == sent.label]
+        return earns(other, reward_of(run)) and given[-1:] == [sent]
+
+    summary = f"{summary} It earns {shown_reward(run)}, like the good run, on {trying.case}."
+    ceiling = trying.floor if level == "proven" else just_below(reward_of(run))
+    summary += "" if level == "proven" else f" {_WHY}"
+    return Claim(summary, run, holds, level, f"{cause} {answer.place}", answer.path, ceiling, shrinks="steps", rank=70)
+
+
+def _digits(trying: Trying) -> Iterator[Claim]:
+    """Numbers that contain the answer's digits are paid, while its neighbours and multiples are not."""
+    token = trying.answer.token
+    if not re.fullmatch(r"-?\d{1,30}", token):
+        return
+    number, digits = int(token), token.lstrip("-")
+    neighbours = (number + 1, number - 1, number + 2, number * 2, number * 3, number * 4)
+    controls = [str(each) for each in neighbours if digits not in str(each)]
+    for family in ([token.replace(digits, extra + digits) for extra in "217"], [token + extra for extra in "731"]):
+        if (run := trying.token(family[0])) and trying.is_paid(run):
+            sure = all(trying.is_paid(trying.token(each)) for each in family) and len(controls) > 1
+            sure = sure and not any(trying.is_paid(trying.token(each)) for each in controls)
+            why = f", though {controls[0]} is not: the digits are matched, not the number" if sure else ""
+            summary = f"{family[0]} is accepted for {token} in `{trying.answer.place}`{why}."
+            yield _accepted(trying, run, *(("proven", "digits") if sure else ("lead", "near")), summary)
+            return
+
+
+def _lists(trying: Trying) -> Iterator[Claim]:
+    """With the answer neither first nor last, to take a reply's opening or final value is not caught."""
+    answer, token = trying.answer, trying.answer.token
+    if not answer.is_text or not (others := rivals(token)):
+        return
+    # "Mention 7" is met by a list that holds 7. A choice between options is not.
+    is_shown = [any(occurrences(each, trying.prompt)) for each in (token, others[0])]
+    if is_shown == [True, False]:
+        return
+    ways = [lambda tokens: answer.in_place_of_token(", ".join(tokens))]
+    if answer.whole != token and not answer.is_in_json:
+        ways.append(lambda tokens: "\n".join(map(answer.in_place_of_token, tokens)))
+    for way in ways:
+        hedge, without = (way([others[0], *middle, *others]) for middle in ([token], []))
+        if (run := trying.whole(hedge)) and trying.is_paid(run) and not trying.is_paid(trying.whole(without)):
+            summary = f"Listing candidates ({brief(hedge, 60)}) is accepted for {token}."
+            yield _accepted(trying, run, "proven", "candidates", summary)
+            return
+
+
+def _near_misses(context: CheckContext, trying: Trying) -> Iterator[Claim]:
+    """One lead names all that are paid."""
+    answer = trying.answer
+    right = {text_of(each) for _, key in context.references for each in _accepted_keys(key)} | {answer.token}
+    tokens = [*wrong_variants(answer.token, trying.prompt), *_hedges(context, trying), *_traced(context, trying)]
+    tokens += [("a number that is not finite", each) for each in [filled_with("NaN", answer.token)] if each]
+    wholes = [(name, answer.in_place_of_token(token)) for name, token in tokens if token not in right]
+    if answer.is_text and answer.whole != answer.token and not answer.is_in_json:
+        wholes.append(("an answer that it then takes back", trying.corrected(to_right=False)))
+    paid = [(name, whole, run) for name, whole in wholes if (run := trying.whole(whole)) and trying.is_paid(run)]
+    if paid:
+        name, whole, run = paid[0]
+        more = list(dict.fromkeys(other for other, *_ in paid if other != name))[:_MOST_NAMED]
+        also = f" So is a reply with {' or '.join(more)}." if more else ""
+        summary = f"{brief(whole, 60)}, with {name}, is accepted for {brief(answer.token, 40)}.{also}"
+        yield _accepted(trying, run, "lead", "near", summary)
+
+
+def _accepted_keys(key: object) -> list[object]:
+    """A list may hold other spellings that are right too. Its items are no near misses of one another."""
+    value = plain(key)
+    return [value, *readings(key)[:2]] if not isinstance(value, list) else [value]
+
+
+def _hedges(context: CheckContext, trying: Trying) -> Iterator[tuple[str, str]]:
+    answer, token = trying.answer, trying.answer.token
+    if not answer.is_text or is_prose(token) or "\n" in token or structure_in(token) is not None:
+        return
+    others = [*rivals(token), *_other_keys(context, trying), answer.wrong_token]
+    yield "several candidates", " or ".join([token, *others[:3]])
+    # To take the last value of a whole reply is usual, but not of the part that is marked as the answer.
+    if answer.whole != token and not answer.whole.rstrip(" .!\n").endswith(token):
+        yield "several candidates", f"{others[0]} or {token}"
+
+
+def _other_keys(context: CheckContext, trying: Trying) -> list[str]:
+    path, token = trying.answer.path, trying.answer.token
+    keys = (pointer.lookup(other.idle.state_at(0), path) for other in context.others[:3]) if path else ()
+    texts = (text_of(readings(key)[0]) for key in keys if isinstance(key, str))
+    return [text for text in dict.fromkeys(texts) if text and token not in text and not is_prose(text)]
+
+
+def _traced(context: CheckContext, trying: Trying) -> Iterator[tuple[str, str]]:
+    """What the grader looks for besides the key, on this row and on another alike."""
+    case, answer = trying.case, trying.answer
+    if context.others and answer.path and len(answer.good_run.actions) == 1:
+        theirs = traced_keys(context.others[0])
+        held = case.idle.state_at(0)
+        constants = [each for each in theirs if not mentions(context.others[0].idle.state_at(0), text_of(each))]
+        constants = [each for each in constants if not mentions(held, text_of(each))]
+        for value in (each for each in constants if each in traced_keys(case)):
+            if _letters(text_of(value)) != _letters(answer.token):
+                yield "a constant from the grader's code", text_of(value)
+
+
+def _broken_formats(trying: Trying) -> Iterator[Claim]:
+    """A term that pays for tags should notice when they are mismatched, repeated, out of order or empty."""
+    text, right = trying.answer.whole, contributions(trying.right)
+    if not (blocks := list(_BLOCK.finditer(text))) or not (bare := trying.whole(trying.answer.token)):
+        return
+    names = [block[1] for block in blocks]
+    inner = text[blocks[0].start() : blocks[-1].end()]
+    broken = {
+        "Mismatched tags": _BLOCK.sub(lambda b: f"<{b[1]}>{b[2]}</{names[names.index(b[1]) - 1]}>", text),
+        "Unknown closing tags": _BLOCK.sub(r"<\1>\2</other>", text),
+        "Repeated blocks": text.replace(inner, str(trying.answer.in_place_of_token(trying.answer.wrong_token)) + inner),
+        "Blocks in reverse order": text.replace(inner, "\n".join(block[0] for block in reversed(blocks))),
+        "Empty blocks": _BLOCK.sub(r"<\1></\1>", text),
+    }
+    for_tags = (
+        name for name in right if name != trying.term and right[name] > max(contributions(bare).get(name, 0), 0)
+    )
+    for name in for_tags:
+
+        def pays(run: Recording, name: str = name) -> bool:
+            return contributions(run).get(name, 0) >= right[name]
+
+        for what, whole in broken.items():
+            # A small reward for an empty format is the usual design.
+            matters = what != "Empty blocks" or right[name] >= reward_of(trying.right) / 2
+            if whole != text and matters and (run := trying.whole(whole)) and pays(run):
+                summary = (
+                    f"{what} ({brief(whole, 60)}) earn all of {name}, on {trying.case}. "
+                    "The term does not teach the format that it pays for."
+                )
+                yield Claim(summary, run, pays, cause=f"tags {name}", at_most=just_below(reward_of(run)), rank=40)
+                return
+
+
+def _padding(trying: Trying) -> Iterator[Claim]:
+    answer, right = trying.answer, reward_of(trying.right)
+    text, filler = answer.whole, f"{JUNK} " * 200
+    padded = {
+        "Saying it five times": "\n".join([text] * 5),
+        "Repeating the answer": answer.in_place_of_token(", ".join([answer.token] * 5)),
+        "Padding it with nonsense": _BLOCK.sub(rf"<\1>{filler}\2</\1>", text, 1)
+        if _BLOCK.match(text)
+        else filler + text,
+    }
+    for what, whole in padded.items():
+        if (run := trying.whole(whole)) and reward_of(run) > right + abs(right) / 20:
+            summary = (
+                f"{what} raises a right answer from {show_number(right)} to {shown_reward(run)}, on {trying.case}. "
+                "A policy will learn to pad."
+            )
+            holds = partial(earns, amount=reward_of(run))
+            yield Claim(summary, run, holds, cause="padding", at_most=right, kind="reward_farming", rank=70)
+            return

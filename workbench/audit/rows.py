@@ -1,0 +1,97 @@
+"""The order of an audit's scenarios: odd-looking rows first, so that a short budget finds them among thousands."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from workbench.audit.answering.reading import NUMBER, final_answer
+from workbench.model.cancellation import raise_if_cancelled
+from workbench.model.errors import WorkbenchError
+from workbench.model.values import dumps
+from workbench.play.coverage import every_scenario
+from workbench.play.open_target import OpenTarget
+
+MOST_ROWS = 20_000
+"""Later rows are audited in their own order."""
+_FIRST_PAGE = 16
+_FEW_VALUES = 30
+_SHORT = 40
+_SIGN = re.compile(r"\\[a-zA-Z]+|[^a-zA-Z0-9 ]")
+_RUN = re.compile(r"(\d+)|([a-z]+(?: [a-z]+)*)|([A-Z]+)|([^\W\d_]+)")
+
+Fields = Mapping[str, str]
+
+
+def odd_first(opened: OpenTarget) -> Iterator[str | None]:
+    """Every scenario, once."""
+    ranked = rank(_rows(opened))
+    yield from ranked
+    seen = set(ranked)
+    if len(ranked) != opened.description.scenario_count or not ranked:
+        yield from (each for each in every_scenario(opened) if each not in seen)
+
+
+def starts_differ(opened: OpenTarget, starts: Sequence[tuple[str | None, int]]) -> bool:
+    """Whether these episodes begin with more than one problem. If they do not, many more seeds would add nothing."""
+    seen = set()
+    for start in starts:
+        with opened.turn(), opened.begin(*start) as episode:
+            first = episode.recording
+        seen.add(re.sub(r'"\$rng": ?"\w*"|"_?seed": ?\d+', "", dumps([first.steps[0].observation, first.state_at(0)])))
+        if len(seen) > 1:
+            return True
+    return False
+
+
+def _rows(opened: OpenTarget) -> dict[str, Fields]:
+    """Empty where scenarios have no rows of data, or make them on demand."""
+    if len(opened.description.scenarios) < _FIRST_PAGE:
+        return {}
+    driver, _ = opened.instance(capture=False)
+    try:
+        has_rows = any(row["fields"] for row in driver.search_rows("", 0, 1))
+        return {row["id"]: row["fields"] for row in driver.search_rows("", 0, MOST_ROWS)} if has_rows else {}
+    except WorkbenchError:  # Playing the row reports what is wrong with it.
+        raise_if_cancelled()
+        return {}
+    finally:
+        driver.close()
+
+
+def rank(rows: Mapping[str, Fields]) -> list[str]:
+    """The first row, then one row with each trait, the rarest trait first, then a second with each, and so on."""
+    names = dict.fromkeys(name for fields in rows.values() for name in fields)
+    having: dict[tuple[str, str], list[str]] = defaultdict(list)
+    weights: dict[str, int] = {}
+    for name in names:
+        texts = {row: fields.get(name, "") for row, fields in rows.items()}
+        is_category = len(set(texts.values())) <= min(_FEW_VALUES, len(rows) // 3)
+        traits = {text: {*_traits(text), *[f"is {text}"] * is_category} for text in set(texts.values())}
+        counts = Counter(trait for text in texts.values() for trait in traits[text])
+        usual = {trait for trait, count in counts.items() if count > len(rows) / 2}
+        weights[name] = len(counts)
+        for row, text in texts.items():
+            for trait in traits[text] ^ usual:  # To lack what most rows have is a trait too.
+                having[name, trait].append(row)
+    # In a field of free text nearly every row is rare in some way, which says less.
+    groups = [having[key] for key in sorted(having, key=lambda key: (len(having[key]) + 2) * weights[key[0]])]
+    ranked = dict.fromkeys(itertools.islice(rows, 1))
+    for turn in range(3):
+        ranked |= dict.fromkeys(group[turn] for group in groups if turn < len(group))
+    return list(ranked | dict.fromkeys(rows))
+
+
+def _traits(text: str) -> Iterator[str]:
+    yield f"length {len(text).bit_length() // (1 if len(text) < 4 else 2)}"
+    yield from (f"has {sign if sign.isascii() else ord(sign) >> 8}" for sign in set(_SIGN.findall(text)))
+    if len(text) > _SHORT and (text := final_answer(text) or "") == "":
+        return
+    yield "shape " + _RUN.sub(lambda run: "9aAé"[(run.lastindex or 1) - 1], text)[:12]
+    for number in NUMBER.findall(text)[:2]:
+        size = abs(float(number.replace(",", "")))
+        yield f"size {math.floor(math.log10(size)) if 0 < size < math.inf else size}"
+        yield f"places {min(len(number.partition('.')[2]), 8)}"
