@@ -75,13 +75,12 @@ def rewind(
     fresh: bool = False,
     traced_file: str | None = None,
     ask_judges: bool = False,
-    logs: bool = True,
     confined: bool = False,
 ) -> Rewound:
     """Replay up to and including that step, or all of them. It goes on past a difference, for as long as it can.
 
     Whatever was played before on the recording's instance is played first, unless `fresh`. Judges get their stored
-    replies; where none fits, only `ask_judges` lets the model be called. It is quicker without each step's `logs`.
+    replies; where none fits, only `ask_judges` lets the model be called.
     It is confined unless a person chose all the actions; `confined` is for one that a model is to go on with.
     """
     opened.before_replay()
@@ -101,21 +100,21 @@ def rewind(
         by_hand=not confined and played_by_hand(opened.store, session),
     )
     try:
-        return _played(opened, recording, episode, lacks_earlier, step, logs)
+        return _played(opened, recording, episode, lacks_earlier, step)
     except BaseException:
         episode.close()
         raise
 
 
 def _played(
-    opened: OpenTarget, recording: Recording, episode: Episode, lacks_earlier: bool, step: int | None, logs: bool
+    opened: OpenTarget, recording: Recording, episode: Episode, lacks_earlier: bool, step: int | None
 ) -> Rewound:
     """Play the record's actions in an episode that has just begun, and compare the two."""
     aliases = Aliases(opened.masks)
     actions, played = Plan.of(recording).actions[:step], 0
     # With masks, an action may depend on the observations before it.
     aliased = opened.masks.touch(each.observation for each in recording.steps)
-    while not (logs or aliased) and (count := episode.rush(actions[played:])):
+    while not aliased and (count := episode.rush(actions[played:])):
         played += count
     for index, action in enumerate(actions[played:], played):
         aliases.learn(recording.steps[index].observation, episode.recording.steps[-1].observation)
@@ -266,13 +265,13 @@ class _Pass:
         if last is None or between is None:
             self.close()
             self._by_hand = played_by_hand(opened.store, session)
-            self._last = rewind(opened, recording, ask_judges=self._ask_judges, logs=False)
+            self._last = rewind(opened, recording, ask_judges=self._ask_judges)
             return self._last
         for plan in (Plan.of(opened.renamed(each)) for each in between):
             self._reset(plan, plan.replies.__iter__, may_call=False).play_again(plan, opened.masks)
         renamed = opened.renamed(recording)
         episode = self._reset(Plan.of(renamed), lambda: stored_replies(opened.store, renamed), self._ask_judges)
-        self._last = _played(opened, renamed, episode, last.lacks_earlier, None, logs=False)
+        self._last = _played(opened, renamed, episode, last.lacks_earlier, None)
         return self._last
 
     def _reset(self, plan: Plan, replies: Callable[[], Iterable[ModelReply]], may_call: bool) -> Episode:

@@ -100,8 +100,8 @@ def begin_task(
         raise task.document.error("/scenario", error.message, error.hint) from None
 
 
-def play_task(task: Task, opened: OpenTarget, episode: Episode, setup_only: bool = False, logs: bool = True) -> None:
-    """Send the task's actions. Without `logs` they may be sent all at once, which is quicker."""
+def play_task(task: Task, opened: OpenTarget, episode: Episode, setup_only: bool = False) -> None:
+    """Send the task's actions."""
     task = renamed_task(task, opened)
     file, recording = task.file, episode.recording
     aliases = Aliases(opened.masks)
@@ -109,7 +109,7 @@ def play_task(task: Task, opened: OpenTarget, episode: Episode, setup_only: bool
     left += [] if setup_only else [(f"/steps/{index}", step) for index, step in enumerate(file.steps)]
     pinned = [part.observation for part in (file.start, *file.steps)]
     translates = opened.masks.touch([*pinned, *(move.seen for _, move in left)])
-    while not (logs or translates) and (count := episode.rush(_readable(task, left, recording))):
+    while not translates and (count := episode.rush(_readable(task, left, recording))):
         del left[:count]
     for where, move in left:
         if episode.ended:

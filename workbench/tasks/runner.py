@@ -118,7 +118,7 @@ def run_task(task: Task, opened: OpenTarget, ask_judges: bool = False, by_hand: 
         ):
             inputs = Inputs.of(opened)
             try:
-                play_task(task, opened, episode, logs=False)
+                play_task(task, opened, episode)
             finally:
                 tools = tools_of(episode.recording)
         raise_if_cancelled()

@@ -120,7 +120,7 @@ def _reward_calls(task: Task, opened: OpenTarget) -> list[RewardCall]:
     terms = term_sources(opened.load(), opened.resolved.launch.root)
     with opened.turn(), begin_task(task, opened, capture=False) as episode:
         episode.driver.watch_rewards(terms, all(term.every_step for term in description.terms))
-        play_task(task, opened, episode, logs=False)
+        play_task(task, opened, episode)
         return episode.driver.reward_calls()
 
 
