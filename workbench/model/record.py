@@ -35,17 +35,25 @@ class Record:
         """The record, or an InputError that names the bad field. Unknown keys are ignored."""
         if not isinstance(data, dict):
             raise InputError(f"expected an object, found {type(data).__name__}")
-        readers, values = _readers(cls), {}
+        readers, values = _readers(cls), _defaults(cls).copy()
         for name, value in data.items():
-            if read := readers.get(name):
+            if reader := readers.get(name):
                 try:
-                    values[name] = read(value)
+                    values[name] = value if type(value) in reader[0] else reader[1](value)
                 except InputError as error:
                     raise InputError(f"{name}: {error.message}", error.hint) from None
+        if data.keys() >= _without_default(cls):
+            return _made(cls, values)
         try:
-            return cls(**values)
+            return cls(**{name: value for name, value in values.items() if name in data})
         except TypeError as error:
             raise InputError(str(error).split("() ")[-1].replace("positional argument", "field")) from None
+
+
+def _made(cls: type[R], values: dict[str, Any]) -> R:
+    """A frozen dataclass's `__init__` makes a slow call for each field."""
+    object.__setattr__(record := object.__new__(cls), "__dict__", values)
+    return record
 
 
 if TYPE_CHECKING:
@@ -89,9 +97,20 @@ def _nested_fields(cls: Any) -> tuple[str, ...]:
 
 
 @per_type
-def _readers(cls: Any) -> dict[str, _Reader]:
+def _without_default(cls: Any) -> set[str]:
+    return {name for name, default in _defaults(cls).items() if default is dataclasses.MISSING}
+
+
+@per_type
+def _readers(cls: Any) -> dict[str, tuple[set[type], _Reader]]:
+    """For each field: the types whose values need no reading, and how to read the others."""
     hints = typing.get_type_hints(cls)
-    return {name: _reader(hints[name]) for name in _defaults(cls)}
+    return {name: (_taken_as_is(hints[name]), _reader(hints[name])) for name in _defaults(cls)}
+
+
+def _taken_as_is(hint: Any) -> set[type]:
+    options = typing.get_args(hint) if typing.get_origin(hint) in (typing.Union, types.UnionType) else (hint,)
+    return {kind for kind in (str, int, float, bool, type(None)) if hint is Any or kind in options}
 
 
 def _reader(hint: Any) -> _Reader:

@@ -37,6 +37,7 @@ LARGEST_PLAIN_INT = 2**53
 LONGEST_MESSAGE = 512 << 20
 """The most JSON that passes between the app and an instance at once. SQLite takes no row of twice this."""
 _DEEPEST_INPUT = 128
+_SCALARS = frozenset({str, int, float, bool, type(None)})
 _MOST_FLAT_ENTRIES, _LONGEST_FLAT_TEXT = 64, 100_000
 
 _readable_encoder = json.JSONEncoder(ensure_ascii=False)
@@ -181,7 +182,7 @@ def same(left: Json, right: Json) -> bool:
 
     It is about what was recorded. Before calling two things in the world the same, look for `cuts`.
     """
-    return left is right or (left == right and (type(left) is str or dumps(left) == dumps(right)))
+    return left is right or (left == right and (type(left) is str or repr(left) == repr(right)))
 
 
 def is_cut(value: Json) -> bool:
@@ -196,10 +197,14 @@ def cuts(value: Json, path: str = "") -> Iterator[tuple[str, Json]]:
     """
     if isinstance(value, dict) and ("$cut" in value or "$opaque" in value):
         yield path, value
-    elif isinstance(value, (dict, list)) and _has_mark(dumps(value)):
+    elif isinstance(value, (dict, list)) and _has_parts(value) and _has_mark(dumps(value)):
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             if isinstance(item, (dict, list)) and not is_machinery(item):
                 yield from cuts(item, child(path, str(key)))
+
+
+def _has_parts(value: dict[str, Json] | list[Json]) -> bool:
+    return not _SCALARS.issuperset(map(type, value.values() if isinstance(value, dict) else value))
 
 
 def _has_mark(text: str) -> bool:

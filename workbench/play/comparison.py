@@ -163,7 +163,7 @@ def compare(left: Recording, right: Recording, masks: Masks, replayed: bool = Fa
             divergence = step_divergence(old, new, masks, stored=True)
         cut = cut or uncompared(old, new, masks)
         rewards += reward_differences(old, new)
-        terms += _term_changes(old, new)
+        terms += _term_changes(old, new) if old.terms != new.terms else ()
     if not replayed and not action_difference and len(left.steps) != len(right.steps):
         before, after = (_action_at(side, compared) for side in (left, right))
         action_difference = Difference(compared, "/action", before, after)
@@ -203,6 +203,8 @@ def either_cuts(left: Json, right: Json, masks: Masks) -> Iterator[tuple[str, Js
 
 def uncompared(old: Step, new: Step, masks: Masks) -> Uncompared | None:
     """The first part of two observations that one side or both does not hold."""
+    if same(old.observation, new.observation) and same(old.info, new.info):
+        return cut_observation(new, masks)
     unknown = filter(is_unknown, _observation_changes(old, new, masks))
     marks = (Uncompared(old.index, each.path, each.old, {"$opaque": "not recorded"}) for each in unknown)
     return cut_observation(new, masks) or cut_observation(old, masks) or next(marks, None)
@@ -346,7 +348,7 @@ def _state_differences(left: Recording, right: Recording, steps: int, masks: Mas
     seen: set[str] = set()
     for index in range(steps):
         old, new = left.steps[index].changes, right.steps[index].changes
-        if index and same([change.to_json() for change in old], [change.to_json() for change in new]):
+        if index and same(list(map(vars, old)), list(map(vars, new))):
             continue
         for change in state_changes(left.state_at(index), right.state_at(index), masks):
             if change.path not in seen and not is_unknown(change):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from workbench.model import pointer
@@ -23,6 +23,7 @@ from workbench.model.values import (
     cuts,
     dumps,
     is_attributes,
+    same,
     show_number,
     without_attributes,
 )
@@ -77,7 +78,7 @@ def check_observation(wanted: Expectations, where: str, step: Step, masks: Masks
     index = step.index
     if cut := cut_observation(step, masks) if wanted.pins_observation else None:
         yield Failure(index, cut.path, "the whole of it", brief(cut.after), where, note=CUT_NOTE)
-    elif wanted.has("observation"):
+    elif wanted.has("observation") and not same(wanted.observation, step.observation):
         pair = masks.pair(wanted.observation, step.observation)
         for path, expected, actual in _first_mismatch(*pair, "/observation"):
             yield Failure(index, path, *contrast(expected, actual), f"{where}/observation", step.observation)
@@ -98,9 +99,10 @@ def check_step(wanted: Expectations, where: str, recording: Recording, index: in
     if any(check_observation(wanted, where, recording.as_shown(step), masks)):
         yield from check_observation(wanted, where, step, masks)
     if wanted.has("reward"):
-        yield from _check_number(wanted.reward, step.reward, index, "/reward", where, _reasons(recording, index))
-    scores = {term.key: term.score for term in step.terms}
-    yield from _check_terms(wanted.terms, scores, recording, index, where)
+        for failure in _check_number(wanted.reward, step.reward, index, "/reward", where, ""):
+            yield replace(failure, note=_reasons(recording, index))
+    if wanted.terms:
+        yield from _check_terms(wanted.terms, {term.key: term.score for term in step.terms}, recording, index, where)
     yield from _check_state(wanted.state, recording, index, where, masks)
 
 

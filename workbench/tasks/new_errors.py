@@ -24,13 +24,13 @@ def new_error(task: Task, recording: Recording, masks: Masks) -> str:
     """Names a step that is answered with an error, where nothing in the task shows that it used to be."""
     moves = (*task.file.setup, *task.file.steps)
     for move, step in zip(moves, recording.steps[1:], strict=False):
-        is_error = bool(step.error) or _reads_as_error(step.observation)
+        is_error = False
         if isinstance(move, TaskStep) and move.pins_observation:
-            if _reads_as_error(move.observation) or not any(check_observation(move, "", step, masks)):
+            if not any(check_observation(move, "", step, masks)) or _reads_as_error(move.observation):
                 continue
             # These words are common in sound answers too, so they count only where they are new.
-            is_error |= bool(_trouble(step.observation) - _trouble(move.observation))
-        if is_error and not move.invalid:
+            is_error = bool(_trouble(step.observation) - _trouble(move.observation))
+        if (is_error or step.error or _reads_as_error(step.observation)) and not move.invalid:
             said = brief(step.error.message if step.error else step.observation)
             return (
                 f"step {step.index} is answered with an error, {said}. If that is meant, pin its `observation` yourself"

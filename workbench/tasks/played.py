@@ -45,6 +45,8 @@ def _check_moves(task: Task, moves: list[tuple[str, Move]], recording: Recording
     last = len(recording.steps) - 1
     for index, (where, move) in enumerate(moves[:last], 1):
         faults = faults_of(recording, index)
+        if not (faults or move.invalid):
+            continue
         action = brief((recording.steps[index].action or Action()).label)
         listed = move.invalid if isinstance(move.invalid, list) else []
         unmeant = [] if move.invalid is True else [fault for fault in faults if fault.name not in listed]

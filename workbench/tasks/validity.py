@@ -98,8 +98,9 @@ class _Fit:
     def _of_value(self, value: Json, wanted: Any, name: str) -> list[Fault]:
         plain = untag(value) if isinstance(value, dict) and value.keys() & {"$int", "$float"} else value
         fitting = (each for each in schema.variants(wanted, self.root) if self._fits(plain, each))
-        misfit = Fault(name, f"{name} takes {schema.type_label(wanted, self.root)}, not {brief(value, 40)}.")
-        return min((list(self._of_parts(plain, each, name)) for each in fitting), key=len, default=[misfit])
+        if options := [list(self._of_parts(plain, each, name)) for each in fitting]:
+            return min(options, key=len)
+        return [Fault(name, f"{name} takes {schema.type_label(wanted, self.root)}, not {brief(value, 40)}.")]
 
     def _of_parts(self, value: Any, wanted: schema.Schema, name: str) -> Iterator[Fault]:
         if isinstance(value, dict):
