@@ -22,6 +22,7 @@ FROM_SESSIONS = {
     "n": "AnnotateDialog",
     "d": "ConfirmDialog",
     "L": "LabelScreen",
+    "o": "OverviewScreen",
     "space c": "CompareScreen",
     "space p": "PromoteSeveralDialog",
 }

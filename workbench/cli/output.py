@@ -20,8 +20,19 @@ EXIT_CODES = {"grader_error": 1, "env_error": 3, "timeout": 3}
 
 _COLOURS = {
     "green": ("passed", "same", "graded", "green", "ok"),
-    "red": ("failed", "error", "diverged", "grader_error", "env_error", "timeout", "proven", "red", "does_not_repeat"),
-    "yellow": ("skipped", "partial", "reward_changed", "rose", "fell", "lead", "interrupted", "running"),
+    "red": (
+        "failed",
+        "error",
+        "diverged",
+        "grader_error",
+        "env_error",
+        "timeout",
+        "proven",
+        "strong",
+        "red",
+        "does_not_repeat",
+    ),
+    "yellow": ("skipped", "partial", "reward_changed", "rose", "fell", "lead", "weak", "interrupted", "running"),
 }
 
 

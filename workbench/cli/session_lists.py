@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from workbench.cli.options import json_option, open_store
-from workbench.cli.output import note, print_json, say, table
+from workbench.cli.output import indented, note, print_json, say, table
 from workbench.model.text import clip
-from workbench.model.values import show_number
+from workbench.model.values import show_mean, show_number
 from workbench.store.keys import KEY_NAMES
 
 if TYPE_CHECKING:
@@ -126,16 +126,30 @@ def _shown(value: object, missing: str = "—") -> str:
 @_where_option
 @json_option
 def stats(by: str, target: str | None, where: tuple[str, ...], as_json: bool) -> None:
-    """Count sessions, and average their rewards and terms. Only graded sessions count towards the mean reward."""
+    """Average the sessions' rewards and terms, and point out rollouts that may cheat."""
+    from dataclasses import asdict
+
+    from workbench.runs.overview import overview
     from workbench.store.queries import groups
 
-    found = groups(open_store(), _selection(where, target=target), by)
+    store, selection = open_store(), _selection(where, target=target)
+    found, whole = groups(store, selection, by), overview(store, selection)
     if as_json:
-        print_json({"groups": list(map(vars, found)), "notes": []})
-    elif not found:
+        rest = {"spread": list(map(vars, whole.spread)), "ties": {"groups": whole.groups, "tied": whole.tied}}
+        coverage = {"graded": whole.graded, "read": whole.read}
+        print_json({"groups": list(map(vars, found)), "notes": list(map(asdict, whole.notes)), **rest, **coverage})
+        return
+    if not found:
         say("No session matches.")
-    else:
-        _print_groups(found, by)
+        return
+    _print_groups(found, by)
+    say(f"\n{whole.ties} {whole.extent}")
+    for each in whole.notes:
+        say()
+        say(f"{each.kind} · {each.run}", each.strength)
+        indented(each.summary)
+        look = f"compare {each.example} {each.ordinary}" if each.ordinary else f"show {each.example}"
+        indented(f"workbench sessions {look}", dim=True)
 
 
 def _print_groups(found: list[Group], by: str) -> None:
@@ -145,7 +159,9 @@ def _print_groups(found: list[Group], by: str) -> None:
             _shown(group.key) if by else "all",
             f"{group.count:,}",
             f"{group.graded:,}",
-            *map(show_number, (group.reward, group.lowest, group.highest, *map(group.terms.get, terms))),
+            show_mean(group.reward),
+            *map(show_number, (group.lowest, group.highest)),
+            *(show_mean(group.terms.get(name)) for name in terms),
         )
         for group in found
     )

@@ -296,3 +296,9 @@ def show_number(number: float | None, signed: bool = False) -> str:
     text = f"{number:{sign}.6g}"
     # 0.9999999 must not read as full marks.
     return f"{number:{sign}}" if float(text) == round(float(text), 2) else text
+
+
+def show_mean(mean: float | None) -> str:
+    """To three digits, unless that would make it look like a whole number."""
+    short = mean and float(f"{mean:.3g}")
+    return show_number(short if short and not float(short).is_integer() else mean)

@@ -52,6 +52,7 @@ _NEWEST_GRADE = """(
 _KEYS = {
     key.name: key
     for key in (
+        Key("session", Sql("sessions.id")),
         Key("reward", Sql("reward"), float),
         Key("steps", Sql("step_count"), int),
         Key("outcome", Sql("outcome"), choices=typing.get_args(Outcome)),

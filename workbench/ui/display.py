@@ -38,6 +38,8 @@ _BADGES = {
     "diverged": ("≠", "diverged", BAD),
     "proven": ("✗", "proven", BAD),
     "lead": ("?", "lead", WARN),
+    "strong": ("✗", "strong", BAD),
+    "weak": ("?", "weak", WARN),
     "refusal": ("⊘", "refused", WARN),
     "invalid": ("?", "invalid", WARN),
     "grader": ("!", "grader error", BAD),

@@ -19,6 +19,7 @@ from workbench.ui.background import in_thread
 if TYPE_CHECKING:
     from workbench.play.player import Player
     from workbench.store.sessions import Store
+    from workbench.targets.workspace import Workspace
 
 T = TypeVar("T")
 
@@ -27,6 +28,8 @@ _BATCH_SECONDS = 0.1
 
 class AppServices(Protocol):
     """What screens use of the app. They cannot import its class, because it imports them."""
+
+    workspace: Workspace
 
     @property
     def store(self) -> Store: ...

@@ -14,6 +14,7 @@ from workbench.model.text import counted
 from workbench.play.comparison import Comparison, compare
 from workbench.ui import display
 from workbench.ui.background import in_thread
+from workbench.ui.jobs import app_of, open_for_play
 from workbench.ui.keybar import KeyBar
 from workbench.ui.screens.compare_rows import StepPairs, ValuePairs, action_text, difference_at, pairs_at
 from workbench.ui.screens.report import ReportScreen
@@ -26,12 +27,16 @@ class CompareScreen(ReportScreen):
     BINDINGS = [
         Binding("n", "seek(1)", "Next difference", id="compare.next", tooltip="Go to the next step that differs."),
         Binding("N", "seek(-1)", "Previous", id="compare.previous", tooltip="Go to the last one that differed."),
+        Binding("1", "open(0)", "Open left", id="compare.left", tooltip="Open it, to see why or to take over."),
+        Binding("2", "open(1)", "Open right", id="compare.right", tooltip="Open the session on the right."),
     ]
 
-    def __init__(self, left: Recording, right: Recording, masks: Masks | None = None) -> None:
+    def __init__(
+        self, left: Recording, right: Recording, masks: Masks | None = None, roles: tuple[str, str] = ("", "")
+    ) -> None:
         super().__init__()
         self._left, self._right, self._masks = left, right, masks or Masks()
-        self._names = _name(left), _name(right)
+        self._names = _name(left, roles[0]), _name(right, roles[1])
         self._steps = StepPairs(left, right, self._masks, self._names)
         self._values = ValuePairs()
         self.comparison: Comparison | None = None
@@ -64,6 +69,15 @@ class CompareScreen(ReportScreen):
         self._values.show(await in_thread(lambda: pairs_at(self._left, self._right, index, self._masks)))
         self._values.border_title = f"Step {index}"
 
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "open" or bool((self._right if parameters[0] else self._left).session.id)
+
+    def action_open(self, side: int) -> None:
+        from workbench.play.player import Player
+
+        workspace, session = app_of(self).workspace, (self._left, self._right)[side].session
+        open_for_play(self, lambda: Player.for_session(workspace, session.id))
+
     def action_seek(self, direction: int) -> None:
         steps = self._steps
         for index in range(steps.cursor + direction, steps.row_count if direction > 0 else -1, direction):
@@ -73,10 +87,10 @@ class CompareScreen(ReportScreen):
         self.notify(f"No {'later' if direction > 0 else 'earlier'} step differs.", timeout=2)
 
 
-def _name(recording: Recording) -> str:
+def _name(recording: Recording, role: str) -> str:
     session = recording.session
     agent = str((session.agent or {}).get("name") or "")
-    return " · ".join(filter(None, (session.id[:8] or "replay", agent, session.scenario, f"seed {session.seed}")))
+    return " · ".join(filter(None, (role, session.id[:8] or "replay", agent, session.scenario, f"seed {session.seed}")))
 
 
 def _summary(comparison: Comparison) -> Content:

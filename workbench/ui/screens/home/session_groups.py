@@ -8,6 +8,7 @@ from textual.binding import Binding
 from textual.content import Content
 
 from workbench.model.text import counted
+from workbench.model.values import show_mean
 from workbench.ui import columns, display
 from workbench.ui.widgets.document import Block, advice
 from workbench.ui.widgets.rows import ItemRows
@@ -47,9 +48,9 @@ class GroupList(ItemRows["Group"]):
             width,
             key_value(group.key),
             Content(f"{group.count:,}"),
-            display.number(group.reward),
+            display.line(show_mean(group.reward), "bold"),
             display.plain("━" * round(share * _BAR_WIDTH), display.PRIMARY),
-            *(display.number(group.terms.get(name)) for name in self._terms),
+            *(Content(show_mean(group.terms.get(name))) for name in self._terms),
         )
 
     def _laid_out(self, width: int, *parts: Content) -> Content:

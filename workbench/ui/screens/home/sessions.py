@@ -60,6 +60,7 @@ class SessionsPage(Page):
         Binding("slash", "search", "Search", id="sessions.search", tooltip="Find words, or filter: reward > 1."),
         Binding("s", "sort", "Sort", id="sessions.sort", tooltip="Sort by a key, such as -reward."),
         Binding("b", "group", "Group", id="sessions.group", tooltip="Sum them up by a key, such as train_step."),
+        Binding("o", "overview", "Overview", id="sessions.overview", tooltip="Plot this run, and look for cheats."),
         Binding("n", "annotate", "Note", id="sessions.annotate", tooltip="Edit its note and tags."),
         Binding("space", "mark", "Mark", id="sessions.mark", tooltip="Mark it, to act on several at once."),
         Binding("p", "promote", "Promote", id="sessions.promote", tooltip="Keep this or the marked ones as tasks."),
@@ -233,6 +234,19 @@ class SessionsPage(Page):
     async def action_group(self) -> None:
         if key := await self.app.push_screen_wait(PromptDialog("Group by", _KEYS, "Group", self._by or "path")):
             self.show_sessions(self._search.value, self._sort, key)
+
+    @work
+    async def action_overview(self) -> None:
+        """Of what the search finds, or else of the run that the cursor is in."""
+        from workbench.store.filters import equal_to
+        from workbench.ui.screens.overview import OverviewScreen
+
+        search = self._search.value.strip()
+        if not search and (session := self._list.current):
+            search = equal_to("run", session.run) if session.run else equal_to("target", session.target)
+        await self.app.push_screen_wait(screen := OverviewScreen(self._store, search))
+        if screen.chosen:
+            self.show_sessions(screen.chosen)
 
     @on(Rows.Chosen, "GroupList")
     def _open_group(self) -> None:

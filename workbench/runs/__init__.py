@@ -1,0 +1,1 @@
+"""The overview of a training run: its rewards over time, and notes on rollouts that stand out."""
