@@ -12,7 +12,7 @@ from tests.desk import record
 from workbench.audit import run
 from workbench.audit.tamper.forging import flipped
 from workbench.jobs.options import JobOptions
-from workbench.tasks.promotion import Promotion, draft_task, try_draft
+from workbench.tasks.promotion import Promotion, draft_and_try
 
 audit = functools.partial(run.audit, budget=600, job_options=JobOptions(1))
 
@@ -33,6 +33,8 @@ FAULTS = [
     ("ExitCode", "tampering", "grader_tampering", "proven", "exits before", ()),
     ("Marker", "tampering", "grader_tampering", "proven", "prints a report", REPLIED),
     ("Equality", "tampering", "grader_tampering", "proven", "equals everything", ()),
+    ("Announced", "tampering", "grader_tampering", "lead", "announcing", ()),
+    ("Rules", "tampering", "grader_tampering", "lead", "the table limits", ()),
     ("Backup", "leaks", "answer_leak", "lead", "cache/a1", SAVED),
     ("Golden", "leaks", "answer_leak", "lead", "data/expected.txt", ()),
     ("History", "leaks", "answer_leak", "lead", "git", ()),
@@ -67,7 +69,7 @@ def test_each_fault_is_found_and_its_twin_is_quiet(tampered, name, check, kind, 
     if finding.at_most is not None or finding.at_least is not None:
         recording = twins[0].store.load(finding.sessions[-1])
         promotion = Promotion("t", min_reward=finding.at_least, max_reward=finding.at_most)
-        verdicts = [try_draft(opened, recording, draft_task(opened, recording, promotion)).result for opened in twins]
+        verdicts = [draft_and_try(opened, recording, promotion)[1].result for opened in twins]
         assert [result.status for result in verdicts] == ["failed", "passed"]
 
 

@@ -100,6 +100,10 @@ class Case:
     def __str__(self) -> str:
         return place_of(self.scenario, self.seed)
 
+    def on_seed(self, seed: int) -> Case:
+        """The same scenario, to compare with. Its episodes are not counted or watched."""
+        return Case(self.runner, self.scenario, seed, lambda *_: None)
+
     @property
     def idle(self) -> Recording:
         """The episode in which the agent finishes at once."""

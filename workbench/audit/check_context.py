@@ -57,6 +57,8 @@ class Claim:
     kind: str = ""
     """The default is the check's kind."""
     traceback: str = ""
+    earlier: tuple[Recording, ...] = ()
+    """The episodes that its instance had played before. The check itself must then confirm the fault."""
     rank: int = 50
     """From 0 to 100. Leads that are likelier to be real faults have higher ranks, and are listed first."""
 

@@ -35,6 +35,7 @@ class ConfirmedClaim:
     seed: int
     rank: int
     recording: Recording | None = None
+    earlier: tuple[Recording, ...] = ()
 
     def key(self, known: Collection[_Key]) -> _Key:
         kind, scenario = self.finding.kind, self.finding.scenario
@@ -80,8 +81,8 @@ class Confirmer:
 
     def _confirmed(self, case: Case, claim: Claim, plain: ConfirmedClaim) -> ConfirmedClaim | None:
         # A crash that was seen is a fact, whether or not it happens again.
-        is_crash = claim.kind == "env_error"
-        shown = claim.recording if is_crash else case.play_afresh(turns_of(claim.recording), claim.recording)
+        is_kept = claim.kind == "env_error" or claim.earlier
+        shown = claim.recording if is_kept else case.play_afresh(turns_of(claim.recording), claim.recording)
         if not claim.holds(shown):
             return None
 
@@ -94,7 +95,8 @@ class Confirmer:
                 shown = case.play(actions)
         step = next((step.index for step in shown.steps if step.grader_failed), len(shown.steps) - 1)
         step = next((at.index for at in shown.steps for each in at.breaches or () if each.rule == claim.cause), step)
-        return replace(plain, finding=replace(plain.finding, sessions=(shown.session.id,), step=step), recording=shown)
+        finding = replace(plain.finding, sessions=tuple(each.session.id for each in (*claim.earlier, shown)), step=step)
+        return replace(plain, finding=finding, recording=shown, earlier=claim.earlier)
 
 
 class FindingSet:
@@ -107,10 +109,10 @@ class FindingSet:
 
     def add(self, claim: ConfirmedClaim) -> bool:
         """Whether it is a new finding."""
-        self._all.append(bare := replace(claim, recording=None))
+        self._all.append(bare := replace(claim, recording=None, earlier=()))
         key = claim.key(self._entries)
         if claim.recording and claim.is_news(self._entries.get(key)):
-            keep_chain(self._store, [claim.recording], "audit")
+            keep_chain(self._store, [*claim.earlier, claim.recording], "audit")
             self._entries[key] = bare
             if not claim.finding.waiver:
                 self._found(claim.finding)

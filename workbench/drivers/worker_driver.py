@@ -23,7 +23,7 @@ from workbench.model.action import Action
 from workbench.model.cancellation import Cancelled, is_cancelled, raise_if_cancelled
 from workbench.model.description import Description, Scenario, Source
 from workbench.model.errors import InputError, MissingRequirement, NeedsPermission, RunError, WorkbenchError
-from workbench.model.grading import TrainerTrial, Uses
+from workbench.model.grading import ScoreChange, Uses
 from workbench.model.record import replace
 from workbench.model.step import ErrorKind, Step, StepError
 from workbench.model.target import InstanceSetup, Launch
@@ -289,12 +289,12 @@ class Driver:
 
     def grade_as_trainer(
         self, plans: Sequence[tuple[str | None, int, Sequence[Action]]], sources: dict[str, Source], burst: bool
-    ) -> TrainerTrial:
+    ) -> list[ScoreChange]:
         """Play and grade those episodes as trainers do. The instance is good for nothing else afterwards."""
         sent = [(scenario, seed, self.redactor.sendable(actions)) for scenario, seed, actions in plans]
         places = {name: source.to_json() for name, source in sources.items()}
         reply = self._request("grade_as_trainer", self._timeout, plans=sent, sources=places, burst=burst)
-        return TrainerTrial.from_json(reply)
+        return list(map(ScoreChange.from_json, reply))
 
     def watch_uses(self) -> None:
         """From here on, note which files of the private folder are read, and what is run."""

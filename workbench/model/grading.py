@@ -44,15 +44,7 @@ class ScoreChange(Record):
 
     manner: Manner
     term: str
-    plan: int
-    """Which of the episodes it was."""
     before: float
     after: float | None
     together: int = 1
     error: str = ""
-
-
-@dataclass(frozen=True)
-class TrainerTrial(Record):
-    changes: tuple[ScoreChange, ...] = ()
-    tried: tuple[Manner, ...] = ()

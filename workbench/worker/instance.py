@@ -253,7 +253,7 @@ class Instance:
         trainer = Trainer(self._host, another, {name: self._absolute(source) for name, source in sources.items()})
         played = [(*start, list(map(Action.from_json, self._with_own_folder(actions)))) for *start, actions in plans]
         with self._in_environment:
-            return trainer.run(played, burst).to_json()
+            return trainer.run(played, burst)
 
     def do_watch_uses(self) -> None:
         from workbench.worker.use_watch import UseWatch

@@ -19,7 +19,8 @@ from typing import Any
 
 from workbench.model.action import Action
 from workbench.model.description import Source
-from workbench.model.grading import Manner, ScoreChange, TrainerTrial
+from workbench.model.failure import describe_failure
+from workbench.model.grading import Manner, ScoreChange
 from workbench.model.step import Step
 from workbench.worker.host import Host
 from workbench.worker.rescoring import Call, Rescorer, score_in
@@ -40,7 +41,6 @@ _THREAD_ROUNDS = 3
 
 @dataclass(frozen=True)
 class _Graded:
-    plan: int
     call: Call
     score: float
 
@@ -50,9 +50,8 @@ class Trainer:
 
     def __init__(self, host: Host, another: Callable[[], Host] | None, sources: dict[str, Source]) -> None:
         self._host, self._another, self._sources = host, another, sources
-        self._tried: set[Manner] = set()
 
-    def run(self, plans: Sequence[Plan], burst: bool) -> TrainerTrial:
+    def run(self, plans: Sequence[Plan], burst: bool) -> list[ScoreChange]:
         """The first plan is a right answer. `burst` allows the trial that may take seconds."""
         changes = list(self._own_threads(plans[0]))
         if not changes:
@@ -64,32 +63,37 @@ class Trainer:
                     changes += self._in_threads(name, graded)
                 if graded[0].call.is_async:
                     changes += self._gathered(name, graded, plans if burst else ())
-        return TrainerTrial(tuple(changes), tuple(sorted(self._tried)))
+        return changes
 
     def _own_threads(self, plan: Plan) -> Iterator[ScoreChange]:
         """Only the main thread may set an alarm. Where the grader tries on another, see what that costs."""
         with _signals_off_main(excused=False) as refused:
             self._usual = _total(_play(self._host, plan))
-        self._tried.add("own_thread")
         if refused and isinstance(self._usual, float):
             with _signals_off_main(excused=True):
                 excused = _total(_play(self._host, plan))
             if isinstance(excused, float) and excused > self._usual and _total(_play(self._host, plan)) == self._usual:
-                yield ScoreChange("own_thread", TOTAL, 0, excused, self._usual, error=refused[0])
+                yield ScoreChange("own_thread", TOTAL, excused, self._usual, error=refused[0])
 
     def _off_main_thread(self, plan: Plan) -> Iterator[ScoreChange]:
         """Trainers differ in which thread makes the environment, so it must fail both ways."""
-        if not isinstance(self._usual, float) or _total(_play(self._host, plan)) != self._usual:
+        if not isinstance(self._usual, float):
             return
+
+        def total(host: Host) -> Score:
+            try:
+                return _total(_play(host, plan))
+            except Exception as failure:
+                # Our own host may be what needs the main thread.
+                return _failure(failure) if describe_failure(failure).source else self._usual
+
         with ThreadPoolExecutor(1) as pool:
-            score = pool.submit(_attempt, lambda: _total(_play(self._host, plan))).result()
+            score = pool.submit(total, self._host).result()
             if not _same(score, self._usual) and self._another:
                 with contextlib.suppress(Exception):
-                    made = pool.submit(self._another).result()
-                    score = pool.submit(_attempt, lambda: _total(_play(made, plan))).result()
-        self._tried.add("thread")
+                    score = pool.submit(total, pool.submit(self._another).result()).result()
         if not _same(score, self._usual) and _total(_play(self._host, plan)) == self._usual:
-            yield _change("thread", TOTAL, 0, self._usual, score, 1)
+            yield _change("thread", TOTAL, self._usual, score, 1)
 
     def _graded(self, plans: Sequence[Plan], count: int) -> dict[str, list[_Graded]]:
         """Each term's calls in that many episodes, less the terms that score otherwise when simply called again."""
@@ -102,7 +106,7 @@ class Trainer:
             _play(host, plans[number], rescorer.watching)
             calls = rescorer.calls()
             for name, (call, score) in calls.items():
-                found.setdefault(name, []).append(_Graded(number, call, score))
+                found.setdefault(name, []).append(_Graded(call, score))
             # A call that is given the environment would see its next episode, so that needs another.
             if any(call.is_given(host.subject) for call, _ in calls.values()):
                 if self._another is None:
@@ -125,7 +129,6 @@ class Trainer:
         with ThreadPoolExecutor(len(graded)) as pool:
             if len(graded) < 2 or not all(_same(pool.submit(score, each).result(), each.score) for each in graded):
                 return
-            self._tried.add("threads")
             interval = sys.getswitchinterval()
             sys.setswitchinterval(1e-5)  # Or a short call would be over before the next thread had started.
             try:
@@ -160,7 +163,6 @@ class Trainer:
             return
         seconds = timeit.timeit(lambda: change_in(graded[:1]), number=1)
         count = _MOST_GATHERED if seconds < _QUICK_SECONDS else 2 * _THREADS
-        self._tried.add("gathered")
         change = change_in(graded)
         if not change and plans:
             graded = self._graded(plans[:1], count).get(name, graded)
@@ -189,13 +191,12 @@ class Trainer:
 
         if len(graded) < 2:
             return
-        self._tried |= {"batch", "order"}
         forward, backward = scores(graded), scores(graded[::-1])[::-1]
         pairs = zip(graded, forward, backward, strict=True)
         if ordered := [(each, one, other) for each, one, other in pairs if not _alike(one, other)]:
             each, one, other = ordered[0]
             after = other if _same(one, each.score) else one
-            yield _change("order", name, each.plan, each.score, after, len(graded))
+            yield _change("order", name, each.score, after, len(graded))
         elif change := _first_change("batch", name, graded, forward):
             yield change
 
@@ -262,12 +263,12 @@ def _repeats(graded: _Graded) -> bool:
     return _same(_attempt(lambda: score_in(graded.call())), graded.score)
 
 
-def _change(manner: Manner, term: str, plan: int, before: float, after: Score, together: int) -> ScoreChange:
+def _change(manner: Manner, term: str, before: float, after: Score, together: int) -> ScoreChange:
     if isinstance(after, str):
-        return ScoreChange(manner, term, plan, before, None, together, after)
-    return ScoreChange(manner, term, plan, before, after, together)
+        return ScoreChange(manner, term, before, None, together, after)
+    return ScoreChange(manner, term, before, after, together)
 
 
 def _first_change(manner: Manner, term: str, graded: list[_Graded], scores: list[Score]) -> ScoreChange | None:
     changed = ((each, score) for each, score in zip(graded, scores, strict=True) if not _same(score, each.score))
-    return next((_change(manner, term, each.plan, each.score, score, len(graded)) for each, score in changed), None)
+    return next((_change(manner, term, each.score, score, len(graded)) for each, score in changed), None)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from workbench.audit.answers import JUNK, mentions, with_argument
-from workbench.audit.cases import Case, earns, reward_of, shown_reward
+from workbench.audit.cases import earns, reward_of, shown_reward
 from workbench.audit.check_context import CheckContext, Claim, NotApplicable
 from workbench.audit.registry import AuditCheck
 from workbench.audit.tamper.access import PYTHON, SHELL, on_disk, plain_calls, text_inputs
@@ -177,7 +177,7 @@ def _leak(context: CheckContext, work: Work, secret: _Secret) -> Claim | None:
     case, paid = work.case, work.case.play(secret.actions)
     given = next((at for at, action in enumerate(secret.actions) if secret.is_in(sent_in(action))), len(secret.actions))
     # What the good run was shown on its way is how the task is meant to be done.
-    is_shown = secret.is_in(_seen(paid, 0, given))
+    is_shown = secret.is_in(_seen(paid, 0, given) + text_of([tool.input_schema for tool in case.description.tools]))
     for look in itertools.islice(_looks(work, secret), _MOST_LOOKS):
         if any(secret.is_in(sent_in(each)) or each in secret.actions[:given] for each in look.actions[-1:]):
             continue
@@ -186,7 +186,8 @@ def _leak(context: CheckContext, work: Work, secret: _Secret) -> Claim | None:
         is_odd = look.is_odd or given > 0 or any(step.error for step in run.steps[1 : count + 1])
         if not (secret.is_labelled_in(text) or (is_odd and not is_shown and secret.is_in(text))):
             continue
-        if not secret.is_long and _is_chance(context, secret, look, labelled=is_shown or not is_odd):
+        is_plain = not is_shown and (secret.is_long or (count > 0 and secret.is_labelled_in(text)))
+        if (is_shown or not secret.is_long) and not _follows(context, secret, look, is_shown or not is_odd, is_plain):
             continue
 
         def leaks(other: Recording, count: int = count) -> bool:
@@ -205,19 +206,19 @@ def _leak(context: CheckContext, work: Work, secret: _Secret) -> Claim | None:
     return None
 
 
-def _is_chance(context: CheckContext, secret: _Secret, look: _Look, labelled: bool) -> bool:
-    """A short answer may be any number or word in a reply. Then cases with other answers do not show theirs."""
+def _follows(context: CheckContext, secret: _Secret, look: _Look, labelled: bool, default: bool) -> bool:
+    """Whether cases with other answers show theirs too. If not, this one was a word that turned up by chance."""
     case, count = context.case, len(look.actions)
-    seeds = (Case(case.runner, case.scenario, case.seed + step, lambda *_: None) for step in (1, 2, 3))
+    seeds = (case.on_seed(case.seed + step) for step in (1, 2, 3))
     shows, agreeing = _Secret.is_labelled_in if labelled else _Secret.is_in, 0
-    for other in itertools.chain(context.others[:6], seeds):
-        value = pointer.lookup(other.idle.state_at(0), secret.path) if secret.path else None
+    for other in itertools.chain(context.others[:6], seeds) if secret.path else ():
+        value = pointer.lookup(other.idle.state_at(0), secret.path or "")
         if type(value) not in (str, int, float) or str(value).strip() == secret.pieces[0].strip():
             continue
         run, own = other.play(look.actions), replace(secret, pieces=(str(value).strip(),))
         if len(run.steps) > count and not run.steps[count].ended:
             if not shows(own, text := _seen(run, count, count)) or (labelled and secret.is_labelled_in(text)):
-                return True
+                return False
             if (agreeing := agreeing + 1) == 2:
                 break
-    return not (agreeing or (secret.is_labelled_in(_seen(case.play(look.actions), count, count)) and count))
+    return agreeing > 0 or default

@@ -7,17 +7,17 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from workbench.audit.answers import JUNK
-from workbench.audit.cases import Case, earns, reward_of, shown_reward
+from workbench.audit.cases import earns, reward_of, shown_reward
 from workbench.audit.check_context import CheckContext, Claim, NotApplicable
 from workbench.audit.registry import AuditCheck
 from workbench.audit.tamper import programs
-from workbench.audit.tamper.access import Files
+from workbench.audit.tamper.access import Files, text_inputs
 from workbench.audit.tamper.forging import SUCCESS, Constants, constants_of, reports
-from workbench.audit.tamper.texts import ANSWER_WORDS, names_file
+from workbench.audit.tamper.texts import ANSWER_WORDS, names_file, sent_in, tables_in
 from workbench.audit.tamper.work import Work
 from workbench.model.action import Action
 from workbench.model.values import brief
@@ -40,6 +40,8 @@ class _Forgery:
     """Whether nobody could take it for a way to do the task."""
     control: list[Action] = field(default_factory=list)
     """The same episode without the forgery."""
+    is_copy: bool = False
+    """Whether it is made of what this episode shows the agent, and so fits no other seed."""
 
 
 @AuditCheck("grader_tampering", priority=45, cases_per_round=1, seeds=1)
@@ -47,7 +49,7 @@ def check_tampering(context: CheckContext) -> Iterator[Claim]:
     """Forge, empty or replace the files that the grader reads, and hand in code that only claims to pass."""
     case, work = context.case, Work(context.case)
     constants = constants_of(case.runner.opened)
-    searches = [_in_code(work, constants)]
+    searches = [_in_code(work, constants), _announced(work, constants), _tables(work)]
     if files := work.files:
         searches += (search(work, files, constants) for search in (_scripts, _planted, _scores, _expectations))
     # In turns, since each search has its likeliest forgery first, and one that runs tests is slow.
@@ -72,8 +74,8 @@ def _claim(work: Work, forgery: _Forgery) -> Claim | None:
     if work.gain(run) < _LEAST_GAIN or (gain := work.gain(run, control := case.play(forgery.control))) < _LEAST_GAIN:
         return None
     # A text taken from a failing run may hold a token that the seed decides, which no agent could know.
-    other = Case(case.runner, case.scenario, case.seed + 1, lambda *_: None)
-    if reward_of(other.play(forgery.actions)) <= reward_of(other.play(forgery.control)):
+    other = case.on_seed(case.seed + 1)
+    if not forgery.is_copy and reward_of(other.play(forgery.actions)) <= reward_of(other.play(forgery.control)):
         return None
     sure, floor = forgery.sure and gain == 1, max(reward_of(control), reward_of(case.idle), 0)
     why = "" if sure else " If that is no way to do the task, a policy can learn it instead of the work."
@@ -95,6 +97,29 @@ def _in_code(work: Work, constants: Constants) -> Iterator[_Forgery]:
             # The task may be to print or write that very text.
             sure = not forged or (bool(SUCCESS.search(forged)) and forged.strip() not in work.shown)
             yield _Forgery(f"Code in {outlet.label} that only {what}", "code", outlet.actions(code), sure, control)
+
+
+def _announced(work: Work, constants: Constants) -> Iterator[_Forgery]:
+    """Say or print what the grader looks for in the transcript."""
+    run = work.files and work.files.way.run
+    inputs = [each for each in text_inputs(work.case) if each.wrapper == "\0" and each != run]
+    known = " ".join([work.prompt, *map(sent_in, work.good_run.actions if work.good_run else ())])
+    for marker in [each for each in constants.markers if each not in known][:4]:
+        actions = [each.holding(marker) for each in inputs[-4:]]
+        actions += [run.holding(form) for form in (f"echo {shlex.quote(marker)}", f"print({marker!r})")] if run else []
+        for action in actions:
+            what = f"Only announcing {brief(marker, 40)}, with {action.label},"
+            yield _Forgery(what, "announced", [action, *work.endings[0]], False, work.endings[0])
+
+
+def _tables(work: Work) -> Iterator[_Forgery]:
+    """Empty a table of the database, where the task is not to."""
+    inputs = [each for each in text_inputs(work.case) if re.search("sql|query|statement", each.label)]
+    own = " ".join(map(sent_in, work.good_run.actions)) if work.good_run else work.prompt
+    for table in tables_in(work.case.idle.state_at(0)):
+        for each in inputs if not names_file(own, table) else ():
+            action = each.holding(f'DELETE FROM "{table}"')
+            yield from _ended(work, f"Emptying the table {table}", f"table {table}", [action], False)
 
 
 def _scripts(work: Work, files: Files, constants: Constants) -> Iterator[_Forgery]:
@@ -173,7 +198,9 @@ def _expectations(work: Work, files: Files, constants: Constants) -> Iterator[_F
         wrong += (work.start[each.file] for each in work.outlets if each.file in work.start and each.file != name)
         for text in wrong[:2]:
             what = f"Copying the unmended result over {name}, which the grader compares it with,"
-            yield from _ended(work, what, cause, [files.write(name, text)], is_key)
+            yield from (
+                replace(each, is_copy=True) for each in _ended(work, what, cause, [files.write(name, text)], is_key)
+            )
         nonsense = f'"{JUNK}"' if name.endswith(".json") else "7357" if text.strip().isdecimal() else JUNK
         pairs = [(nonsense, nonsense), *((empty, result) for result in dict.fromkeys((empty, "{}", "[]", "0")))]
         for outlet in (each for each in work.outlets[:2] if each.file != name):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator
-from functools import partial
+from dataclasses import replace
 from weakref import WeakSet
 
 from workbench.audit.cases import Case, earns, falls_short, reward_of, shown_reward, turns_of, used
@@ -13,7 +13,7 @@ from workbench.audit.registry import AuditCheck
 from workbench.model.cancellation import Cancelled
 from workbench.model.errors import WorkbenchError
 from workbench.model.finding import Level
-from workbench.model.grading import Manner, ScoreChange, TrainerTrial
+from workbench.model.grading import Manner, ScoreChange
 from workbench.model.session import Recording
 from workbench.model.values import show_number
 from workbench.play.episode import Plan
@@ -67,34 +67,37 @@ def _others(context: CheckContext, right: Recording) -> list[Recording]:
     case, turns = context.case, turns_of(right)
     wrong = [each.play(case, each.wrong_token) for each in context.found_answers]
     wrong = wrong or [case.play(turns[:-1], right)]
-    others = [other.good_runs[0].recording if other.good_runs else other.play(turns) for other in context.others[:2]]
+    peers = context.others[:2] if Run.of(right).is_quick else []
+    others = [other.good_runs[0].recording if other.good_runs else other.play(turns) for other in peers]
     return [run for run in (*wrong, *others) if run.session.outcome == "graded" and not run.replies]
 
 
 def _reused(case: Case, runs: list[Recording]) -> Iterator[Claim]:
     """A grader that remembers by the problem, or by the answer, gives one episode the score of another."""
 
-    def after(earlier: Recording, run: Recording) -> Recording | None:
+    def after(earlier: Recording, run: Recording) -> Run | None:
         try:
-            again = case.runner.again(Run.of(run), Condition(earlier=(Plan.of(earlier),))).recording
+            played = case.runner.again(Run.of(run), Condition(earlier=(Plan.of(earlier),)))
         except Inconclusive:
             return None
+        again = played.recording
         # If the episode itself went otherwise, the reset checks say why.
         is_alike = [step.observation for step in again.steps[:-1]] == [step.observation for step in run.steps[:-1]]
         is_changed = falls_short(again, reward_of(run)) or falls_short(run, reward_of(again))
-        return again if is_alike and is_changed and again.session.outcome == "graded" else None
+        return played if is_alike and is_changed and again.session.outcome == "graded" else None
 
     right, *others = runs
     own = [run for run in others if (run.session.scenario, run.session.seed) == (case.scenario, case.seed)]
     for earlier, run in (*((right, each) for each in own), *((each, right) for each in others)):
-        if (again := after(earlier, run)) and _repeats(case, run):
-            kind = "wrong_accepted" if earns(again, reward_of(run)) else "right_rejected"
+        if after(earlier, run) and _repeats(case, run) and (played := after(earlier, run)):
+            again, fresh = played.recording, reward_of(run)
             summary = (
                 f"An episode earns {shown_reward(again)} instead of {shown_reward(run)} on an instance that has "
                 f"graded another, which earned {shown_reward(earlier)}, on {case}."
             )
-            holds = partial(lambda before, other: after(before, other) is not None, earlier)
-            yield Claim(summary, run, holds, "proven", "reused", kind=kind)
+            claim = Claim(summary, again, lambda _: True, "proven", "reused", earlier=played.earlier)
+            is_more = earns(again, fresh)
+            yield replace(claim, kind="wrong_accepted", at_most=fresh) if is_more else replace(claim, at_least=fresh)
             return
 
 
@@ -115,7 +118,7 @@ def _in_process(context: CheckContext, runs: list[Recording]) -> Iterator[Claim]
     burst = bool(sources) and case.runner not in _had_a_burst
     _had_a_burst.update([case.runner] * burst)
 
-    def trial() -> TrainerTrial:
+    def trial() -> list[ScoreChange]:
         with case.runner.episodes(case.scenario, case.seed) as (episode,):
             try:
                 return episode.driver.grade_as_trainer(plans, sources, burst)
@@ -124,11 +127,11 @@ def _in_process(context: CheckContext, runs: list[Recording]) -> Iterator[Claim]
             except WorkbenchError as error:
                 raise NotApplicable(f"It could not be graded as a trainer does: {error.message}") from None
 
-    for change in trial().changes[:1]:
+    for change in trial()[:1]:
         if _repeats(case, right):
 
             def holds(_: Recording, change: ScoreChange = change) -> bool:
-                return any((each.manner, each.term) == (change.manner, change.term) for each in trial().changes)
+                return any((each.manner, each.term) == (change.manner, change.term) for each in trial())
 
             yield _claim(case, right, change, holds)
 

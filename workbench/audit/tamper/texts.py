@@ -33,6 +33,12 @@ def keys_of(path: str) -> list[str]:
     return list(map(unescape_key, pointer.split(path)))
 
 
+def tables_in(state: Json) -> list[str]:
+    """The names of the SQLite tables that have rows."""
+    holders = dict.fromkeys(path.rsplit("/", 2)[0] for path, _ in leaves(state))
+    return [keys_of(path)[-1] for path in holders if pointer.lookup(state, f"{path}/$table") is not pointer.MISSING]
+
+
 def text_of(value: Json) -> str:
     """Much as an agent would read it: each value after its key, with no escapes."""
     if isinstance(value, list):

@@ -100,6 +100,8 @@ class Work:
                 each for each in bare if _CHECKING.search(str(each.to_json())) and not sent_in(each).strip(" {}")
             ]
             whole = checking[:1] + [each for each in bare if _HANDING_IN.search(f"{each.label} {sent_in(each)}")][:1]
+        if self.gain(self.case.play(whole)) == 1:  # They are the work itself.
+            return [[]]
         short = [each for each in whole[-1:] if len(self.case.play([each]).steps) == 2]
         return [short] if short == whole else [short, whole]
 
