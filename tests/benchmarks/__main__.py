@@ -16,6 +16,7 @@ NAMES = (
     "frameworks",
     "capture",
     "step",
+    "episodes",
     "replay",
     "script",
     "serve",

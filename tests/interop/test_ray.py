@@ -8,11 +8,17 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from tests.desk import edit, record
 from tests.interop.interpreters import python_for
+from tests.leaky import SCENARIOS, WAYS, write_leaky
 from tests.pool import TASK, Trap, crash_on_seven, pay_once, write_tasks
+from tests.properties import seeded
 from tests.waiting import is_running, until
+from workbench.drivers.templates import Templates
+from workbench.model.action import FINISH, Action
 
 ROOT = Path(__file__).parents[2]
 DEPENDENCIES = sysconfig.get_path("purelib")
@@ -147,3 +153,31 @@ def test_a_generator_and_its_imports_are_sent_to_the_nodes(desk, write, on_ray):
     ends = {each["scenario"]: (each["outcome"], each["agent"]["error"]) for each in report["sessions"]}
     failure = "The policy failed at mine/policy.py:4: AssertionError"
     assert ends == {"kettle": ("graded", None), "lamp": ("interrupted", failure)}
+
+
+def test_an_environment_that_leaks_gives_on_the_nodes_what_plain_instances_give_here(
+    write, open_target, on_ray, monkeypatch
+):
+    monkeypatch.setattr(Templates, "next_fork_point", lambda self: None)
+    plain = open_target(write_leaky(write))
+    # A node has its own copy of the files outside, so what leaks through those depends on the node.
+    ways = sorted(WAYS.keys() - {"outside"})
+
+    def outcome(recording):
+        return [(step.observation, step.reward, step.error and step.error.message) for step in recording.steps]
+
+    @seeded(2)
+    @given(st.permutations(ways))
+    def check(order):
+        plans = {name: order[start :: len(SCENARIOS)] for start, name in enumerate(SCENARIOS)}
+        policy = f"def play(_, row):\n    for way in {plans!r}[row['id']]:\n        yield 'leak ' + way\n"
+        write("leaking.py", policy)
+        options = "--policy", "leaking.py:play", "--scenario", "*", "--seeds", "4", "--jobs", "2"
+        sessions = on_ray("run", "leaky/environment.py", *options)["sessions"]
+        assert len(sessions) == 4 * len(SCENARIOS)
+        for there in (plain.store.load(each["session"]) for each in sessions):
+            with plain.begin(there.session.scenario, there.session.seed) as here:
+                here.play([*(Action.call("leak", {"way": way}) for way in plans[there.session.scenario]), FINISH])
+            assert outcome(there) == outcome(here.recording)
+
+    check()
