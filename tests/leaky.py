@@ -1,7 +1,5 @@
 """An environment that leaks in every way, so that an instance which is not pristine shows it."""
 
-from hypothesis import strategies as st
-
 SOURCE = """
 import functools, json, os, random, sqlite3, tempfile
 from os import listdir
@@ -11,6 +9,8 @@ from workbench import Environment, check, tool
 
 print("Loading.")
 SEEN, TABLE = [], {"shared": [[1], [2]]}
+LEDGER = Path(__file__).parents[1] / "ledger"
+CARRIED = LEDGER.read_text() if LEDGER.exists() else ""
 OWN_RANDOM = random.Random(7)
 SCRATCH = Path(tempfile.mkdtemp())
 (SCRATCH / "loaded.txt").write_text("as loaded")
@@ -41,7 +41,7 @@ class Leaky(Environment):
         files = {str(each.relative_to(temporary)): each.is_file() and each.read_text() for each in temporary.rglob("*")}
         held = [SEEN, TABLE, Leaky.count, self.kept, cached(), by_default(), self.scenario, os.environ.get("LEAK")]
         rows = self._database.execute("select count(*) from marks").fetchone()
-        return json.dumps([held, rows, files, sorted(listdir("..")), OWN_RANDOM.random()], sort_keys=True)
+        return json.dumps([held, CARRIED, rows, files, sorted(listdir("..")), OWN_RANDOM.random()], sort_keys=True)
 
     @tool
     def leak(self, way: str):
@@ -68,12 +68,11 @@ WAYS = {
     "added": "SCRATCH.joinpath('added.txt').write_text('added')",
     "changed": "SCRATCH.joinpath('loaded.txt').write_text('is changed')",
     "removed": "SCRATCH.joinpath('loaded.txt').unlink(missing_ok=True)",
+    "outside": "LEDGER.write_text(CARRIED + 'x')",
     "raise": "SEEN.append(2); 1 / 0",
     "exit": "SEEN.append(3); os._exit(0)",
 }
 SCENARIOS = ("a", "b", "c")
-
-leaks = st.lists(st.sampled_from(sorted(WAYS)), max_size=4)
 
 
 def write_leaky(write):

@@ -5,10 +5,10 @@ import sys
 import time
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
-from tests.leaky import SCENARIOS, leaks, write_leaky
+from tests.leaky import SCENARIOS, WAYS, write_leaky
 from tests.properties import seeded
 from tests.waiting import is_running, until
 from workbench.drivers.templates import Templates
@@ -89,15 +89,24 @@ def test_forks_give_the_same_results_as_plain_instances_however_earlier_episodes
         recording = episode.recording
         return recording.state_at(0), [replace(step, duration=0) for step in recording.steps]
 
+    def play_all(opened, episodes):
+        (path.parents[1] / "ledger").unlink(missing_ok=True)
+        return [play(opened, *episode) for episode in episodes]
+
+    leaks = st.lists(st.sampled_from(sorted(WAYS)), max_size=4)
+
     @seeded(25)
+    @example([("a", 0, []), ("a", 0, ["outside"]), ("b", 1, ["global", "class", "file"]), ("a", 0, [])])
     @given(st.lists(st.tuples(st.sampled_from(SCENARIOS), st.integers(0, 3), leaks), min_size=2, max_size=4))
     def check(episodes):
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(Templates, "next_fork_point", lambda self: None)
-            expected = [play(plain, *episode) for episode in episodes]
-        assert [play(fast, *episode) for episode in episodes] == expected
+            expected = play_all(plain, episodes)
+        assert play_all(fast, episodes) == expected
         assert expected[0][1][0].log == "Loading.\nConstructing.\n"
 
+    for opened in folders:
+        opened.begin().close()  # This instance was loaded ahead of time.
     check()
     assert len(set(folders[plain])) == len(folders[plain])
     assert len(set(folders[fast])) < len(folders[fast]) * 0.7
@@ -140,15 +149,28 @@ def test_shared_generators_are_unseeded_in_each_fork_unless_loading_seeded_them(
     shown, forked = firsts(subject("import numpy.random", shown="(random.random(), numpy.random.rand())"))
     assert forked
     assert len({value for each in shown for value in eval(each)}) == 8
-    shown, _ = firsts(subject("random.seed(1)", shown="random.random()"))
-    assert set(shown) == {"0.13436424411240122"}
+    seeding = "import numpy; random.seed(1); numpy.random.seed(1); VALUE = random.random()"
+    shown, forked = firsts(subject(seeding, shown="(self.value, random.random(), numpy.random.rand())"))
+    assert forked
+    assert set(shown) == {"(0.13436424411240122, 0.8474337369372327, 0.417022004702574)"}
 
 
-def test_loading_that_leaves_something_for_forks_to_share_or_lose_is_done_each_time(subject):
+def test_a_library_that_draws_a_number_as_it_is_imported_does_not_prevent_forks(subject, write):
+    library = write("site-packages/styles.py", "import random\nFIRST_ID = random.getrandbits(24)").parent
+    shown, forked = firsts(subject(f"sys.path.append({str(library)!r}); import styles", shown="random.random()"))
+    assert forked
+    assert len(set(shown)) == 4
+
+
+def test_loading_that_depends_on_chance_or_leaves_something_behind_is_done_each_time(subject):
     opened = subject()
     ((path, source),) = opened.loaded.sources.items()
     for code in (
         "held = open(__file__)",
+        "random.choice('aaaaaaab'); random.seed(1)",
+        "import numpy; numpy.random.randint(2); numpy.random.seed(1)",
+        "random.seed(1); random.seed()",
+        "import numpy; numpy.random.seed(1); numpy.random.seed()",
         "held = __import__('mmap').mmap(-1, 8)",
         "held = __import__('socket').socket()",
         "threading.Thread(target=threading.Event().wait, daemon=True).start()",

@@ -137,10 +137,10 @@ class Instance:
             stamps = watch.stamps([*data, *named, os.path.join(self._launch.root, "")])
         if stamps is None or not self._channel.ask("may_be_template", digest=digest):
             return
-        self._template = Template(self._workdir)
+        self._template, seeded = Template(self._workdir), watch.seeding.seeded()
         is_first = self._template.fork()
         self._channel.send_pid()
-        generators.reseed()
+        generators.reseed(seeded)
         model_calls.guard.watch_forks()
         if not is_first:
             self._setup = replace(self._setup, **self._channel.receive())
@@ -387,7 +387,7 @@ def main(requests: int, replies: int, parent: int, folder: str) -> NoReturn:
     faulthandler.enable()
     signal.signal(signal.SIGUSR1, instance.interrupt)
     signal.signal(signal.SIGUSR2, instance.interrupt)
-    generators.reseed()
+    generators.reseed({})
     _install_breakpoint(channel)
     model_calls.install()
     try:

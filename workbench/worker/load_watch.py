@@ -16,12 +16,12 @@ import time
 import warnings
 from collections.abc import Iterable
 from os import stat as status_of  # The plain one, from before it is wrapped.
-from types import FrameType, ModuleType
+from types import FrameType
 from typing import Any
 
 from workbench.model.failure import is_user_code, is_workbench_code
-from workbench.worker import generators, os_wrappers, processes
-from workbench.worker.import_hooks import after_import
+from workbench.worker import os_wrappers, processes
+from workbench.worker.generators import Seeding
 from workbench.worker.path_watch import database_file
 from workbench.worker.workdir import Workdir
 
@@ -35,7 +35,8 @@ _OF_THE_MOMENT = {
     *("getpid", "getppid", "get_native_id", "register_at_fork"),
 }
 _RANDOM = {"urandom", "getrandom", "generate_time_safe", "seed"}
-_WATCHED = frozenset((*_OF_THE_MOMENT, *_RANDOM, "strftime"))
+_DRAWS = ("random", "getrandbits")
+_WATCHED = frozenset((*_OF_THE_MOMENT, *_RANDOM, *_DRAWS, "strftime"))
 _STARTS = (
     *("os.fork", "os.forkpty", "os.posix_spawn", "os.system", "subprocess.Popen"),
     *("socket.connect", "socket.sendto", "socket.getaddrinfo", "socket.gethostbyname"),
@@ -58,10 +59,9 @@ class LoadWatch:
         self._watching, self._repeats = False, True
         self._paths: dict[str, bool] = {}
         self._timed_imports: set[str] = set()
-        """The installed packages that read a clock as they were imported. Many libraries do, to no effect."""
+        """The packages that read a clock or drew a number as they were imported. Many libraries do, to no effect."""
         self._held = _held()
-        self._generators: dict[str, object] = {}
-        after_import(dict.fromkeys(generators.MODULES, self._note_generator))
+        self.seeding = Seeding()
         os_wrappers.install(lambda path, _: self._watching and self._looked_at(path), lambda folder: {})
 
         def hook(event: str, arguments: tuple[Any, ...]) -> None:
@@ -70,14 +70,14 @@ class LoadWatch:
                     self._audit(event, arguments)
 
         def profile(frame: FrameType, event: str, function: Any) -> None:
-            if event == "c_call" and function.__name__ in _WATCHED:
-                self._called(function, frame)
+            if function is not None and event != "return" and function.__name__ in _WATCHED:
+                self._called(function, frame, event)
 
         self._profile = profile
         sys.addaudithook(hook)
 
     def __enter__(self) -> None:
-        self._watching = True
+        self._watching = self.seeding.watching = True
         sys.setprofile(self._profile)
 
     def __exit__(self, *failure: object) -> None:
@@ -85,14 +85,14 @@ class LoadWatch:
             sys.setprofile(None)
         else:  # Something has taken its place, so calls were missed.
             self._repeats = False
-        self._watching = False
+        self._watching = self.seeding.watching = False
 
     def can_fork(self, packages: Iterable[str]) -> bool:
         """For all that has run so far. The packages are those of the environment itself."""
         self._repeats &= (
             len(self._paths) < _MOST_PATHS
             and self._timed_imports.isdisjoint(name.partition(".")[0] for name in packages)
-            and all(generators.state_of(name) == state for name, state in self._generators.items())
+            and not self.seeding.drew_unseeded()
         )
         with self._workdir.watch.paused():
             return self._repeats and _held() == self._held and not processes.has_children() and _is_one_thread()
@@ -114,11 +114,13 @@ class LoadWatch:
         is_settled = all(each + (_TICK_NS if each % _SECOND_NS else 2 * _SECOND_NS) < self._began for each in changes)
         return stamps if is_settled else None
 
-    def _note_generator(self, module: ModuleType) -> None:
-        self._generators.setdefault(module.__name__, generators.state_of(module.__name__))
-
-    def _called(self, function: Any, frame: FrameType) -> None:
+    def _called(self, function: Any, frame: FrameType, event: str) -> None:
         name = function.__name__
+        if name in _DRAWS:
+            if self.seeding.is_unseeded_draw(function) and (package := _library_being_imported(frame)):
+                self._timed_imports.add(package)
+                self.seeding.pass_over(event)
+            return
         if name == "register_at_fork" and is_workbench_code(frame.f_code.co_filename):
             return
         if name == "seed" and frame.f_locals.get("a") is not None:  # As `random.Random.seed` names it.
