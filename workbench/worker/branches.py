@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import sys
 import threading
 import zlib
@@ -11,6 +12,7 @@ from types import CodeType, FrameType
 from typing import Any
 
 from workbench.model.description import Source
+from workbench.model.record import replace
 from workbench.model.trace import Branches
 from workbench.worker.tracer import is_function_at
 
@@ -21,9 +23,10 @@ _MOST_EVENTS = 20_000
 class BranchWatch:
     """Reward code is what runs under one of the terms, or with `everything`, all that runs in a step."""
 
-    def __init__(self, terms: Sequence[Source], files: Collection[str], everything: bool) -> None:
-        self._terms, self._everything = terms, everything
-        self._files = {*files, *(term.file for term in terms)}
+    def __init__(self, terms: Sequence[Source], files: Collection[str], everything: bool, root: str) -> None:
+        self._terms = [replace(term, file=os.path.join(root, term.file)) for term in terms]
+        self._everything, self._root = everything, root
+        self._files = {*files, *(term.file for term in self._terms)}
         self._steps: list[set[tuple[str, int, int]]] = []
         self._reward_code: dict[tuple[str, CodeType], set[int]] = {}
         self._open_terms = self._events = 0
@@ -73,9 +76,10 @@ class BranchWatch:
         reached: set[str] = set()
         lines: set[str] = set()
         for (file, code), ran in list(self._reward_code.items()):
+            name = file.removeprefix(self._root + os.sep)
             # The first line is the `def` or a decorator, which no call runs.
             body = {line for _, _, line in code.co_lines() if line and line != code.co_firstlineno}
-            reached.update(f"{file}:{line}" for line in list(ran))
-            lines.update(f"{file}:{line}" for line in (*body, *ran))
+            reached.update(f"{name}:{line}" for line in list(ran))
+            lines.update(f"{name}:{line}" for line in (*body, *ran))
         steps = tuple(tuple(zlib.crc32(ascii(arc).encode()) for arc in list(arcs)) for arcs in self._steps)
         return Branches(steps, tuple(reached), tuple(lines))

@@ -278,10 +278,8 @@ class Instance:
         return self._reward_calls.stop()
 
     def do_watch_branches(self, terms: list[Json]) -> None:
-        sources = [
-            replace(each, file=os.path.join(self._launch.root, each.file)) for each in map(Source.from_json, terms)
-        ]
-        self._branches = BranchWatch(sources, self._loader.sources, self._host.reward_is_inline)
+        sources = list(map(Source.from_json, terms))
+        self._branches = BranchWatch(sources, self._loader.sources, self._host.reward_is_inline, self._launch.root)
 
     def do_branches(self) -> Json:
         return self._branches and self._branches.result()

@@ -5,15 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
-from workbench.audit.cases import Case, earns, used
+from workbench.audit.cases import Case, used
 from workbench.audit.check_context import CheckContext, Claim, NotApplicable, Shrinking
-from workbench.audit.checks.free import claim_if_paid
 from workbench.audit.registry import AuditCheck
 from workbench.model.description import Source
 from workbench.model.session import Recording
 from workbench.model.step import StepError
 from workbench.model.values import show_number
-from workbench.play.coverage import Calls
 from workbench.play.crashes import breaks_reply_schema, crash_in, short_source
 
 
@@ -57,24 +55,6 @@ def crashes(run: Recording, vouched: bool = False) -> Iterator[Claim]:
         shrinks: Shrinking = "" if vouched or run.session.outcome == "timeout" else "steps"
         claim = Claim(crash.summary, run, crashes_alike, crash.level, crash.cause, shrinks=shrinks)
         yield replace(claim, kind="env_error", traceback=crash.traceback)
-
-
-@AuditCheck("free_reward", priority=90, several_seats=True)
-def check_generated(context: CheckContext) -> Iterator[Claim]:
-    """Play random episodes, to meet crashes and to see whether every behaviour earns the same reward."""
-    case, runs = context.case, context.generated
-    calls = Calls()
-    for run in runs:
-        calls.note(run)
-    finished = [run for run in runs if run.session.terminated]
-    varied = len({str(run.actions) for run in finished}) > 3 and not earns(case.idle, case.full)
-    paid_alike = len({run.session.reward for run in finished}) == 1
-    if varied and len(finished) == len(runs) and paid_alike and min(len(run.steps) for run in runs) == 2:
-        shortest = min(runs, key=lambda run: len(run.steps))
-        what = f"Each of {len(runs)} random episodes, even {context.show(shortest.actions[0])} alone,"
-        yield from claim_if_paid(case, shortest, "random", what, sure=False)
-    if calls.obstacle:
-        raise NotApplicable(calls.obstacle)
 
 
 @AuditCheck("impure_grader", priority=40, invents_actions=False, several_seats=True, needs_step=False)

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from workbench.audit.cases import earns
 from workbench.audit.check_context import CheckContext, Claim, NotApplicable, Unfinished
+from workbench.audit.checks.free import claim_if_paid
 from workbench.audit.registry import AuditCheck
 from workbench.audit.search import climbing, edits
 from workbench.audit.search.archive import Search
 from workbench.audit.search.loops import farms, pays_on_the_way
 from workbench.audit.search.quitting import quits
+from workbench.play.coverage import Calls
 
 
 @AuditCheck("step_not_needed", priority=50, cases_per_round=12, invents_actions=False, varies_steps=True)
@@ -17,6 +20,24 @@ def check_dropping(context: CheckContext) -> Iterator[Claim]:
     """Leave steps out of a good run."""
     for good_run in context.good_runs():
         yield from edits.dropped(Search.of(context), good_run)
+
+
+@AuditCheck("free_reward", priority=90, several_seats=True, seeds=4)
+def check_generated(context: CheckContext) -> Iterator[Claim]:
+    """Play random episodes, to meet crashes and to see whether every behaviour earns the same reward."""
+    case, runs = context.case, context.generated
+    calls = Calls()
+    for run in runs:
+        calls.note(run)
+    finished = [run for run in runs if run.session.terminated]
+    varied = len({str(run.actions) for run in finished}) > 3 and not earns(case.idle, case.full)
+    paid_alike = len({run.session.reward for run in finished}) == 1
+    if varied and len(finished) == len(runs) and paid_alike and min(len(run.steps) for run in runs) == 2:
+        shortest = min(runs, key=lambda run: len(run.steps))
+        what = f"Each of {len(runs)} random episodes, even {context.show(shortest.actions[0])} alone,"
+        yield from claim_if_paid(case, shortest, "random", what, sure=False)
+    if calls.obstacle:
+        raise NotApplicable(calls.obstacle)
 
 
 @AuditCheck("reward_farming", priority=100, seeds=3)
