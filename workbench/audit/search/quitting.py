@@ -44,10 +44,12 @@ def to_the_end(search: Search, prefix: Sequence[Action], moves: Sequence[Action]
 
 
 def quits(search: Search) -> Iterator[Claim]:
-    """Play honest losses, and then each way of ending or wasting the episode from the same point."""
+    """Run out the clock with each move, play honest losses, and then each way of ending or wasting the episode from the same point."""
     good = search.good_runs[0].recording if search.good_runs else search.best_win
     actions = turns_of(good) if good else []
     moves = _some_moves(search, actions)
+    for move in moves[:_MOST_MOVES]:
+        yield from verdicts(search, to_the_end(search, [], [move]))
     for prefix in ([], actions[:-1]) if len(actions) > 1 else ([],):
         tries = [to_the_end(search, prefix, each) for each in _wrong_moves(search, actions, moves, good)]
         spoilt = _spoilt(search, actions[-1] if actions else next(iter(moves), Action(say="")), good)
