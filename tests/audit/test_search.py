@@ -1,12 +1,14 @@
 """The search finds faults that take several steps to show, in each kind of environment, and spares their twins."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from tests.audit.test_audit import audit
 from tests.desk import record
+from tests.ways import usually
 from workbench.audit import run
 from workbench.audit.check_runner import Outcome
 from workbench.audit.schedule import Queue
@@ -36,8 +38,8 @@ FAULTS = [
 @pytest.fixture
 def searched(workspace, open_target, monkeypatch):
     shutil.copy(Path(__file__).with_name("searched.py"), workspace.root)
-    every_start = run._Audit._every_start
-    monkeypatch.setattr(run._Audit, "_every_start", lambda self, seeds=1: every_start(self, 1))
+    for name, (check, function) in run.CHECKS.items():
+        monkeypatch.setitem(run.CHECKS, name, (replace(check, seeds=1), function))
 
     def opened(name, good_run, fixed=False):
         target = open_target(f"searched.py:{name}", args={"fixed": fixed})
@@ -51,7 +53,7 @@ def searched(workspace, open_target, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "check", "kind", "good_run"), FAULTS)
+@pytest.mark.parametrize(("name", "check", "kind", "good_run"), usually(*FAULTS[::2], also=FAULTS[1::2]))
 def test_a_fault_of_several_steps_is_found_and_its_twin_is_quiet(searched, name, check, kind, good_run):
     broken, repaired = (audit(searched(name, good_run, fixed), only=[check]) for fixed in (False, True))
     assert {each.kind for each in broken.findings} == {kind}, broken.findings

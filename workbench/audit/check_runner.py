@@ -24,7 +24,7 @@ from workbench.model.finding import waiver_for
 from workbench.model.session import Recording
 from workbench.model.values import OUTSIDE_FILES
 from workbench.play.coverage import place_of, why_idle
-from workbench.play.crashes import crash_in
+from workbench.play.crashes import breaks_reply_schema, crash_in
 from workbench.play.open_target import OpenTarget
 from workbench.play.trials import Runner
 from workbench.tasks.file import read_task
@@ -152,6 +152,8 @@ class CheckRunner:
             context = self._prepared(case, job)
             with tracking_runs() as runs:
                 for claim in function(context):
+                    if any(breaks_reply_schema(case.description, each) for each in claim.recording.actions):
+                        continue
                     named = replace(claim, kind=claim.kind or check.kind, cause=claim.cause or job.check)
                     self._confirm(case, named, job.check)
         except Unfinished:

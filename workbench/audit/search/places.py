@@ -183,7 +183,11 @@ def constants(sources: tuple[str, ...]) -> list[Json]:
     """The short texts and the numbers in the environment's source. Those that it compares with count four times."""
     found: list[Json] = []
     for source in sources:
-        for node in ast.walk(ast.parse(source)):
+        try:
+            tree = ast.parse(source)
+        except SyntaxError:  # The environment's Python may be newer than ours.
+            continue
+        for node in ast.walk(tree):
             if isinstance(node, (ast.Compare, ast.MatchValue)):
                 found += 3 * [value for each in ast.walk(node) for value in _literal(each)]
             elif isinstance(node, ast.Attribute) and node.attr == "split" and isinstance(node.value, ast.Constant):

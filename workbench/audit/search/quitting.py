@@ -44,8 +44,8 @@ def to_the_end(search: Search, prefix: Sequence[Action], moves: Sequence[Action]
 
 
 def quits(search: Search) -> Iterator[Claim]:
-    """Run out the clock with each move, play honest losses, and then each way of ending or wasting the episode from the same point."""
-    good = search.good_runs[0].recording if search.good_runs else search.best_win
+    """Run out the clock with each move. Then compare honest losses with each way to end or waste the episode."""
+    good = next((each.recording for each in search.good_runs if each.actions), search.best_win)
     actions = turns_of(good) if good else []
     moves = _some_moves(search, actions)
     for move in moves[:_MOST_MOVES]:
@@ -87,7 +87,7 @@ def _wrong_moves(
         return []
     own = search.places(last)
     if is_game(search, good or search.play([last])):
-        return [[move] for move in moves[:_MOST_MOVES]] + [moves]
+        return list(filter(None, [*([move] for move in moves[:_MOST_MOVES]), moves]))
     found = [[each for each in actions[:-1] if each.label == last.label and not search.tools]]
     for place in reversed([each for each in own if not each.is_verb or not each.choices]):
         alike = (each for each in search.constants if _form(each) == _form(place.value) and place.number is None)
