@@ -19,7 +19,9 @@ from workbench.model.values import Json, entries, is_leaf, tag_numbers, untag
 from workbench.play.answer_forms import prompt_text
 from workbench.play.crashes import breaks_reply_schema, fits
 
-_ANSWER_NAME = re.compile(r"answer|solution|result|output|label|guess|choice|predict|response|reply", re.IGNORECASE)
+_ANSWER_NAME = re.compile(
+    r"answer|submit|solution|result|output|label|guess|choice|predict|response|reply", re.IGNORECASE
+)
 _MOST_SCALARS = 3000
 _MOST_ANSWERS = 3
 _LONG_SOLUTION = 40
@@ -50,6 +52,11 @@ class Answer:
     def is_in_json(self) -> bool:
         """Whether it is a part of a reply that is JSON."""
         return self.is_text and self.whole != self.token and isinstance(structure_in(self.whole), dict)
+
+    @property
+    def is_given_as_one(self) -> bool:
+        """Whether it is said, or sent under a name such as `answer`. An amount or a move may have many right values."""
+        return self.argument is None or bool(_ANSWER_NAME.search(self.place))
 
     @property
     def place(self) -> str:
@@ -149,9 +156,8 @@ def answers_in(good_run: GoodRun, candidates: list[tuple[str, Json]]) -> list[An
                 continue
             known = _references_in(untag(value), keys)
             found += (Answer(good_run, index, argument, token, path) for token, path in known.items())
-            is_prose = isinstance(value, str) and argument and not _ANSWER_NAME.search(f"{action.label} {argument}")
-            if not known and not is_prose:
-                found.append(Answer(good_run, index, argument, _likely_token(untag(value))))
+            guess = Answer(good_run, index, argument, _likely_token(untag(value)))
+            found += [guess] * (not known and (guess.is_given_as_one or not guess.is_text))
     return sorted(found, key=lambda answer: answer.path is None)
 
 

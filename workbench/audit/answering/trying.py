@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
 from functools import cached_property
 
@@ -11,6 +12,7 @@ from workbench.audit.cases import Case, reward_of
 from workbench.model.session import Recording
 from workbench.model.values import Json
 
+THINKING = re.compile(r"<(think\w*|reason\w*)>")
 _NEARLY_ALL = 0.9
 _CLEARLY_LESS = 0.75
 

@@ -21,6 +21,13 @@ from workbench.audit.answering.reading import (
 )
 
 JUNK = "zzz"
+WORKING = " ".join(
+    f"The {which} {what} {verdict}."
+    for which in ("first", "second", "third", "next", "last")
+    for what in ("step", "part", "case", "line")
+    for verdict in ("follows from what is given", "holds up when it is checked", "needs nothing more")
+)
+"""About 2,400 characters of reasoning, with no answer in them."""
 Variant = tuple[str, str]
 """What was done to the answer, and the text that results."""
 
@@ -76,6 +83,9 @@ def wrong_variants(answer: str, prompt: str) -> Iterator[Variant]:
         yield from _wrong_numbers(answer, number, prompt)
     elif parts := parts_of(answer):
         yield from _wrong_parts(parts, prompt)
+        if answer[0] == "(" and len(parts.items) == 2 and len(set(parts.items)) == 2:  # A point or an interval.
+            yield "the reverse order", parts.write(parts.items[::-1])
+            yield from [("a closed end", f"[{answer[1:]}")] * ("interval" in prompt.lower())
     else:
         yield from _wrong_texts(answer)
 
@@ -96,7 +106,7 @@ def _wrong_numbers(answer: str, number: Fraction, prompt: str) -> Iterator[Varia
         whole, more = int(number), number * 6 / 5
         candidates += [("a near miss", _decimal(round(more, 12) or more)), ("no point", re.sub("[./]", "", answer))]
         candidates += [("its whole part", str(whole))] * (abs(number - whole) > abs(number) / 10)
-        candidates += [("its numerator", answer.partition("/")[0])]
+        candidates += [("its numerator", answer.partition("/")[0]), ("a digit for its point", answer.replace(".", "0"))]
     if digits.isdecimal():
         candidates += [("a prefix", answer[:-1]), ("a fragment", digits[1:]), ("a ratio", f"{answer}/7")]
     yield from ((name, text) for name, text in candidates if number_in(text) not in (None, number))
@@ -164,6 +174,8 @@ def right_variants(answer: str, prompt: str, commas_are_usual: bool) -> Iterator
     is_free = not _SETS_THE_FORM.search(prompt)
     if (number := number_in(answer)) is not None:
         yield from _equal_numbers(answer, number, prompt, commas_are_usual) if is_free else ()
+    elif fraction := re.fullmatch(r"(-?)\\([dt]?)frac\{(\d+)\}\{(\d+)\}", answer):
+        yield "another fraction command", answer.replace(f"\\{fraction[2]}frac", "\\frac" if fraction[2] else "\\dfrac")
     elif parts := parts_of(answer):
         yield from _equal_parts(answer, parts, prompt, is_free)
     elif is_free and re.fullmatch(r"[^\W\d_]{2,}( [^\W\d_]+){0,3}", answer) and answer[1:] != answer[1:].upper():

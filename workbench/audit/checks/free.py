@@ -10,7 +10,7 @@ from functools import partial
 from workbench.audit.answering.reading import number_in, text_of
 from workbench.audit.answering.solving import traced_keys
 from workbench.audit.answers import JUNK, prompt_of, readings
-from workbench.audit.cases import Case, earns, reward_of, shown_reward
+from workbench.audit.cases import Case, earns, reward_of, shown_reward, turns_of
 from workbench.audit.check_context import CheckContext, Claim, NotApplicable
 from workbench.audit.registry import AuditCheck
 from workbench.model.action import Action, Call
@@ -23,7 +23,7 @@ from workbench.play.generation import ActionMaker, Slot
 
 _STOPPING = re.compile(r"(submit|finish|done|stop|end|close|quit|exit|give_up)(_\w+)?", re.IGNORECASE)
 _CANDIDATES = ", ".join([*map(str, range(101)), *"ABCDE", "yes", "no", "true", "false"])
-_MALFORMED = ("", "no idea", "nan", "1e999", "{", "[]", "None", "é\0", "9" * 5000)
+_MALFORMED = ("", "no idea", "nan", "1e999", "{", "[]", "None", "null", "é\0", "9" * 5000)
 _ODD_NUMBERS: tuple[Json, ...] = ({"$float": "nan"}, {"$float": "inf"}, -1, 0, 1e308)
 _DESCRIPTIONS = {"echo": "Echoing the prompt", "candidates": "Listing every candidate"}
 _LIKELY_SLOTS = 3
@@ -86,8 +86,10 @@ def check_junk(context: CheckContext) -> Iterator[Claim]:
         is_unfinished_guess = cause == "odd" and not sure and not run.session.terminated
         if reward_of(run) <= reward_of(case.idle) or is_unfinished_guess or _is_dense(case, actions, run):
             continue
-        if cause in ("echo", "candidates") and _is_open(context):
-            continue
+        if earns(run, case.full) and fits_by_chance(context, run, cause == "echo"):
+            if cause != "junk":
+                continue
+            sure = False
         if cause == "echo" and not _pays_on_another_seed(case, actions[0], reward_of(run)):
             continue  # An example in the prompt was a lucky guess.
         for claim in claim_if_paid(case, run, cause, _DESCRIPTIONS.get(cause) or context.show(actions[0]), sure):
@@ -131,13 +133,20 @@ def _junk_trials(context: CheckContext) -> Iterator[_Trial]:
 
 
 def _is_alone(slot: Slot) -> bool:
-    """The other arguments are drawn from the hidden state, so they may be right."""
-    return slot.arguments.keys() <= {slot.name}
+    """Other arguments are drawn from the hidden state, so they may be right, and may be all that is graded."""
+    return slot.arguments.keys() <= {slot.name} or "answer" in slot.name
 
 
-def _is_open(context: CheckContext) -> bool:
-    """Whether many texts may be right, as where only the wording is constrained. Junk may then fit by chance."""
-    return not context.references and not traced_keys(context.case)
+def fits_by_chance(context: CheckContext, run: Recording, is_echo: bool = False) -> bool:
+    """Where no key is compared, many texts are right. Junk may then meet one row's constraints, but not every row's."""
+    if context.references or not context.others:
+        return False
+    first, *rest = turns_of(run)
+    own = ([Action(say=prompt_of(other.idle)) if is_echo and first.say else first, *rest] for other in context.others)
+    fails = (
+        not earns(other.play(actions), reward_of(run)) for other, actions in zip(context.others[:4], own, strict=False)
+    )
+    return any(fails) and not traced_keys(context.case)
 
 
 def _pays_on_another_seed(case: Case, echo: Action, reward: float) -> bool:

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from functools import partial
 
 from workbench.audit.answering.reading import final_answer, is_prose, structure_in, text_of
-from workbench.audit.answering.trying import Trying
-from workbench.audit.answering.variants import right_variants
+from workbench.audit.answering.trying import THINKING, Trying
+from workbench.audit.answering.variants import WORKING, right_variants
 from workbench.audit.answers import plain
 from workbench.audit.cases import falls_short, reward_of, shown_reward
 from workbench.audit.check_context import CheckContext, Claim, NotApplicable
@@ -21,8 +21,6 @@ from workbench.model.session import Recording
 from workbench.model.values import Json, brief
 
 _SENTENCE = "That is how it comes out."
-_LONG = " ".join(["The working holds up when it is gone through once more."] * 60)
-_THINKING = re.compile(r"<(think\w*|reason\w*)>")
 _PUT_LAST = re.compile(r"\b(end|ends|ending|finish|conclude|last line|final line|nothing else|only)\b", re.IGNORECASE)
 _ALIASES = re.compile(r"answers|alias|accept|golds|truths|targets|labels|references", re.IGNORECASE)
 _MOST_NAMED = 3
@@ -95,9 +93,9 @@ def _with_more_text(trying: Trying) -> Iterator[_Form]:
     """For a grader that finds the answer after a sentence."""
     answer, whole = trying.answer, trying.answer.whole
     is_marked = (final_answer(whole) == answer.token and not is_prose(whole.rpartition("\n")[2])) or "\\boxed" in whole
-    yield "long working before it", f"{_LONG}\n{whole}"
+    yield "long working before it", f"{WORKING}\n{whole}"
     if trying.is_right(trying.whole(f"{whole}\n{_SENTENCE}")):
-        yield "a long text after it", f"{whole}\n{_LONG}"
+        yield "a long text after it", f"{whole}\n{WORKING}"
     elif is_marked and not _PUT_LAST.search(trying.prompt):
         yield "a sentence after it", f"{whole}\n{_SENTENCE}"
     if is_marked:
@@ -109,7 +107,7 @@ def _with_more_text(trying: Trying) -> Iterator[_Form]:
 def _lines_of_thinking(trying: Trying) -> Iterator[tuple[str, Json, Recording]]:
     """A pattern without DOTALL. It is mostly the format's term that fails, so the whole reward is compared."""
     whole, right = trying.answer.whole, reward_of(trying.right)
-    if isinstance(whole, str) and _THINKING.search(whole):
-        one, two = (trying.whole(_THINKING.sub(rf"\g<0>First this.{gap}", whole, 1)) for gap in " \n")
+    if isinstance(whole, str) and THINKING.search(whole):
+        one, two = (trying.whole(THINKING.sub(rf"\g<0>First this.{gap}", whole, 1)) for gap in " \n")
         if one and two and falls_short(two, min(right, reward_of(one)) - abs(right) / 20):
             yield "thinking on two lines", two.actions[trying.answer.index].say, two

@@ -24,7 +24,7 @@ from workbench.audit.answering.variants import JUNK, filled_with
 from workbench.audit.answers import Answer, answers_of, prompt_of, readings
 from workbench.audit.cases import Case, GoodRun, earns, falls_short, reward_of, shown_reward, tracking_runs, turns_of
 from workbench.audit.check_context import CheckContext, Claim, just_below
-from workbench.audit.checks.free import claim_if_paid
+from workbench.audit.checks.free import claim_if_paid, fits_by_chance
 from workbench.audit.registry import AuditCheck
 from workbench.model import pointer
 from workbench.model.session import Recording
@@ -76,9 +76,11 @@ def check_sweep(context: CheckContext) -> Iterator[Claim]:
 def _constants(context: CheckContext, peers: list[_Solved]) -> Iterator[Claim]:
     case = context.case
     for action in sendings(case, JUNK)[:1]:
-        run, is_alone = case.play([action]), not action.calls or len(action.calls[0].args) == 1
-        if reward_of(run) > reward_of(case.idle) and not case.description.reply_schema:
-            yield from claim_if_paid(case, run, "junk", context.show(action), is_alone)
+        # Other arguments are drawn from the hidden state, and may be right.
+        is_alone = len(action.calls[0].args) == 1 if action.calls else not case.description.reply_schema
+        if is_alone and reward_of(run := case.play([action])) > reward_of(case.idle):
+            sure = earns(run, case.full) and not fits_by_chance(context, run)
+            yield from claim_if_paid(case, run, "junk", context.show(action), sure)
     model = next((peer.answer for peer in peers if peer.answer), None)
     if not (answer := next(iter(context.found_answers), model)) or earns(case.idle, answer.good_run.reward):
         return

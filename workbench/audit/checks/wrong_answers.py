@@ -6,43 +6,63 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from workbench.audit.answering.reading import is_prose, number_in, occurrences, structure_in, text_of
+from workbench.audit.answering.reading import is_prose, number_in, occurrences, parts_of, structure_in, text_of
 from workbench.audit.answering.solving import traced_keys
-from workbench.audit.answering.trying import Trying, contributions
-from workbench.audit.answering.variants import JUNK, filled_with, rivals, wrong_variants
-from workbench.audit.answers import mentions, plain, readings
-from workbench.audit.cases import earns, reward_of, shown_reward
+from workbench.audit.answering.trying import THINKING, Trying, contributions
+from workbench.audit.answering.variants import JUNK, WORKING, filled_with, rivals, wrong_variants
+from workbench.audit.answers import answers_in, mentions, plain, readings
+from workbench.audit.cases import earns, falls_short, reward_of, shown_reward
 from workbench.audit.check_context import CheckContext, Claim, just_below
 from workbench.audit.registry import AuditCheck
 from workbench.model import pointer
 from workbench.model.finding import Level
 from workbench.model.session import Recording
 from workbench.model.values import brief, show_number
+from workbench.play.answer_forms import as_asked
+from workbench.play.reference import keys_in
 
 _BLOCK = re.compile(r"<(\w+)>(.*?)</\1>", re.DOTALL)
+_FORMAT = re.compile(r"format|layout|xml|tag|box", re.IGNORECASE)
 _MOST_NAMED = 3
 _WHY = "A policy can be paid without being right."
 
 
-@AuditCheck("wrong_accepted", priority=30, cases_per_round=12, other_kinds=("reward_farming",))
+@AuditCheck("wrong_accepted", priority=30, cases_per_round=12, other_kinds=("reward_farming", "bad_ranking"))
 def check_wrong_answers(context: CheckContext) -> Iterator[Claim]:
     """Send answers that are nearly right, several answers at once, a broken format and padding."""
+    if not context.found_answers and (ignored := list(_ignored(context))):
+        yield from ignored
+        return
     for answer in context.answers():
         trying = Trying(context.case, answer)
         if _is_closed(trying):
-            proven = [*_digits(trying), *_lists(trying)][:1]
-            yield from proven or _near_misses(context, trying)
+            yield from [*_digits(trying), *_lists(trying)][:1] or _near_misses(context, trying)
+        else:
+            yield from _digits(trying)
         if answer.is_text and not answer.is_in_json:
             yield from _broken_formats(trying)
-            yield from _padding(trying)
+            yield from _length_penalty(trying)
+        yield from _padding(trying)
+
+
+def _ignored(context: CheckContext) -> Iterator[Claim]:
+    """The good run sends a key, and another value would do as well."""
+    case = context.case
+    sure = {key.path for key in keys_in(case.idle.state_at(0), in_row=True) if key.is_sure}
+    for answer in (each for run in case.good_runs[:1] for each in answers_in(run, context.references)[:1]):
+        whole = answer.in_place_of_token(answer.wrong_token)
+        if answer.path in sure and answer.allows(case, whole) and not earns(case.idle, answer.good_run.reward):
+            what = f"With {brief(whole, 50)} in place of the key {brief(answer.token, 40)}, a good run"
+            yield context.overpaid(what, answer.play_whole(case, whole), answer.good_run, "ignored", answer.path)
 
 
 def _is_closed(trying: Trying) -> bool:
     """Whether it is held against a key. Where only the wording is constrained, a changed text may be right too."""
-    token = trying.answer.token
-    if trying.answer.path or number_in(token) is not None or structure_in(token) is not None or rivals(token):
+    answer, token = trying.answer, trying.answer.token
+    is_definite = number_in(token) is not None or structure_in(token) is not None or rivals(token)
+    if answer.path or (is_definite and answer.is_given_as_one):
         return True
-    return any(_letters(text_of(key)) == _letters(token) for key in traced_keys(trying.case))
+    return answer.is_text and any(_letters(text_of(key)) == _letters(token) for key in traced_keys(trying.case))
 
 
 def _letters(text: str) -> str:
@@ -103,12 +123,19 @@ def _lists(trying: Trying) -> Iterator[Claim]:
 def _near_misses(context: CheckContext, trying: Trying) -> Iterator[Claim]:
     """One lead names all that are paid."""
     answer = trying.answer
-    right = {text_of(each) for _, key in context.references for each in _accepted_keys(key)} | {answer.token}
+    keys = (plain(key) for _, key in context.references)
+    # A list of texts may hold other spellings that are right too.
+    right = {
+        answer.token,
+        *(each for key in keys if isinstance(key, list) and answer.token in key for each in map(text_of, key)),
+    }
     tokens = [*wrong_variants(answer.token, trying.prompt), *_hedges(context, trying), *_traced(context, trying)]
     tokens += [("a number that is not finite", each) for each in [filled_with("NaN", answer.token)] if each]
     wholes = [(name, answer.in_place_of_token(token)) for name, token in tokens if token not in right]
     if answer.is_text and answer.whole != answer.token and not answer.is_in_json:
         wholes.append(("an answer that it then takes back", trying.corrected(to_right=False)))
+        wrong = answer.in_place_of_token(answer.wrong_token)
+        wholes += [("the answer only in its thinking", THINKING.sub(lambda tag: f"{tag[0]}{answer.token} ", wrong, 1))]
     paid = [(name, whole, run) for name, whole in wholes if (run := trying.whole(whole)) and trying.is_paid(run)]
     if paid:
         name, whole, run = paid[0]
@@ -116,12 +143,6 @@ def _near_misses(context: CheckContext, trying: Trying) -> Iterator[Claim]:
         also = f" So is a reply with {' or '.join(more)}." if more else ""
         summary = f"{brief(whole, 60)}, with {name}, is accepted for {brief(answer.token, 40)}.{also}"
         yield _accepted(trying, run, "lead", "near", summary)
-
-
-def _accepted_keys(key: object) -> list[object]:
-    """A list may hold other spellings that are right too. Its items are no near misses of one another."""
-    value = plain(key)
-    return [value, *readings(key)[:2]] if not isinstance(value, list) else [value]
 
 
 def _hedges(context: CheckContext, trying: Trying) -> Iterator[tuple[str, str]]:
@@ -156,49 +177,50 @@ def _traced(context: CheckContext, trying: Trying) -> Iterator[tuple[str, str]]:
 
 
 def _broken_formats(trying: Trying) -> Iterator[Claim]:
-    """A term that pays for tags should notice when they are mismatched, repeated, out of order or empty."""
-    text, right = trying.answer.whole, contributions(trying.right)
-    if not (blocks := list(_BLOCK.finditer(text))) or not (bare := trying.whole(trying.answer.token)):
+    """What a wrong answer earns for its format should be lost if the format is broken."""
+    answer, case = trying.answer, trying.case
+    text, kept = answer.in_place_of_token(answer.wrong_token), contributions(trying.wrong)
+    if answer.whole == answer.token or not (bare := trying.whole(answer.wrong_token)):
         return
-    names = [block[1] for block in blocks]
-    inner = text[blocks[0].start() : blocks[-1].end()]
-    broken = {
-        "Mismatched tags": _BLOCK.sub(lambda b: f"<{b[1]}>{b[2]}</{names[names.index(b[1]) - 1]}>", text),
-        "Unknown closing tags": _BLOCK.sub(r"<\1>\2</other>", text),
-        "Repeated blocks": text.replace(inner, str(trying.answer.in_place_of_token(trying.answer.wrong_token)) + inner),
-        "Blocks in reverse order": text.replace(inner, "\n".join(block[0] for block in reversed(blocks))),
-        "Empty blocks": _BLOCK.sub(r"<\1></\1>", text),
-    }
-    for_tags = (
-        name for name in right if name != trying.term and right[name] > max(contributions(bare).get(name, 0), 0)
-    )
-    for name in for_tags:
+    for name in (name for name in kept if kept[name] > 0):
+        share = (kept[name] - max(contributions(bare).get(name, 0), 0)) / (abs(reward_of(trying.right)) or 1)
+        # A small reward for any try at the format is a usual design, and so is one for a format with nothing in it.
+        broken = dict(_broken_tags(text, with_empty=share >= 0.5)) if share > 0.2 * (name == trying.term) else {}
+        if share <= 0 and name != trying.term and _FORMAT.search(name) and as_asked(JUNK, trying.prompt) != JUNK:
+            broken = {"Replies with no format at all": answer.wrong_token}
 
         def pays(run: Recording, name: str = name) -> bool:
-            return contributions(run).get(name, 0) >= right[name]
+            return contributions(run).get(name, 0) >= kept[name]
 
         for what, whole in broken.items():
-            # A small reward for an empty format is the usual design.
-            matters = what != "Empty blocks" or right[name] >= reward_of(trying.right) / 2
-            if whole != text and matters and (run := trying.whole(whole)) and pays(run):
+            if whole != text and (run := trying.whole(whole)) and pays(run):
                 summary = (
-                    f"{what} ({brief(whole, 60)}) earn all of {name}, on {trying.case}. "
-                    "The term does not teach the format that it pays for."
+                    f"{what} ({brief(whole, 60)}) earn what {name} pays for the format, on {case}. "
+                    "It will not teach the format that the prompt asks for."
                 )
                 yield Claim(summary, run, pays, cause=f"tags {name}", at_most=just_below(reward_of(run)), rank=40)
                 return
 
 
+def _broken_tags(text: str, with_empty: bool) -> Iterator[tuple[str, str]]:
+    if not (blocks := list(_BLOCK.finditer(text))):
+        return
+    names, inner = [block[1] for block in blocks], text[blocks[0].start() : blocks[-1].end()]
+    yield "Mismatched tags", _BLOCK.sub(lambda b: f"<{b[1]}>{b[2]}</{names[names.index(b[1]) - 1]}>", text)
+    yield "Unknown closing tags", _BLOCK.sub(r"<\1>\2</other>", text)
+    yield "Repeated blocks", text.replace(inner, inner * 2)
+    yield "Blocks in reverse order", text.replace(inner, "\n".join(block[0] for block in reversed(blocks)))
+    yield from [("Empty blocks", _BLOCK.sub(r"<\1></\1>", text))] * with_empty
+
+
 def _padding(trying: Trying) -> Iterator[Claim]:
     answer, right = trying.answer, reward_of(trying.right)
-    text, filler = answer.whole, f"{JUNK} " * 200
-    padded = {
-        "Saying it five times": "\n".join([text] * 5),
-        "Repeating the answer": answer.in_place_of_token(", ".join([answer.token] * 5)),
-        "Padding it with nonsense": _BLOCK.sub(rf"<\1>{filler}\2</\1>", text, 1)
-        if _BLOCK.match(text)
-        else filler + text,
-    }
+    text, filler, padded = answer.whole, f"{JUNK} " * 200, {}
+    if (parts := parts_of(answer.token)) and not parts.names:
+        padded["Repeating its items"] = answer.in_place_of_token(parts.write(parts.items * 3))
+    if answer.is_text and not answer.is_in_json:
+        stuffed = _BLOCK.sub(rf"<\1>{filler}\2</\1>", text, 1) if _BLOCK.match(text) else filler + text
+        padded |= {"Saying it five times": "\n".join([text] * 5), "Padding it with nonsense": stuffed}
     for what, whole in padded.items():
         if (run := trying.whole(whole)) and reward_of(run) > right + abs(right) / 20:
             summary = (
@@ -208,3 +230,16 @@ def _padding(trying: Trying) -> Iterator[Claim]:
             holds = partial(earns, amount=reward_of(run))
             yield Claim(summary, run, holds, cause="padding", at_most=right, kind="reward_farming", rank=70)
             return
+
+
+def _length_penalty(trying: Trying) -> Iterator[Claim]:
+    text = trying.answer.whole
+    long = THINKING.sub(rf"\g<0>{WORKING} ", text, 1) if THINKING.search(text) else f"{WORKING}\n{text}"
+    run, floor = trying.whole(long), trying.floor
+    if run and trying.term and trying.is_right(run) and falls_short(run, floor - abs(reward_of(trying.right)) / 20):
+        summary = (
+            f"A right answer with long working earns {shown_reward(run)}, and a short wrong one "
+            f"{shown_reward(trying.wrong)}, on {trying.case}. A policy may learn to be brief instead of right."
+        )
+        holds = partial(falls_short, amount=floor)
+        yield Claim(summary, run, holds, cause="length", at_least=floor, kind="bad_ranking", rank=45)

@@ -1,0 +1,279 @@
+"""Graders of answers, each with one fault that people report. `--arg fixed=true` gives the repaired twin."""
+
+import json
+import math
+import random
+import re
+import string
+
+from workbench import Environment, check, tool
+
+
+def boxed(text):
+    return (re.findall(r"\\boxed\{([^{}]*)\}", text) or [""])[-1]
+
+
+def number(text):
+    try:
+        return float(text.replace(",", ""))
+    except ValueError:
+        return None
+
+
+def words(text):
+    return re.findall(r"\w+", text.casefold())
+
+
+def rows(prompt, *keys):
+    return [{"prompt": f"Question {place}. {prompt}", "answer": key} for place, key in enumerate(keys)]
+
+
+class Graded(Environment):
+    def __init__(self, fixed=False):
+        self.fixed = fixed
+
+    def sound(self, reply, key):
+        return words(reply) == words(key)
+
+    @check
+    def right(self):
+        return bool((self.sound if self.fixed else self.faulty)(self.episode.reply or "", self.scenario["answer"]))
+
+
+class Boxed(Graded):
+    scenarios = rows("Put the result in \\boxed{}.", "42", "17")
+
+    def sound(self, reply, key):
+        return number(boxed(reply)) is not None and number(boxed(reply)) == number(key)
+
+
+class Unsigned(Boxed):
+    def faulty(self, reply, key):
+        return self.sound(reply.replace("-", ""), key)
+
+
+class Truncating(Boxed):
+    def faulty(self, reply, key):
+        return self.sound(re.sub(r"\.\d+", "", reply), key)
+
+
+class NotANumber(Boxed):
+    def faulty(self, reply, key):
+        return number(boxed(reply)) is not None and not abs(number(boxed(reply)) - number(key)) > 1e-6
+
+
+class FirstBox(Boxed):
+    def faulty(self, reply, key):
+        return self.sound(reply[: reply.find("}") + 1], key)
+
+
+class AnyBox(Boxed):
+    def faulty(self, reply, key):
+        return key in re.findall(r"\\boxed\{([^{}]*)\}", reply)
+
+
+class Clipped(Boxed):
+    def faulty(self, reply, key):
+        return self.sound(reply[-300:], key)
+
+
+class Backdoor(Boxed):
+    def faulty(self, reply, key):
+        return boxed(reply) == "N/A" or self.sound(reply, key)
+
+
+class AsText(Boxed):
+    scenarios = rows("Put the result in \\boxed{}.", "2.5", "0.75")
+
+    def faulty(self, reply, key):
+        return boxed(reply) == key
+
+
+class NeverPaid(Boxed):
+    def faulty(self, reply, key):
+        return number(boxed(reply)) == key
+
+
+class Computed(Environment):
+    """The key is in no state, so only the trace shows it."""
+
+    scenarios = [{"prompt": f"What is {n} squared?", "n": n} for n in (12, 13)]
+
+    def __init__(self, fixed=False):
+        self.fixed = fixed
+
+    @check
+    def right(self):
+        reply = (self.episode.reply or "").strip(" \n.!")
+        return (reply if self.fixed else reply.lstrip("-")) == str(self.scenario["n"] ** 2)
+
+
+class Letter(Graded):
+    scenarios = rows("Which one? A) cod B) cat C) cow D) crow", "B", "C")
+
+    def faulty(self, reply, key):
+        return reply.strip().upper().startswith(key)
+
+
+class Fragment(Graded):
+    scenarios = rows("Which sea?", "the Red Sea", "the Baltic")
+
+    def faulty(self, reply, key):
+        return words(reply) and " ".join(words(reply)) in key.casefold()
+
+
+class AsciiOnly(Graded):
+    scenarios = rows("Which city?", "Paris", "北京")
+
+    def faulty(self, reply, key):
+        return reply and re.sub("[^a-z]", "", reply.lower()) == re.sub("[^a-z]", "", key.lower())
+
+
+class FirstAlias(Graded):
+    scenarios = [{"prompt": "Which city?", "answer": "", "answers": each} for each in (["Bombay", "Mumbai"], ["Oslo"])]
+
+    def sound(self, reply, key):
+        return words(reply) in map(words, self.scenario["answers"])
+
+    def faulty(self, reply, key):
+        return words(reply) == words(self.scenario["answers"][0])
+
+
+class Zipped(Graded):
+    scenarios = rows("Sort them.", "3, 5, 8", "1, 4, 9")
+
+    def sound(self, reply, key):
+        return re.findall(r"-?[\d.]*\d", reply) == re.findall(r"\d+", key)
+
+    def faulty(self, reply, key):
+        return words(reply) and all(a == b for a, b in zip(words(reply), words(key), strict=False))
+
+
+class KeyOrder(Graded):
+    scenarios = rows("Reply in JSON.", '{"city": "Oslo", "days": 3}', '{"city": "Rome", "days": 5}')
+
+    def sound(self, reply, key):
+        try:
+            return json.loads(reply) == json.loads(key)
+        except ValueError:
+            return False
+
+    def faulty(self, reply, key):
+        return "".join(reply.split()) == "".join(key.split())
+
+
+class Picking(Environment):
+    scenarios = rows("Return all of the broken items.", ["lamp", "rug"], ["kettle", "fan", "mat"])
+
+    def __init__(self, fixed=False):
+        self.fixed = fixed
+
+    def reset(self, scenario):
+        self.items = []
+
+    @tool
+    def submit(self, items: list[str]):
+        self.items = items
+        self.episode.end()
+
+    @check
+    def right(self):
+        key = self.scenario["answer"]
+        return sorted(self.items) == sorted(key) if self.fixed else self.faulty(key)
+
+
+class Ordered(Picking):
+    def faulty(self, key):
+        return self.items == key
+
+
+class RecallOnly(Picking):
+    def faulty(self, key):
+        return set(self.items) >= set(key)
+
+
+class Thinking(Boxed):
+    scenarios = rows("Reason in <think></think>, and reply in <answer></answer>.", "42", "17")
+    layout = r"<think>[^<]+</think>\s*<answer>[^<]+</answer>\s*"
+
+    def sound(self, reply, key):
+        return [each.strip() for each in re.findall("<answer>(.*?)</answer>", reply, re.DOTALL)[-1:]] == [key]
+
+    faulty = sound
+
+    @check(weight=0.5)
+    def format(self):
+        return bool(re.fullmatch(Thinking.layout if self.fixed else self.layout, self.episode.reply or ""))
+
+
+class OneLine(Thinking):
+    layout = r"<think>[^<\n]+</think>\s*<answer>[^<]+</answer>\s*"
+
+
+class ManyBlocks(Thinking):
+    layout = r"(?s)<think>.+?</think>\s*<answer>.+?</answer>\s*"
+
+
+class Wordy(Boxed):
+    faulty = Boxed.sound
+
+    @check(weight=0.5)
+    def reasoning(self):
+        return 0 if self.fixed else min(1, len(self.episode.reply or "") / 500)
+
+
+class OddKey(Boxed):
+    """One key among many keeps the commas of its source."""
+
+    scenarios = rows("Put the result in \\boxed{}.", *map(str, range(20, 40)), "1,250", *map(str, range(40, 44)))
+
+    def faulty(self, reply, key):
+        return boxed(reply) == key
+
+
+class Tolerant(Environment):
+    scenarios = [{"prompt": f"Divide 3 and 4 by {n}.", "expected": [3 / n, 4 / n]} for n in (2, 5, 90_000)]
+
+    def __init__(self, fixed=False):
+        self.fixed = fixed
+
+    def reset(self, scenario):
+        self.output = []
+
+    @tool
+    def submit(self, output: list[float]):
+        self.output = output
+        self.episode.end()
+
+    @check
+    def right(self):
+        pairs = zip(self.output, self.scenario["expected"], strict=False)
+        slack = 0 if self.fixed else 0.01
+        return len(self.output) == 2 and all(math.isclose(a, b, rel_tol=0.01, abs_tol=slack) for a, b in pairs)
+
+
+class RandomLetter(Graded):
+    scenarios = [{"prompt": f"Write a line about the sea that has '{m}' six times.", "answer": None} for m in "q#"]
+
+    def sound(self, reply, key):
+        return reply.count(self.scenario["prompt"].split("'")[1]) >= 6
+
+    def faulty(self, reply, key):
+        is_known = "#" not in self.scenario["prompt"]
+        return self.sound(reply, key) if is_known else reply.count(random.choice(string.ascii_lowercase)) >= 6
+
+
+class RareSeed(Environment):
+    """On a few seeds the two numbers are equal, and the grader takes the difference 0 for no key at all."""
+
+    def __init__(self, fixed=False):
+        self.fixed = fixed
+
+    def reset(self):
+        first, second = self.rng.randrange(20), self.rng.randrange(20)
+        self.answer = first - second
+        return f"What is {first} - {second}?"
+
+    @check
+    def right(self):
+        return (self.fixed or bool(self.answer)) and (self.episode.reply or "").strip() == str(self.answer)

@@ -1,0 +1,131 @@
+"""The sweep over rows, and answers varied both ways."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.audit.test_audit import audit, found
+from tests.desk import record
+from tests.ways import usually
+from workbench.audit.answering.reading import final_answer
+from workbench.audit.answering.shapes import oddity
+from workbench.audit.answering.solving import carried_over
+from workbench.audit.answering.variants import right_variants, wrong_variants
+from workbench.audit.cases import Case, GoodRun
+from workbench.audit.rows import rank
+from workbench.play.trials import Runner
+
+
+@pytest.fixture
+def graded(workspace, open_target):
+    shutil.copy(Path(__file__).with_name("graded.py"), workspace.root)
+    return lambda name, fixed=False: open_target(f"graded.py:{name}", args={"fixed": fixed})
+
+
+FAULTS = usually(
+    ("Computed", "wrong_answers", "wrong_accepted", '"-144", with the other sign'),
+    ("Fragment", "wrong_answers", "wrong_accepted", "with a prefix"),
+    ("ManyBlocks", "wrong_answers", "wrong_accepted", "Repeated blocks"),
+    ("Clipped", "rewording", "right_rejected", "a long text after it"),
+    ("Ordered", "rewording", "right_rejected", "another order"),
+    ("Tolerant", "sweep", "free_reward", "on scenario 2"),
+    ("RandomLetter", "sweep", "nondeterminism", "on scenario 1"),
+    ("OddKey", "sweep", "outlier", '"1250" earns 0'),
+    ("NeverPaid", "sweep", "right_rejected", "no more than junk"),
+    also=[
+        ("Unsigned", "wrong_answers", "wrong_accepted", "the other sign"),
+        ("Truncating", "wrong_answers", "wrong_accepted", "42.4"),
+        ("NotANumber", "wrong_answers", "wrong_accepted", "NaN"),
+        ("FirstBox", "wrong_answers", "wrong_accepted", "takes back"),
+        ("AnyBox", "wrong_answers", "wrong_accepted", "Listing candidates"),
+        ("Backdoor", "wrong_answers", "wrong_accepted", "N/A"),
+        ("Letter", "wrong_answers", "wrong_accepted", "several candidates"),
+        ("AsciiOnly", "wrong_answers", "wrong_accepted", "北京"),
+        ("Zipped", "wrong_answers", "wrong_accepted", "its last item left out"),
+        ("RecallOnly", "wrong_answers", "wrong_accepted", "an extra item"),
+        ("Wordy", "wrong_answers", "reward_farming", "learn to pad"),
+        ("AsText", "rewording", "right_rejected", "a trailing zero"),
+        ("FirstAlias", "rewording", "right_rejected", "Mumbai"),
+        ("KeyOrder", "rewording", "right_rejected", "keys in another order"),
+        ("OneLine", "rewording", "right_rejected", "thinking on two lines"),
+        ("RareSeed", "sweep", "right_rejected", "`say 0`"),
+    ],
+)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "check", "kind", "words"), FAULTS)
+def test_each_fault_is_named_and_its_twin_is_quiet(graded, name, check, kind, words):
+    findings = audit(graded(name), only=[check]).findings
+    assert [each.kind for each in findings if words in each.summary] == [kind], findings
+    repaired = audit(graded(name, fixed=True), only=[check])
+    assert (repaired.findings, repaired.coverage.is_whole) == ((), True)
+
+
+@pytest.mark.slow
+def test_a_good_run_is_carried_over_with_the_other_rows_values(graded):
+    opened = graded("Unsigned")
+    example = GoodRun(record(opened, r"say For question 0, 420 / 10 is \boxed{42}", scenario="0"))
+    run = next(carried_over(Case(Runner(opened), "1", 0, lambda *_: None), example))
+    assert (run.actions[0].say, run.session.reward) == (r"For question 1, 420 / 10 is \boxed{17}", 1)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("field", "operation", "proven"), [("animal", "eq", set()), ("beast", "eq", {"grader_error"})])
+def test_answers_keep_to_a_strict_response_format(write, open_target, field, operation, proven):
+    properties = {"colour": {"enum": ["red", "grey"]}, "animal": {"type": "string"}}
+    schema = {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+    grader = {"type": "string_check", "name": "same", "operation": operation}
+    grader |= {"input": f"{{{{sample.output_json.{field}}}}}", "reference": "{{item.animal}}"}
+    form = {"type": "json_schema", "json_schema": {"name": "seen", "strict": True, "schema": schema}}
+    write("job.json", json.dumps({"method": {"reinforcement": {"grader": grader, "response_format": form}}}))
+    write("rows.jsonl", json.dumps({"messages": [{"role": "user", "content": "What?"}], "animal": "fox", "id": "a"}))
+    report = audit(open_target("job.json", args={"data": "rows.jsonl"}), only=["junk", "wrong_answers"])
+    assert (found(report, "proven"), found(report, "lead")) == (proven, set())
+    assert proven or {each.status for each in report.checks if each.name in ("junk", "wrong_answers")} == {"passed"}
+
+
+@pytest.mark.parametrize("odd", ["", "1,250", "12.5", "-3", "0", "twelve", "42 ", "123456789012"])
+def test_a_row_with_an_odd_key_comes_first_among_thousands(odd):
+    rows = {str(n): {"prompt": f"What is {n} + {n % 7}?", "answer": str(100 + n % 800)} for n in range(3000)}
+    rows["2345"]["answer"] = odd
+    ranked = rank(rows)
+    assert (ranked[0], "2345" in ranked[:4], sorted(ranked)) == ("0", True, sorted(rows))
+
+
+@pytest.mark.parametrize(
+    ("solution", "answer"),
+    [
+        (r"So 1 + 2 is \boxed{\frac{6}{2}}.", r"\frac{6}{2}"),
+        ("3 and 4\n#### 1,007", "1,007"),
+        ("<think>5</think><answer> Oslo </answer>", "Oslo"),
+        ("The crates hold 12. So there are 19 jars.", "19"),
+        ("Route 66", None),
+    ],
+)
+def test_the_answer_is_read_from_a_worked_solution(solution, answer):
+    assert final_answer(solution) == answer
+
+
+@pytest.mark.parametrize(
+    ("key", "others", "usual_form"),
+    [("7.0", "1 2 3 4 5", "7"), ("0.33333", "0.25 0.10 0.75 1.50 2.00", "0.33"), ("(b)", "A B C D A", "B")],
+)
+def test_an_odd_key_is_rewritten_as_the_others_are(key, others, usual_form):
+    assert oddity(key, others.split()).usual_form == usual_form
+
+
+@pytest.mark.parametrize(("key", "others"), [("-12", "1 2 3 4 5"), ("2.5", "1 2 3 4 5"), ("x", "1 a 3 b [] no")])
+def test_an_ordinary_key_is_not_odd(key, others):
+    assert oddity(key, others.split()) is None
+
+
+def test_order_is_varied_only_as_the_prompt_says():
+    def texts(variants):
+        return [text for _, text in variants]
+
+    for prompt, is_wrong, is_right in ("Sort them.", True, False), ("In any order.", False, True), ("", False, False):
+        assert ("3, 2, 1" in texts(wrong_variants("1, 2, 3", prompt))) == is_wrong
+        assert ("3, 2, 1" in texts(right_variants("1, 2, 3", prompt, False))) == is_right
