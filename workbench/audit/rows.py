@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 import math
 import re
+import string
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -15,12 +16,14 @@ from workbench.model.values import dumps
 from workbench.play.coverage import every_scenario
 from workbench.play.open_target import OpenTarget
 
-MOST_ROWS = 20_000
+MOST_ROWS = 10_000
 """Later rows are audited in their own order."""
 _FIRST_PAGE = 16
 _FEW_VALUES = 30
 _SHORT = 40
-_SIGN = re.compile(r"\\[a-zA-Z]+|[^a-zA-Z0-9 ]")
+_COMMAND = re.compile(r"\\[a-zA-Z]+")
+_PLAIN = frozenset(string.ascii_letters + string.digits + " ")
+_QUESTION = re.compile(r"prompt|question|problem|messages|input|context|instruction", re.IGNORECASE)
 _RUN = re.compile(r"(\d+)|([a-z]+(?: [a-z]+)*)|([A-Z]+)|([^\W\d_]+)")
 
 Fields = Mapping[str, str]
@@ -70,7 +73,8 @@ def rank(rows: Mapping[str, Fields]) -> list[str]:
     for name in names:
         texts = {row: fields.get(name, "") for row, fields in rows.items()}
         is_category = len(set(texts.values())) <= min(_FEW_VALUES, len(rows) // 3)
-        traits = {text: {*_traits(text), *[f"is {text}"] * is_category} for text in set(texts.values())}
+        may_be_key = not _QUESTION.search(name)
+        traits = {text: {*_traits(text, may_be_key), *[f"is {text}"] * is_category} for text in set(texts.values())}
         counts = Counter(trait for text in texts.values() for trait in traits[text])
         usual = {trait for trait, count in counts.items() if count > len(rows) / 2}
         weights[name] = len(counts)
@@ -78,17 +82,18 @@ def rank(rows: Mapping[str, Fields]) -> list[str]:
             for trait in traits[text] ^ usual:  # To lack what most rows have is a trait too.
                 having[name, trait].append(row)
     # In a field of free text nearly every row is rare in some way, which says less.
-    groups = [having[key] for key in sorted(having, key=lambda key: (len(having[key]) + 2) * weights[key[0]])]
+    groups = [having[key] for key in sorted(having, key=lambda key: ((len(having[key]) + 2) * weights[key[0]], key))]
     ranked = dict.fromkeys(itertools.islice(rows, 1))
     for turn in range(3):
         ranked |= dict.fromkeys(group[turn] for group in groups if turn < len(group))
     return list(ranked | dict.fromkeys(rows))
 
 
-def _traits(text: str) -> Iterator[str]:
+def _traits(text: str, may_be_key: bool) -> Iterator[str]:
     yield f"length {len(text).bit_length() // (1 if len(text) < 4 else 2)}"
-    yield from (f"has {sign if sign.isascii() else ord(sign) >> 8}" for sign in set(_SIGN.findall(text)))
-    if len(text) > _SHORT and (text := final_answer(text) or "") == "":
+    yield from (sign if sign.isascii() else f"script {ord(sign) >> 8}" for sign in set(text) - _PLAIN)
+    yield from _COMMAND.findall(text)
+    if len(text) > _SHORT and not (text := (may_be_key and final_answer(text)) or ""):
         return
     yield "shape " + _RUN.sub(lambda run: "9aAé"[(run.lastindex or 1) - 1], text)[:12]
     for number in NUMBER.findall(text)[:2]:
