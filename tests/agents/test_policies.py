@@ -209,3 +209,49 @@ def test_a_long_run_reads_the_state_only_if_the_key_is_there(write, open_target,
     opened = open_target("echo")
     played = [(each.session.reward, each.lacks_state) for each in play(opened, "reference")]
     assert played == [(1, key_in_row)] * 3 and len(opened.store.sessions()) == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "stop", "reward"),
+    [("Rounds", "ended", 3), ("Chore", "no_reference", None), ("Walk", "no_reference", None)],
+)
+def test_the_reference_follows_a_key_that_changes_and_takes_no_goal_for_an_answer(
+    write, open_target, name, stop, reward
+):
+    source = """
+        from workbench import Environment, check, tool
+
+        class Rounds:
+            def reset(self):
+                self.answer = 1
+                return "Count."
+
+            def step(self, answer: int):
+                right, self.answer = answer == self.answer, self.answer + 1
+                return "Go on.", float(right), self.answer > 3, {}
+
+        class Walk:
+            def reset(self):
+                self.place, self.target = 0, 2
+                return "Walk."
+
+            def step(self, action: int):
+                self.place += action > 0
+                return "Go on.", float(self.place == 2), self.place == 2, {}
+
+        class Chore(Environment):
+            def reset(self):
+                self.expected, self.text = "tidy", ""
+                return "Write the file."
+
+            @tool
+            def write(self, text: str):
+                self.text = text
+
+            @check
+            def written(self):
+                return self.text == self.expected
+    """
+    write("kinds.py", source)
+    (recording,) = play(open_target(f"kinds.py:{name}"), "reference")
+    assert (recording.session.agent["stop"], recording.session.reward) == (stop, reward)

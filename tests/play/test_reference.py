@@ -36,6 +36,7 @@ WORKED = "Six and six.\n#### 12"
         ('Finish with "The answer is (X)".', "B", "The answer is (B)"),
         ("Reply as 'VERDICT: <yes or no>'.", "no", "VERDICT: no"),
         ("Wrap your guess in square brackets.", "crane", "[crane]"),
+        ("Write each try as [guess].", "crane", "[crane]"),
         ("Write it in a ```python ... ``` code block.", "x = 1", "```python\nx = 1\n```"),
     ],
 )

@@ -19,7 +19,7 @@ from workbench.model.session import Recording
 from workbench.model.values import Json, dumps
 from workbench.play.generation import ActionMaker
 from workbench.play.open_target import OpenTarget
-from workbench.play.reference import NoReference, hidden_row, reference_of
+from workbench.play.reference import NoReference, hidden_row, next_answer, reference_of
 
 if TYPE_CHECKING:
     from a2a.types import AgentCard
@@ -198,7 +198,9 @@ def _random(recording: Recording, rollout: int) -> Moves:
 def _reference(recording: Recording, instance: Callable[[], Driver]) -> Moves:
     reference = reference_of(recording, instance)
     for action in reference.actions:
-        yield Move(action, {"from": reference.source})
+        recording = yield Move(action, {"from": reference.source})
+    while reference.key and (following := next_answer(recording, reference.key)):
+        recording = yield Move(following, {"from": reference.source})
     if reference.must_end and reference.key:
         raise NoReference(
             f"Sending '{reference.key.name}' does not end the episode, so it is not taken for the answer."

@@ -26,7 +26,9 @@ _MARKER = re.compile(
 _BOXED = re.compile(r"\\boxed\b|\bboxed\{")
 _HASHES = re.compile(r"(?<!#)####(?!#)")
 _HEADING = re.compile(r"^#### +[A-Z][a-z]+.*$", re.MULTILINE)
-_BRACKETS = re.compile(r"square brackets", re.IGNORECASE)
+_BRACKETS = re.compile(
+    r"square brackets|\b(?:as|format:?) [\"'`]?\[(?:your )?(?:guess|answer|word|number)\]", re.IGNORECASE
+)
 _CODE_BLOCK = re.compile(r"code block|fenced|```\w* ?(?:\.\.\.|…|block)", re.IGNORECASE)
 _FILLER = "Let me see."
 

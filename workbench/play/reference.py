@@ -33,6 +33,9 @@ _KEY_NAMES = [
 """The likeliest first."""
 _DOUBTFUL = len(_KEY_NAMES) - 1
 _ANSWERING = re.compile(r"submit|answer|guess|respond|reply", re.IGNORECASE)
+_ASKS = re.compile(
+    r"answer|truth|\b(?:reply|respond|say|tell|what|which|who|how (?:many|much))\b|boxed|####", re.IGNORECASE
+)
 _MOST_FIELDS = 3000
 _DEEPEST = 2
 
@@ -87,7 +90,18 @@ def reference_of(recording: Recording, instance: Callable[[], Driver]) -> Refere
         return Reference(tuple(actions), "solution")
     key = key_of(recording, hidden_row(recording, instance))
     action, is_sure = answer_action(recording, key.value, key.name)
-    return Reference((action,), str(key), key, must_end=not is_sure or (key.rank == _DOUBTFUL and not key.in_row))
+    if not is_sure and not action.calls:  # Saying it would end the episode, whatever the task was.
+        raise NoReference(f"The prompt asks for no answer, so '{key.name}' is taken for the result of using the tools.")
+    return Reference((action,), str(key), key, must_end=not is_sure or not (key.is_sure or key.in_row))
+
+
+def next_answer(recording: Recording, key: Key) -> Action | None:
+    """Where the last turn put another key in that one's place in the state, as a quiz of several questions does."""
+    last = len(recording.steps) - 1
+    before, now = (pointer.lookup(recording.state_at(index), key.path) for index in (last - 1, last))
+    if key.in_row or not key.is_sure or now in (before, None, "", pointer.MISSING):
+        return None
+    return answer_action(recording, untag(now), key.name)[0]
 
 
 def hidden_row(recording: Recording, instance: Callable[[], Driver]) -> dict[str, Any]:
@@ -137,16 +151,22 @@ def answer_action(recording: Recording, value: Any, name: str = "") -> tuple[Act
     `name` is what the environment calls the answer. Raises NoReference.
     """
     tools, prompt = recording.tools_at(0), prompt_text(recording.as_shown(recording.steps[0]).observation)
-    takers = [(tool, argument) for tool in tools if (argument := sole_argument(tool))]
+    takers = [(tool, argument) for tool in tools if (argument := _one_argument(tool))]
     named = [
         (tool, argument) for tool, argument in takers if argument == name or _ANSWERING.search(tool.name + argument)
     ]
     if not named and recording.description.accepts_text:
-        return Action(say=as_asked(value, prompt)), not tools or name.endswith("answer")
+        return Action(say=as_asked(value, prompt)), not tools or bool(_ASKS.search(f"{name} {prompt}"))
     for tool, argument in named or takers[: len(tools) == 1]:
         if (sent := _as_argument(value, tool, argument, prompt)) is not None:
             return Action.call(tool.name, {argument: sent}), bool(named)
     raise NoReference(f"No tool takes the key '{name}' as its one argument.")
+
+
+def _one_argument(tool: Tool) -> str | None:
+    """The argument that makes a whole call. Of several optional ones, that is the one for an answer."""
+    optional = () if tool.input_schema.get("required") else tool.parameters
+    return sole_argument(tool) or next(filter(_ANSWERING.search, optional), None)
 
 
 def _as_argument(value: Any, tool: Tool, argument: str, prompt: str) -> Json:
