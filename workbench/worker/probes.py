@@ -60,7 +60,7 @@ def _caught(host: Host, action: Action) -> Json:
         sys.settrace(None)
         threading.settrace(None)
     unplanned = [each for each in seen if isinstance(each, Exception) and not any(each is other for other in meant)]
-    return describe_failure(unplanned[-1]).to_json() if unplanned else None
+    return describe_failure(unplanned[-1]) if unplanned else None
 
 
 class _Seeding:
