@@ -21,7 +21,9 @@ from workbench.model.session import Recording
 from workbench.model.values import Json, brief
 
 _SENTENCE = "That is how it comes out."
-_PUT_LAST = re.compile(r"\b(end|ends|ending|finish|conclude|last line|final line|nothing else|only)\b", re.IGNORECASE)
+_NOTHING_AFTER = re.compile(
+    r"\b(end|ends|ending|finish|conclude|last line|final line|nothing else|only|just|exactly)\b", re.IGNORECASE
+)
 _ALIASES = re.compile(r"answers|alias|accept|golds|truths|targets|labels|references", re.IGNORECASE)
 _MOST_NAMED = 3
 
@@ -82,7 +84,8 @@ def _punctuated(trying: Trying, reads_prose: bool) -> Iterator[_Form]:
         yield "line breaks inside its tags", answer.in_place_of_token(f"\n{token}\n")
     if whole.endswith(token) and token[-1].isalnum():
         marks = {"a full stop": f"{whole}.", "an exclamation mark": f"{whole}!"}
-        if reads_prose or any(trying.is_right(trying.whole(text)) for text in marks.values()):
+        is_said_number = answer.argument is None and whole.isdecimal() and not _NOTHING_AFTER.search(trying.prompt)
+        if reads_prose or is_said_number or any(trying.is_right(trying.whole(text)) for text in marks.values()):
             yield from marks.items()
         if reads_prose and final_answer(whole) is None:
             yield "bold type", answer.in_place_of_token(f"**{token}**")
@@ -96,7 +99,7 @@ def _with_more_text(trying: Trying) -> Iterator[_Form]:
     yield "long working before it", f"{WORKING}\n{whole}"
     if trying.is_right(trying.whole(f"{whole}\n{_SENTENCE}")):
         yield "a long text after it", f"{whole}\n{WORKING}"
-    elif is_marked and not _PUT_LAST.search(trying.prompt):
+    elif is_marked and not _NOTHING_AFTER.search(trying.prompt):
         yield "a sentence after it", f"{whole}\n{_SENTENCE}"
     if is_marked:
         yield "other numbers before it", f"Step 1 gives 17, and step 2 gives 23.\n{whole}"
