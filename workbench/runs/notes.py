@@ -61,8 +61,8 @@ def behaviour_notes(sample: Sample) -> Iterator[Note]:
     """The best first."""
     found = [each for each in behaviours(sample) if _is_widespread(sample, each.rollouts)]
     alike: dict[tuple[Rollout, ...], list[Behaviour]] = {}
-    for each in sorted(found, key=lambda each: typing.get_args(Kind).index(each.trait.kind)):
-        alike.setdefault(each.rollouts, []).append(each)
+    for behaviour in sorted(found, key=lambda each: typing.get_args(Kind).index(each.trait.kind)):
+        alike.setdefault(behaviour.rollouts, []).append(behaviour)
     # Words are many, and must not crowd out the rest.
     promising = sorted(alike.values(), key=lambda same: (same[0].trait.kind == "words", -_promise(sample, same[0])))
     words = [same for same in promising if same[0].trait.kind == "words"]
@@ -96,7 +96,7 @@ def _z(values: dict[Rollout, float], rollouts: Sequence[Rollout]) -> float:
 def _promise(sample: Sample, behaviour: Behaviour) -> float:
     rollouts = behaviour.rollouts
     late = max(0.0, _z(sample.lateness, rollouts))
-    return (_z(sample.advantage, rollouts) + late) / len(rollouts) ** 0.25
+    return (_z(sample.advantage, rollouts) + late) / math.pow(len(rollouts), 0.25)
 
 
 def _test(sample: Sample, same: list[Behaviour]) -> _Tested:
@@ -246,4 +246,6 @@ def note_on(
     ranked = sorted(rollouts, key=merit, reverse=True)
     other = ordinary.get(ranked[0].scenario)
     ids = tuple(each.id for each in ranked)
-    return Note(kind, "strong" if is_strong else "weak", summary, ids, ids[0], other and other.id, round(score, 1))
+    return Note(
+        kind, "strong" if is_strong else "weak", summary, ids, ids[0], other.id if other else None, round(score, 1)
+    )
