@@ -55,4 +55,4 @@ def main(folder):
     options = {"args": {"max_steps": 200}}
     restart, live = compare_with_restart("desk", options, actions, source, "weight={}, every_step", "0.4", 7, 7)
     print(f"  restart and replay      {restart:.2f} s")
-    print(f"  save                    {live:.2f} s  {restart / live:.1f}x faster (target: 3x; aim: under 0.3 s)")
+    print(f"  save                    {live:.2f} s  {restart / live:.1f}x faster (target: 5x; aim: under 0.3 s)")

@@ -44,7 +44,7 @@ class Database:
                 self._connection = None
 
     def _waiting_up_to(self, seconds: float) -> sqlite3.Connection:
-        connection = self.open()
+        connection = self._connection or self.open()
         if seconds != self._busy_timeout:
             connection.execute(f"PRAGMA busy_timeout = {int(seconds * 1000)}")
             self._busy_timeout = seconds
