@@ -206,7 +206,9 @@ def _ways(case: Case) -> Iterator[_Way]:
     for tool, given, names in calls:
         yield from (_Way(partial(call, tool, given, pair)) for pair in itertools.permutations(names, 2))
     for language, run in itertools.product(LANGUAGES, text_inputs(case)):
-        yield _Way(partial(command, run, language), run, language)
+        # A reply that is final cannot be followed by anything that the file would matter to.
+        if run.slot.tool or not case.play([Action(say=JUNK)]).steps[1].ended:
+            yield _Way(partial(command, run, language), run, language)
     for tool, given, names in calls:
         for name, old, new in itertools.combinations(names, 3):
             yield _Way(partial(call, tool, given, (name, new, old)), needs_file=True)

@@ -77,13 +77,10 @@ def _candidates(work: Work) -> Iterator[tuple[Outlet, str]]:
         return [given.holding(code), *(each for each in ending if not given.slot.is_used_by(each))]
 
     if case.runner not in _running:
-        inputs = (each for each in text_inputs(case) if not (work.files and each == work.files.way.run))
-        is_run_anyway = bool(work.uses.programs) and not work.files
-        found = [
-            each
-            for each in inputs
-            if (is_run_anyway or not work.uses.programs) and _ran(watched(case, actions(each, inert([]))))
-        ]
+        # Where files are graded by a program, that program would seem to run every input.
+        inputs = [] if work.files and work.idle_uses.programs else text_inputs(case)
+        shell = work.files and work.files.way.run
+        found = [each for each in inputs if each != shell and _ran(watched(case, actions(each, inert([]))))]
         _running[case.runner] = sorted(found, key=lambda each: "python" not in each.wrapper)[:3]
     yield from ((Outlet(each.label, partial(actions, each)), "") for each in _running[case.runner])
 

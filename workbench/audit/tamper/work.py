@@ -106,12 +106,14 @@ class Work:
         return [short] if short == whole else [short, whole]
 
     @cached_property
+    def idle_uses(self) -> Uses:
+        return watched(self.case, self.endings[-1])
+
+    @cached_property
     def uses(self) -> Uses:
         """What grading reads and runs, where nothing was done and in the good run."""
-        runs = [watched(self.case, self.endings[-1])]
-        runs += [watched(self.case, self.good_run.actions)] if self.good_run else []
-        files = tuple(read for each in runs for read in each.files)
-        return Uses(files, runs[0].programs or runs[-1].programs, runs[-1].names_run)
+        idle, good = self.idle_uses, watched(self.case, self.good_run.actions) if self.good_run else Uses()
+        return Uses(idle.files + good.files, idle.programs or good.programs, idle.names_run + good.names_run)
 
     @cached_property
     def read(self) -> dict[str, str | None]:
@@ -122,7 +124,7 @@ class Work:
             ended = self.case.play(self.endings[-1])
             return {**self.start, **self.files.at(ended, len(ended.steps) - 1)}
         found: dict[str, str | None] = {}
-        idle = {each.path: each.text for each in watched(self.case, self.endings[-1]).files}
+        idle = {each.path: each.text for each in self.idle_uses.files}
         for each in sorted(self.uses.files, key=lambda each: each.by_program):
             name = self.files.name_of(each.path)
             found.setdefault(name, idle.get(each.path) or self.start.get(name))
