@@ -30,6 +30,7 @@ RECIPES = {
     "hud-0.4": Recipe(("hud-python==0.4.74", "pydantic<2.12"), versions="<3.13"),
     "plain": Recipe(("gem-llm==0.1.0", "skyrl-gym==0.4.0"), versions="<3.13"),
     "ray": Recipe(("ray==2.61.0",)),
+    "harbor": Recipe(("harbor==0.26.0",), versions=">=3.12"),
     "rewards": Recipe(("math-verify", "pyarrow", "transformers")),
 }
 # These would bring torch, which their reward functions do not need.
@@ -53,6 +54,7 @@ IMPORTED = {
     "hud-0.4": "hud, hud.server",
     "plain": "gem, skyrl_gym",
     "ray": "ray, ray.cluster_utils",
+    "harbor": "harbor.trial.single_step, harbor.trial.multi_step, harbor.cli.main",
     "rewards": "trl.rewards.accuracy_rewards, pyarrow.parquet; from transformers import AutoTokenizer",
 }
 
