@@ -85,6 +85,11 @@ class Host(ABC):
         return ()
 
     @classmethod
+    def load_ahead(cls, candidate: Any, context: Context) -> Any:
+        """In a template whose forks each call `open`: do the slow part that constructs nothing. Returns a candidate."""
+        return candidate
+
+    @classmethod
     def open(cls, candidate: Any, context: Context) -> Host:
         """The host for a recognised member, or for the location after the framework's scheme.
 
