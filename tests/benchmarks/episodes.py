@@ -34,7 +34,7 @@ CASES = {
     "the counter": ("counter.py", OURS, True),
     "without the state": ("counter.py", OURS, False),
     "with 50,000 rows": ("rows.py", WITH_ROWS, False),
-    "a clock in __init__": ("made.py", f"import time{OURS}    def __init__(self): self.at = time.time()\n", True),
+    "+ clock in __init__": ("made.py", f"import time{WITH_ROWS}    def __init__(self): self.at = time.time()\n", False),
     "a clock at import": ("imported.py", f"import time; AT = time.time(){OURS}", True),
 }
 

@@ -145,6 +145,47 @@ def test_a_constructor_that_does_not_repeat_runs_in_each_fork_after_one_import(s
         assert episode.recording.steps[0].log == "Imported.\nConstructed.\n"
 
 
+ROWS = """
+    import sys, uuid
+    from pathlib import Path
+    from workbench import Environment
+
+    READ = []
+    sys.addaudithook(lambda event, details: event == "open" and "rows.jsonl" in str(details[0]) and READ.append(1))
+
+    class Rows(Environment):
+        scenarios = "rows.jsonl"
+
+        def __init__(self):
+            self.id = uuid.uuid4().hex
+            READ.clear()
+            {constructed}
+
+        def reset(self, scenario):
+            return [scenario["text"], self.id, bool(READ)]
+"""
+
+
+def test_the_scenarios_are_read_once_even_if_each_fork_constructs_the_environment(write, open_target):
+    opened = open_target(write("rows/environment.py", ROWS.format(constructed="")))
+    for text in ("old", "new"):
+        write("rows/rows.jsonl", f'{{"text": "{text}"}}')
+        let_files_settle()
+        shown, _ = firsts(opened, 7)
+        assert [each[0] for each in shown] == [text] * 7
+        assert not shown[-1][2]
+
+
+def test_scenarios_that_the_constructor_writes_are_its_own(write, open_target):
+    writing = """Path(__file__).with_name("rows.jsonl").write_text('{"text": "%s"}' % self.id)"""
+    opened = open_target(write("rows/environment.py", ROWS.format(constructed=writing)))
+    for _ in range(6):
+        let_files_settle()
+        with opened.begin() as episode:
+            text, own, _ = episode.recording.steps[0].observation
+        assert text == own
+
+
 def test_shared_generators_are_unseeded_in_each_fork_unless_loading_seeded_them(subject):
     shown, forked = firsts(subject("import numpy.random", shown="(random.random(), numpy.random.rand())"))
     assert forked

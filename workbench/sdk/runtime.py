@@ -219,6 +219,6 @@ def _own_artifacts(
     """A row's `artifact` is an ordinary field unless the class has an artifact of its own."""
     if environment.artifact is None:
         return {}
-    folders = [folder_of(environment, "artifact")]
+    folders = [folder_of(type(environment), "artifact")]
     names = dict.fromkeys((None, *map(_artifact_name, scenarios.values())))
     return {name: Artifact(name or str(environment.artifact), folders, parse_yaml) for name in names}

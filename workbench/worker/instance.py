@@ -97,19 +97,19 @@ class Instance:
         self._channel.root = self._launch.root + os.sep
         self._loader = Loader(self._setup.sources)
         self._loader.install(self._launch)
+        context = Context(self._launch, arguments, self._workdir.work, self._channel.ask)
         self._channel.questions.clear()
         watch = LoadWatch(self._workdir) if fork_point and sys.platform == "linux" and processes.may_fork() else None
         with self._in_environment, watch or contextlib.nullcontext():
             host, candidate = finding.find_environment(self._launch, self._workdir)
-            self._names = finding.names_of(candidate, self._launch)
+            self._candidate = host.load_ahead(candidate, context) if fork_point == "imported" else candidate
         if watch and not self._can_fork(watch, candidate):
             watch = None
         elif watch and fork_point == "imported":
             self._become_template(watch, lambda: state_of_modules(self._loader.modules()))
             watch = None
-        context = Context(self._launch, arguments, self._workdir.work, self._channel.ask)
         with self._in_environment, watch or contextlib.nullcontext():
-            self._host = host.open(candidate, context)
+            self._host = host.open(self._candidate, context)
             if watch:
                 with contextlib.suppress(Exception):  # The episode that needs that part meets the same failure.
                     self._host.prepare()
@@ -163,7 +163,7 @@ class Instance:
 
     def do_describe(self) -> Json:
         with self._in_environment:
-            described = self._host.describe()
+            described, names = self._host.describe(), finding.names_of(self._candidate, self._launch)
         self._workdir.tracking = False
         sources, data = find_parts(self._launch, self._loader.sources, self._read_while_loading)
         registered = "" if os.path.isabs(location := self._launch.location) or self._launch.attribute else location
@@ -177,7 +177,7 @@ class Instance:
         )
         digest = self._digest(self._state.before_reset()) if "state" in self._host.abilities else ""
         self._workdir.tracking = True
-        return {"description": described, "sources": sources, "data": data, "names": self._names, "digest": digest}
+        return {"description": described, "sources": sources, "data": data, "names": names, "digest": digest}
 
     def do_scenarios(self, query: str, offset: int, limit: int) -> Json:
         with self._in_environment:

@@ -168,7 +168,7 @@ class Parent:
         if do == "warm":
             self._memory_limit = memory_limit or self._memory_limit
             loaded = Launch.from_json(launch)
-            InstanceSetup.from_json({})  # Resolves its type hints once for all instances.
+            InstanceSetup.from_json({"confinement": {}})  # Resolves the type hints once for all instances.
             gc.disable()  # Importing makes little garbage, and looking for it takes a quarter of the time.
             Secrets()  # Looks through the variables once for all instances.
             with contextlib.suppress(Exception):  # The instance meets the same failure, and reports it.

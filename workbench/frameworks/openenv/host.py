@@ -88,6 +88,10 @@ class OpenEnvHost(Host):
         version = tuple(map(int, re.findall(r"\d+", _version())[:2]))
         return ("openenv>=0.10",) if lacks_part and version < (0, 10) else ()
 
+    @classmethod
+    def load_ahead(cls, candidate: Any, context: Context) -> Any:
+        return project.served_by(candidate, context)
+
     def __init__(self, candidate: Any, context: Context) -> None:
         self._served = project.served_by(candidate, context)
         launch, factory = context.launch, self._served.factory

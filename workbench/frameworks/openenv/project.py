@@ -69,6 +69,8 @@ def server_in(module: ModuleType | None) -> Any:
 
 
 def served_by(candidate: Any, context: Context) -> Served:
+    if isinstance(candidate, Served):
+        return candidate
     if isinstance(candidate, str):
         return _of_folder(Path(candidate), context)
     if server := server_of(candidate):

@@ -26,7 +26,7 @@ from workbench.model.version import VERSION
 from workbench.sdk import Environment, check, tool
 from workbench.sdk.artifacts import Artifact
 from workbench.sdk.runtime import Runtime
-from workbench.sdk.scenarios import field_of, folder_of
+from workbench.sdk.scenarios import field_of, folder_of, read_ahead
 from workbench.sdk.typed_rows import adapter_of
 from workbench.worker.host import FIRST_PAGE, Context, Host, observed
 from workbench.worker.loader import Loader
@@ -79,6 +79,12 @@ class SdkHost(Host):
     def recognises(cls, candidate: Any, named: bool) -> bool:
         return isinstance(candidate, type) and issubclass(candidate, Environment) and candidate is not Environment
 
+    @classmethod
+    def load_ahead(cls, candidate: Any, context: Context) -> Any:
+        if isinstance(candidate, type):  # A subclass of this host may open something else.
+            read_ahead(candidate, context.parse_yaml)
+        return candidate
+
     def __init__(self, candidate: type[Environment], context: Context) -> None:
         arguments, artifact = dict(context.arguments), None
         swaps = candidate.artifact is not None and "artifact" not in inspect.signature(candidate).parameters
@@ -86,7 +92,7 @@ class SdkHost(Host):
         name = arguments.pop("artifact", None) if swaps else None
         self.subject = candidate(**arguments)
         if name is not None:
-            folders = (folder_of(self.subject, "artifact"), Path(context.launch.workspace or context.launch.root))
+            folders = (folder_of(type(self.subject), "artifact"), Path(context.launch.workspace or context.launch.root))
             artifact = Artifact(str(name), folders, context.parse_yaml)
         ask_model = functools.partial(context.ask, "model")
         self._runtime = Runtime(self.subject, Path(context.folder), context.parse_yaml, artifact, ask_model)
