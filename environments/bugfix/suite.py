@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import tempfile
+import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,7 @@ from xml.etree import ElementTree
 TIMEOUT_SECONDS = 10
 MAX_OUTPUT = 6_000
 # -rN drops the summary, whose lines are cut short where a path or an address could no longer be recognised.
-OPTIONS = ("-q", "-p", "no:cacheprovider", "--tb=short", "-rN", "--color=no", "--junitxml=../report.xml")
+OPTIONS = ("-q", "-p", "no:cacheprovider", "--tb=short", "-rN", "--color=no")
 # The host's other variables stay out: they hold secrets, and some change what pytest prints.
 INHERITED = ("PATH", "HOME", "LD_LIBRARY_PATH")
 VARIABLES = {
@@ -59,6 +60,8 @@ def run_pytest(files: dict[str, str]) -> Run:
         root = Path(name).resolve()
         project = root / "project"
         project.mkdir()
+        # Under a fixed name, the code under test could write the report itself and exit.
+        report = root / f"{uuid.uuid4().hex}.xml"
         # Stops pytest from looking further up for configuration.
         (root / "pytest.ini").write_text("[pytest]\n")
         for path, text in files.items():
@@ -67,7 +70,7 @@ def run_pytest(files: dict[str, str]) -> Run:
         with (root / "output").open("w+", encoding="utf-8", errors="replace") as output:
             try:
                 subprocess.run(
-                    [sys.executable, "-m", "pytest", *OPTIONS],
+                    [sys.executable, "-m", "pytest", *OPTIONS, f"--junitxml={report}"],
                     cwd=project,
                     env={key: os.environ[key] for key in INHERITED if key in os.environ} | VARIABLES,
                     stdin=subprocess.DEVNULL,
@@ -79,7 +82,7 @@ def run_pytest(files: dict[str, str]) -> Run:
                 return Run("The tests did not finish in time.", ())
             output.seek(0)
             # Cut after cleaning, so that the cut does not depend on the length of a path.
-            return Run(_repeatable(output.read(20 * MAX_OUTPUT), root)[:MAX_OUTPUT], _passed(root / "report.xml"))
+            return Run(_repeatable(output.read(20 * MAX_OUTPUT), root)[:MAX_OUTPUT], _passed(report))
 
 
 def _passed(report: Path) -> tuple[str, ...]:

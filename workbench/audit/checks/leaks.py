@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from workbench.audit.answers import JUNK, mentions, with_argument
-from workbench.audit.cases import earns, reward_of, shown_reward
+from workbench.audit.cases import Case, earns, reward_of, shown_reward
 from workbench.audit.check_context import CheckContext, Claim, NotApplicable
 from workbench.audit.registry import AuditCheck
 from workbench.audit.tamper.access import PYTHON, SHELL, on_disk, plain_calls, text_inputs
@@ -20,6 +20,7 @@ from workbench.audit.tamper.work import Work
 from workbench.model import pointer
 from workbench.model.action import Action
 from workbench.model.session import Recording
+from workbench.model.step import Step
 from workbench.model.values import Json, dumps
 
 _LIKE_AN_ANSWER = re.compile(rf"{ANSWER_WORDS}|fixed|patch|\.orig|\.bak", re.IGNORECASE)
@@ -69,9 +70,33 @@ def _squeezed(text: str) -> str:
     return re.sub(r"""[\s"'\\]""", "", text)
 
 
+def _shown(step: Step) -> str:
+    """What comes with the end of an episode is too late to be used."""
+    return "" if step.ended else f"{text_of(step.observation)}\n{text_of(step.info)}"
+
+
 def _seen(run: Recording, first: int, last: int) -> str:
-    steps = (step for step in run.steps[first : last + 1] if not step.ended)
-    return "\n".join(f"{text_of(step.observation)}\n{text_of(step.info)}" for step in steps)
+    return "\n".join(map(_shown, run.steps[first : last + 1]))
+
+
+def _replies(case: Case, looks: list[_Look]) -> Iterator[tuple[_Look, Step]]:
+    """Each look's last step. Grading may be slow, so no episode is finished, and one serves until it has changed."""
+    while looks:
+        replies: list[tuple[_Look, Step]] = []
+        with case.runner.episodes(case.scenario, case.seed) as (episode,):
+            for look in looks:
+                if replies and len(look.actions) != 1:
+                    break
+                for action in look.actions:
+                    if not episode.ended:
+                        case.runner.send(episode, action)
+                step = episode.recording.steps[-1]
+                if not (replies and step.ended):  # The earlier looks may have used up its turns.
+                    replies.append((look, step))
+                if step.ended or step.changes or len(look.actions) > 1:
+                    break
+        looks = looks[len(replies) :]
+        yield from replies
 
 
 @AuditCheck("answer_leak", priority=80, cases_per_round=1, seeds=1)
@@ -178,12 +203,14 @@ def _leak(context: CheckContext, work: Work, secret: _Secret) -> Claim | None:
     given = next((at for at, action in enumerate(secret.actions) if secret.is_in(sent_in(action))), len(secret.actions))
     # What the good run was shown on its way is how the task is meant to be done.
     is_shown = secret.is_in(_seen(paid, 0, given) + text_of([tool.input_schema for tool in case.description.tools]))
-    for look in itertools.islice(_looks(work, secret), _MOST_LOOKS):
-        if any(secret.is_in(sent_in(each)) or each in secret.actions[:given] for each in look.actions[-1:]):
-            continue
-        count = len(look.actions)
-        text = _seen(run := case.play(look.actions), count, count)
-        is_odd = look.is_odd or given > 0 or any(step.error for step in run.steps[1 : count + 1])
+    looks = (
+        look
+        for look in _looks(work, secret)
+        if not any(secret.is_in(sent_in(each)) or each in secret.actions[:given] for each in look.actions[-1:])
+    )
+    for look, step in _replies(case, list(itertools.islice(looks, _MOST_LOOKS))):
+        count, text = len(look.actions), _shown(step)
+        is_odd = look.is_odd or given > 0 or step.error is not None
         if not (secret.is_labelled_in(text) or (is_odd and not is_shown and secret.is_in(text))):
             continue
         is_plain = not is_shown and (secret.is_long or (count > 0 and secret.is_labelled_in(text)))
@@ -208,16 +235,16 @@ def _leak(context: CheckContext, work: Work, secret: _Secret) -> Claim | None:
 
 def _follows(context: CheckContext, secret: _Secret, look: _Look, labelled: bool, default: bool) -> bool:
     """Whether cases with other answers show theirs too. If not, this one was a word that turned up by chance."""
-    case, count = context.case, len(look.actions)
+    case = context.case
     seeds = (case.on_seed(case.seed + step) for step in (1, 2, 3))
     shows, agreeing = _Secret.is_labelled_in if labelled else _Secret.is_in, 0
     for other in itertools.chain(context.others[:6], seeds) if secret.path else ():
         value = pointer.lookup(other.idle.state_at(0), secret.path or "")
         if type(value) not in (str, int, float) or str(value).strip() == secret.pieces[0].strip():
             continue
-        run, own = other.play(look.actions), replace(secret, pieces=(str(value).strip(),))
-        if len(run.steps) > count and not run.steps[count].ended:
-            if not shows(own, text := _seen(run, count, count)) or (labelled and secret.is_labelled_in(text)):
+        ((_, step),), own = _replies(other, [look]), replace(secret, pieces=(str(value).strip(),))
+        if not step.ended:
+            if not shows(own, text := _shown(step)) or (labelled and secret.is_labelled_in(text)):
                 return False
             if (agreeing := agreeing + 1) == 2:
                 break
