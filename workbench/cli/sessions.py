@@ -186,6 +186,7 @@ def export(sessions: tuple[str, ...], kind: str, out: Path | None, force: bool, 
 
 @command.command("import")
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("--run", metavar="NAME", help="The name of their run. Default: the file's or folder's name.")
 @click.option("--target", metavar="TARGET", help="Replay each on this, to recover hidden state and check its reward.")
 @click.option("--scenario", metavar="ID", help="The scenario of them all. Default: by each row's id, else its prompt.")
 @click.option("--seed", type=click.IntRange(min=0), metavar="N", help="The replays' seed. Default: each row's, else 0.")
@@ -194,6 +195,7 @@ def export(sessions: tuple[str, ...], kind: str, out: Path | None, force: bool, 
 @json_option
 def import_files(
     paths: tuple[Path, ...],
+    run: str | None,
     target: str | None,
     scenario: str | None,
     seed: int | None,
@@ -203,14 +205,14 @@ def import_files(
 ) -> None:
     """Add files, or a run's folder, to the library. Without --target, nothing is run.
 
-    Takes exported sessions, verifiers results and traces, ART trajectories, AgentEnv trajectories and chat JSONL.
+    Takes exported sessions, chat JSONL, and files of verifiers, prime-rl, ART, verl, TRL, Inspect, Harbor and AgentEnv.
     """
     from workbench.cli.importing import run_import
     from workbench.model.target import Options
 
     if target is None and (scenario, seed, jobs, options) != (None, None, None, Options()):
         raise click.UsageError("Those options are for a replay: add --target TARGET.")
-    sys.exit(run_import(paths, target, options, scenario, seed, jobs, as_json))
+    sys.exit(run_import(paths, (run and run.strip()) or None, target, options, scenario, seed, jobs, as_json))
 
 
 @command.command("delete")
