@@ -22,6 +22,7 @@ _MOST_LISTED = 20
 
 def run_import(
     paths: Sequence[Path],
+    run: str | None,
     target: str | None,
     options: Options,
     scenario: str | None,
@@ -32,7 +33,7 @@ def run_import(
     """Returns the exit code."""
     opened = None if target is None else open_target(target, options)
     store = open_store()
-    done = import_paths(store, paths, lambda so_far: show_status(so_far.summary))
+    done = import_paths(store, paths, lambda so_far: show_status(so_far.summary), run)
     show_status()
     for problem in done.problems:
         note(str(problem))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import hashlib
 import itertools
 import os
 import re
@@ -11,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from workbench.formats.rollouts.identity import add_new, run_continued
 from workbench.formats.rollouts.reading import Problem, RolloutFile
 from workbench.formats.rollouts.rows import opening_text
 from workbench.formats.rollouts.verifiers import RUN_FILE
@@ -18,7 +18,7 @@ from workbench.formats.session_file import KIND, import_sessions
 from workbench.model.cancellation import raise_if_cancelled
 from workbench.model.errors import InputError
 from workbench.model.session import Recording
-from workbench.model.text import counted
+from workbench.model.text import counted, encodable
 from workbench.store.connection import StoreError
 from workbench.store.sessions import Store
 
@@ -51,15 +51,19 @@ class Import:
         return f"Imported {counted(len(self.added), 'session')}.{present}{failed}"
 
 
-def import_paths(store: Store, paths: Sequence[Path], progress: Callable[[Import], None] = lambda _: None) -> Import:
+def import_paths(
+    store: Store, paths: Sequence[Path], progress: Callable[[Import], None] = lambda _: None, run: str | None = None
+) -> Import:
     """What cannot be read is listed, and the rest is added. It is an error only if nothing at all can be."""
     done = Import()
     for path in paths:
         sought = path.is_dir()
         before = len(done.added), len(done.present), len(done.problems)
-        for file in _files_in(path, done.problems) if sought else [path]:
+        files = list(_files_in(path, done.problems)) if sought else [path]
+        name = run or run_continued(store, _recordings_in(files), _name_of(path))
+        for file in files:
             try:
-                _import_file(store, file, done, sought, progress)
+                _import_file(store, file, done, sought, progress, encodable(name), is_named=run is not None)
             except StoreError:
                 raise
             except InputError as error:
@@ -71,6 +75,20 @@ def import_paths(store: Store, paths: Sequence[Path], progress: Callable[[Import
     if not done.sessions and len(done.problems) == 1:
         raise InputError(str(done.problems[0]))
     return done
+
+
+def _name_of(path: Path) -> str:
+    name = os.path.basename(os.path.abspath(path))
+    return name if path.is_dir() else _SOUGHT.sub("", name) or name
+
+
+def _recordings_in(files: Sequence[Path]) -> Iterator[Recording]:
+    """The import itself reports what cannot be read."""
+    for file in files:
+        with contextlib.suppress(InputError):
+            for each in () if _OURS.match(opening_text(file)) else RolloutFile(file):
+                if isinstance(each, Recording):
+                    yield each
 
 
 def _files_in(folder: Path, problems: list[Problem]) -> Iterator[Path]:
@@ -87,7 +105,9 @@ def _files_in(folder: Path, problems: list[Problem]) -> Iterator[Path]:
         yield from (Path(parent, name) for name in sorted(names) if _SOUGHT.search(name) and not name.startswith("."))
 
 
-def _import_file(store: Store, path: Path, done: Import, sought: bool, progress: Callable[[Import], None]) -> None:
+def _import_file(
+    store: Store, path: Path, done: Import, sought: bool, progress: Callable[[Import], None], run: str, is_named: bool
+) -> None:
     if _OURS.match(opening_text(path)):
         ours = import_sessions(store, path)
         done.added += ours.added
@@ -101,13 +121,13 @@ def _import_file(store: Store, path: Path, done: Import, sought: bool, progress:
             for result in itertools.islice(results, _ROWS_PER_COMMIT):
                 batch.append(result)
         finally:  # The rows before the place where a file breaks off are good.
+            done.problems += (each for each in batch if isinstance(each, Problem))
+            recordings = [each for each in batch if isinstance(each, Recording)]
+            for each in recordings:
+                each.session = replace(each.session, run=run if is_named else each.session.run or run)
             # Writing creates the database, which a file with no good row must not leave behind.
-            with store.writing() if any(isinstance(each, Recording) for each in batch) else contextlib.nullcontext():
-                for each in batch:
-                    if isinstance(each, Problem):
-                        done.problems.append(each)
-                    else:
-                        _add(store, each, done)
+            for each, is_new in zip(recordings, add_new(store, recordings) if recordings else (), strict=True):
+                (done.added if is_new else done.present).append(each.session.id)
         if len(batch) < _ROWS_PER_COMMIT:
             break
         progress(done)
@@ -123,26 +143,3 @@ def _import_file(store: Store, path: Path, done: Import, sought: bool, progress:
         raise InputError(str(problems[0]), "" if file.damaged and sought else _FORMATS)
     else:
         raise InputError(f"{path} holds no sessions or rollouts.", "It has no rows.")
-
-
-def _add(store: Store, recording: Recording, done: Import) -> None:
-    """The same row is a new session if it is now read differently, as when its run names another model."""
-    session = recording.session
-    if store.has(session.id) and not _reads_alike(store.load(session.id), recording):
-        name = hashlib.sha256(repr([session.id, session.agent, _reading(recording)]).encode()).hexdigest()[:12]
-        session = recording.session = replace(session, id=name)
-    if store.has(session.id):
-        done.present.append(session.id)
-    else:
-        store.add(recording)
-        done.added.append(session.id)
-
-
-def _reads_alike(stored: Recording, new: Recording) -> bool:
-    """A file that was copied without its run's metadata names no model."""
-    return new.session.agent in (None, stored.session.agent) and _reading(stored) == _reading(new)
-
-
-def _reading(recording: Recording) -> list[object]:
-    session = recording.session
-    return [session.scenario, session.reward, [action.label for action in recording.actions]]

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from workbench.formats.rollouts import rows
+from workbench.formats.rollouts.labels import model_of, place_of, short_digest, terms_in
 from workbench.formats.rollouts.messages import chat_messages
 from workbench.formats.rollouts.rollout import Rollout, ended, failure_in, number_of, part, start_of, steps_of, tools_of
 from workbench.model.errors import InputError
@@ -32,7 +33,7 @@ def rollouts_in(row: dict[str, Any]) -> Iterator[Callable[[], Rollout]]:
     elif "trajectory_json" in row:
         if row.get("format_version") != 2:
             raise InputError(f"Its format is version {row.get('format_version')}, and this release reads 1 and 2.")
-        group = part(row, "group_json", dict)
+        group = {"group_index": row.get("group_index"), **part(row, "group_json", dict)}
         if row["trajectory_json"] is not None:
             yield partial(_trajectory, part(row, "trajectory_json", dict), group)
         if not row.get("trajectory_index"):  # Each of a group's rows repeats its exceptions.
@@ -41,6 +42,8 @@ def rollouts_in(row: dict[str, Any]) -> Iterator[Callable[[], Rollout]]:
         messages = [{"message": each} if each.get("trainable") else each for each in part(row, "messages", list)]
         yield partial(_trajectory, {**row, "messages_and_choices": messages}, {"metadata": row.get("group_metadata")})
     elif "trajectories" in row or "exceptions" in row:
+        if place_of(row).group is None:
+            row = {**row, "group": short_digest(row)}
         yield from (partial(_trajectory, each, row) for each in part(row, "trajectories", list))
         yield from (partial(_exception, each, row) for each in part(row, "exceptions", list))
     else:
@@ -89,13 +92,15 @@ def _trajectory(trajectory: Any, group: dict[str, Any]) -> Rollout:
         ended(
             steps_of(prompt + chat_messages(messages[context:]), len(prompt)),
             reward,
+            terms=terms_in(reward, trajectory),
             error=failure_in(metadata),
             truncated=metadata.get("truncated") is True,
             info={**info, "additional_histories": histories},
         ),
         metadata.get("environment") or shared.get("environment"),
         *start_of(metadata, shared),
-        model=request.get("model") or metadata.get("model"),
+        model=request.get("model") or model_of(trajectory, group),
+        place=place_of(trajectory, group),
         tools=tools_of(part(trajectory, "tools", list) or part(request, "tools", list)),
         notes=("Its additional histories are in the last step's info, and are not steps.",) if histories else (),
     )
@@ -119,4 +124,6 @@ def _exception(exception: dict[str, Any], group: dict[str, Any]) -> Rollout:
     unscored = kind in ("ungraded", "interrupted", "running")
     error = None if unscored else ours or StepError("crash", message, part(exception, "traceback", str))
     steps = ended([Step()], None, error=error)
-    return Rollout("art", [exception, shared], steps, shared.get("environment"), *start_of(shared))
+    return Rollout(
+        "art", [exception, shared], steps, shared.get("environment"), *start_of(shared), place=place_of(group)
+    )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from workbench.formats.rollouts.blocks import decoded, filled
+from workbench.formats.rollouts.labels import holders_in, model_of, place_of, terms_in
 from workbench.formats.rollouts.messages import chat_messages
 from workbench.formats.rollouts.rollout import (
     Rollout,
@@ -54,13 +55,15 @@ def read_chat(row: dict[str, Any]) -> Rollout:
         ended(
             steps,
             reward,
+            terms=terms_in(reward, row),
             error=error,
             truncated=metadata.get("truncated") is True,
             info={**info, "metrics": part(row, "metrics", dict)},
         ),
         metadata.get("environment"),
-        *start_of(row, metadata),
-        model=row.get("model") or metadata.get("model"),
+        *start_of(*holders_in(row)),
+        model=model_of(row),
+        place=place_of(row),
         tools=tools_of(tools or ()),
     )
 

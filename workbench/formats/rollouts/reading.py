@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from workbench.drivers.redactor import redacted_action
+from workbench.formats.rollouts.labels import step_in
 from workbench.formats.rollouts.registry import FORMATS, Collector, Format
 from workbench.formats.rollouts.rollout import Rollout
 from workbench.formats.rollouts.rows import read_rows
@@ -21,7 +22,7 @@ from workbench.model.errors import InputError
 from workbench.model.secrets import Secrets
 from workbench.model.session import Recording, Session
 from workbench.model.step import Step
-from workbench.model.text import clip
+from workbench.model.text import clip, encodable
 from workbench.model.values import dumps
 from workbench.play.episode import now
 
@@ -47,6 +48,7 @@ class Problem:
 class RolloutFile:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._step = step_in(path)
         self.recognised = False
         """Whether any row so far was in a known format, well formed or not."""
         self.damaged = False
@@ -130,6 +132,7 @@ class RolloutFile:
                 listed = tuple(label for label in action.secrets if label in self._secrets.values)
                 steps[at] = replace(steps[at], action=replace(action, secrets=listed))
         name = clean(str(rollout.environment or self.path.name))
+        place = rollout.place
         session = Session(
             self._id(rollout),
             # The file names the environment, and must not get to choose what a replay runs.
@@ -141,6 +144,9 @@ class RolloutFile:
             agent={"name": clean(str(rollout.model))} if rollout.model else None,
             imported=True,
             note=self._note(line),
+            run=place.run and encodable(clean(place.run)),
+            train_step=self._step if place.train_step is None else place.train_step,
+            group=place.group and encodable(clean(place.group)),
         )
         description = Description(
             name,

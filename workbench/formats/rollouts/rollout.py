@@ -6,21 +6,21 @@ import json
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from workbench.formats.chat import as_text, call_of
 from workbench.formats.rollouts.blocks import decoded, filled
+from workbench.formats.rollouts.labels import Place, label
 from workbench.model.action import Action
 from workbench.model.description import Tool
 from workbench.model.errors import InputError
 from workbench.model.messages import Message
 from workbench.model.step import ErrorKind, Step, StepError, Term
 from workbench.model.text import clip
-from workbench.model.values import Json, brief, show_number, tag_numbers
+from workbench.model.values import Json, brief, tag_numbers
 
 _SCENARIO_KEYS = ("scenario", "scenario_id", "example_id", "task_id")
-_MOST_METRICS_SHOWN = 12
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema", "parametersJsonSchema", "parameters_json_schema")
 _FAILURES: dict[str, ErrorKind] = {"grader_error": "grader", "env_error": "crash", "timeout": "timeout"}
 _OUTAGE = re.compile("Model|Infra|Sandbox|Tunnel|API|Connection|Timeout|RateLimit")
@@ -41,6 +41,7 @@ class Rollout:
     tools: tuple[Tool, ...] = ()
     seats: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    place: Place = field(default_factory=Place)
 
 
 def part(holder: dict[str, Any], key: str, kind: type) -> Any:
@@ -56,16 +57,9 @@ def part(holder: dict[str, Any], key: str, kind: type) -> Any:
 
 def start_of(*holders: dict[str, Any]) -> tuple[str | None, int]:
     """The scenario and seed that the first of these names."""
-    names = (_label(holder.get(key)) for holder in holders for key in _SCENARIO_KEYS)
-    seeds = (_label(holder.get("seed")).strip() for holder in holders)
+    names = (label(holder.get(key)) for holder in holders for key in _SCENARIO_KEYS)
+    seeds = (label(holder.get("seed")).strip() for holder in holders)
     return next(filter(None, names), None), next((int(seed) for seed in seeds if seed.isdecimal()), 0)
-
-
-def _label(value: Any) -> str:
-    """pandas writes the whole numbers of a column with gaps as 7.0."""
-    if type(value) is float and value.is_integer():
-        return str(int(value))
-    return str(value) if type(value) in (str, int) else ""
 
 
 def tools_of(definitions: Sequence[Any]) -> tuple[Tool, ...]:
@@ -183,7 +177,7 @@ def ended(
     steps: list[Step],
     reward: float | None,
     *,
-    terms: Sequence[Term] | None = None,
+    terms: Sequence[Term] = (),
     error: StepError | None = None,
     truncated: bool = False,
     info: dict[str, Any] | None = None,
@@ -196,10 +190,10 @@ def ended(
     if error is not None and error.fatal:
         kept |= {} if reward is None else {"reward_in_file": reward}
         reward, terms = None, ()
-    if terms is None and error is not None and error.kind == "grader":
-        terms = [Term("reward", None, status="error", reason=error.message, error=error)]
-    elif terms is None:
-        terms = [] if reward is None else [Term("reward", reward, reason=_metrics(kept), contribution=reward)]
+    if error is not None and error.kind == "grader" and all(term.status == "ok" for term in terms):
+        terms = [Term("reward", None, status="error", reason=error.message, error=error), *terms]
+    elif not terms and reward is not None:
+        terms = [Term("reward", reward, contribution=reward)]
     ending = replace(
         last,
         reward=reward,
@@ -210,10 +204,3 @@ def ended(
         info={**(last.info or {}), **kept} or None,
     )
     return [*steps[:-1], ending]
-
-
-def _metrics(info: dict[str, Json]) -> str:
-    """Files give no weights for these, so they cannot be terms."""
-    numbers = [(name, value) for name, value in info.get("metrics", {}).items() if isinstance(value, (int, float))]
-    listed = ", ".join(f"{name} {show_number(value)}" for name, value in numbers[:_MOST_METRICS_SHOWN])
-    return listed and f"metrics: {listed}{', …' if len(numbers) > _MOST_METRICS_SHOWN else ''}"

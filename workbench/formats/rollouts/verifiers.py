@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.formats.rollouts.blocks import decoded
+from workbench.formats.rollouts.labels import GROUP_KEYS, STEP_KEYS, model_of, place_of, terms_in
 from workbench.formats.rollouts.messages import chat_messages
 from workbench.formats.rollouts.rollout import Rollout, ended, number_of, part, row_error, start_of, steps_of, tools_of
 from workbench.model.errors import InputError
@@ -55,13 +56,15 @@ def read_result(row: dict[str, Any], run: dict[str, Any]) -> Rollout:
         ended(
             steps,
             reward,
+            terms=terms_in(reward, {**row, "metrics": metrics, "info": None}),
             error=row_error(row.get("error"), scored=reward is not None and len(steps) > 1),
             truncated=bool(row.get("is_truncated")) or ran_out or stop in _V0_LIMITS,
             info={**info, "metrics": metrics, "run_settings": settings},
         ),
         run.get("env_id") or run.get("env"),
         *start_of(row, {"example_id": row.get("id")}),
-        model=run.get("model"),
+        model=run.get("model") or model_of({**row, "info": None}),
+        place=place_of(row),
         tools=tools_of(part(row, "tool_defs", list) or part(row, "oai_tools", list)),
         notes=(_HIDDEN_CRASHES,),
     )
@@ -69,7 +72,7 @@ def read_result(row: dict[str, Any], run: dict[str, Any]) -> Rollout:
 
 def _score_columns(row: dict[str, Any], run: dict[str, Any]) -> dict[str, Any]:
     """Older releases have no `metrics`, and give each reward function a column."""
-    others = (*_READ_COLUMNS, *_NOT_SCORES, *part(run, "state_columns", list))
+    others = (*_READ_COLUMNS, *_NOT_SCORES, *STEP_KEYS, *GROUP_KEYS, *part(run, "state_columns", list))
     return {key: value for key, value in row.items() if type(value) in (int, float) and key not in others}
 
 

@@ -1,0 +1,68 @@
+"""Telling a rollout that is new from one that the library already has."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from workbench.model.session import DELETED, Recording, Session
+from workbench.store.sessions import Store
+
+
+def add_new(store: Store, recordings: Sequence[Recording]) -> list[bool]:
+    """Stores those that are new, and says of each whether it was. Each then has its id in the library."""
+    added, new = [], dict[str, Recording]()
+    with store.writing() as connection:
+        for recording in recordings:
+            session = recording.session
+            name, stored = _find(store, recording, session.run)
+            if stored is not None and stored.run is None:  # An earlier release kept no runs.
+                sql = 'UPDATE sessions SET run = ?, train_step = ?, "group" = ? WHERE id = ?'
+                connection.execute(sql, (session.run, session.train_step, session.group, name))
+            if name != session.id:
+                recording.session = replace(session, id=name)
+            added.append(stored is None and name not in new)
+            if added[-1]:
+                new[name] = recording
+        store.add(*new.values())
+    return added
+
+
+def run_continued(store: Store, recordings: Iterable[Recording], name: str) -> str:
+    """The run that these are a copy of, a part of, or a longer copy of. Otherwise `name`."""
+    sizes = dict(map(tuple, store.query("SELECT run, count(*) FROM sessions WHERE run NOT NULL GROUP BY run")))
+    runs, found, total = list(sizes), Counter[str](), 0
+    for recording in recordings if runs else ():
+        holding = [run for run in runs if (stored := _find(store, recording, run)[1]) and stored.run]
+        runs = runs if total else holding
+        if not runs or name in runs:
+            return name
+        found.update(holding)
+        total += 1
+    return next((run for run, count in found.most_common() if count >= min(total, sizes[run])), name)
+
+
+def _find(store: Store, recording: Recording, run: str | None) -> tuple[str, Session | None]:
+    """The stored session that it is, or else a free id. Its own id comes from its row alone."""
+    session = recording.session
+    reading = [session.scenario, session.reward, [action.label for action in recording.actions]]
+    # The second is the id that earlier releases gave to the same row of another model.
+    variants = ([session.id, session.agent, reading], [session.id, session.agent, reading, run, session.train_step])
+    names = [session.id, *(hashlib.sha256(repr(each).encode()).hexdigest()[:12] for each in variants)]
+    sql = "SELECT * FROM sessions WHERE id IN (SELECT value FROM json_each(?)) AND origin != ?"
+    taken = {row["id"]: store.listed(row) for row in store.query(sql, (json.dumps(names), DELETED))}
+    for name, stored in taken.items():
+        if name == names[2] or _is_same(stored, session, run):
+            return name, stored
+    return names[2] if session.id in taken else session.id, None
+
+
+def _is_same(stored: Session, new: Session, run: str | None) -> bool:
+    """A file that was copied without its run's metadata or folders names no model or step."""
+    if stored.run is None:
+        return new.agent is None or stored.agent in (None, new.agent)
+    is_alike = new.agent in (None, stored.agent) and new.train_step in (None, stored.train_step)
+    return is_alike and (stored.run, stored.scenario, stored.reward) == (run, new.scenario, new.reward)
