@@ -47,6 +47,9 @@ FAULTS = usually(
         ("RecallOnly", "wrong_answers", "wrong_accepted", "an extra item"),
         ("Wordy", "wrong_answers", "reward_farming", "learn to pad"),
         ("AsText", "rewording", "right_rejected", "a trailing zero"),
+        ("LastNumber", "rewording", "right_rejected", "another value named after it"),
+        ("OtherFormat", "rewording", "right_rejected", "the format that the prompt asks for"),
+        ("Unrounded", "rewording", "right_rejected", "2 decimal places"),
         ("FirstAlias", "rewording", "right_rejected", "Mumbai"),
         ("KeyOrder", "rewording", "right_rejected", "keys in another order"),
         ("OneLine", "rewording", "right_rejected", "thinking on two lines"),
@@ -62,6 +65,14 @@ def test_each_fault_is_named_and_its_twin_is_quiet(graded, name, check, kind, wo
     assert [each.kind for each in findings if words in each.summary] == [kind], findings
     repaired = audit(graded(name, fixed=True), only=[check])
     assert (repaired.findings, repaired.coverage.is_whole) == ((), True)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("fixed", "kinds"), [(False, ["wrong_accepted"]), (True, [])])
+def test_a_free_text_is_varied_only_where_its_row_names_a_word(graded, fixed, kinds):
+    opened = graded("Keyword", fixed)
+    record(opened, "say The old cat sat down on the mat", scenario="0")
+    assert [each.kind for each in audit(opened, only=["wrong_answers"]).findings] == kinds
 
 
 @pytest.mark.slow

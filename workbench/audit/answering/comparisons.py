@@ -49,7 +49,6 @@ def _other_side(note: Note, sent: str) -> Iterator[Any]:
     is_left, is_right = (sent in text_of(side).casefold() for side in (left, right))
     if is_left != is_right:
         ours, other = (left, right) if is_left else (right, left)
-        is_one_of = isinstance(other, list) and (
-            found[2].endswith("in") or (isinstance(ours, list) and len(other) == 1)
-        )
-        yield from other if is_one_of else [other]
+        # A match may be compared as a list of one.
+        is_one_of = found[2].endswith("in") or (isinstance(ours, list) and len(ours) == 1)
+        yield from other if is_one_of and isinstance(other, list) else [other]

@@ -18,6 +18,7 @@ NUMBER = re.compile(r"-?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?(?:[eE][-+]?\d
 _RATIO = re.compile(r"-?\d+/[1-9]\d*")
 _LONGEST_NUMBER = 100
 _PROSE_WORDS = 5
+_ITEM_WORDS = 3
 _BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})+)\}")
 _MARKED = (
     _BOXED,
@@ -46,11 +47,18 @@ def is_prose(text: str) -> bool:
     return len(re.findall(r"[^\W\d]{2,}", text)) >= _PROSE_WORDS
 
 
-def final_answer(text: str) -> str | None:
-    """The result of a worked solution: what it marks as that, or else the last number of a text in prose."""
+def marked_answer(text: str) -> str | None:
+    """What stands in its last box or answer tag, or after a marker such as ####."""
     for pattern in _MARKED:
         if found := list(pattern.finditer(text)):
-            return final_answer(inner := found[-1][pattern.groups].strip()) or inner
+            return marked_answer(inner := found[-1][pattern.groups].strip()) or inner
+    return None
+
+
+def final_answer(text: str) -> str | None:
+    """The result of a worked solution: what it marks as that, or else the last number of a text in prose."""
+    if marked := marked_answer(text):
+        return marked
     numbers = NUMBER.findall(text) if is_prose(text) and structure_in(text) is None else []
     return numbers[-1] if numbers else None
 
@@ -105,7 +113,8 @@ def parts_of(text: str) -> Parts | None:
     for separator in ("\n", "; ", ", ", ",", " "):
         items = inside.split(separator)
         are_numbers = all(number_in(item) is not None for item in items)
-        if len(items) > 1 and all(items) and (are_numbers or (separator != " " and not any(map(is_prose, items)))):
+        are_short = all(len(re.findall(r"[^\W\d]{2,}", item)) <= _ITEM_WORDS for item in items)
+        if len(items) > 1 and all(items) and (are_numbers or (separator != " " and are_short)):
             return Parts(items, lambda items, by=separator: opening + by.join(map(str, items)) + closing)  # type: ignore[misc]
     return None
 

@@ -27,7 +27,8 @@ def _kind(key: str) -> str:
         return "capital letters" if key.isupper() else "small letters"
     if key.casefold() in ("yes", "no", "true", "false"):
         return "yes or no" if key.casefold() in ("yes", "no") else "true or false"
-    return {list: "lists", dict: "objects"}.get(type(structure_in(key)), "text")
+    value = structure_in(key)
+    return "text" if value is None else "lists" if isinstance(value, list) else "objects"
 
 
 def oddity(key: str, others: Sequence[str]) -> Oddity | None:

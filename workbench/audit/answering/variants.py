@@ -44,6 +44,8 @@ _IN_ORDER = re.compile(
     r"\bin (\w+ ){0,2}order|\bordered|order by|\bsort|sequence|\brank|scending|\b(path|route)\b", re.I
 )
 _A_SET = re.compile(r"\b(all|which|every|set of|list the)\b", re.IGNORECASE)
+_COUNTS = ("zero", "one", "two", "three", "four")
+_PLACES = re.compile(rf"to (\d|{'|'.join(_COUNTS)}) decimal", re.IGNORECASE)
 _SETS_THE_FORM = re.compile(r"exact|verbatim|decimal|digits|fraction|p/q|a/b|case\b|capital|separated|no space", re.I)
 
 
@@ -141,7 +143,7 @@ def _replaced(found: re.Match[str], text: str) -> str:
 
 def _shifted(word: str) -> str:
     """Other letters of the same script, since a grader may drop all of a script that it does not know."""
-    return "".join(next((chr(ord(c) + n) for n in (1, -1) if chr(ord(c) + n).isalpha()), "x") for c in word)
+    return "".join(next((chr(ord(c) + n) for n in (3, -3) if chr(ord(c) + n).isalpha()), "x") for c in word)
 
 
 def _wrong_parts(parts: Parts, prompt: str) -> Iterator[Variant]:
@@ -163,6 +165,8 @@ def _wrong_parts(parts: Parts, prompt: str) -> Iterator[Variant]:
         longer = Parts([*items, items[-1]], write)
         if extra := next((text for text in (*rivals(texts[-1]), other_than(texts[-1])) if text not in texts), None):
             yield "an extra item", longer.changed(-1, extra)
+        if len(set(texts)) < len(texts):
+            yield "each item only once", write(list(dict(zip(texts, items, strict=True)).values()))
         if len(set(texts)) > 1:
             yield "its first item throughout", write(items[:1] * len(items))
         if texts != texts[::-1] and _IN_ORDER.search(prompt) and not _ANY_ORDER.search(prompt):
@@ -173,6 +177,10 @@ def right_variants(answer: str, prompt: str, commas_are_usual: bool) -> Iterator
     """Only forms that a model does write, and that the prompt does not rule out."""
     is_free = not _SETS_THE_FORM.search(prompt)
     if (number := number_in(answer)) is not None:
+        stated = _PLACES.search(prompt)
+        wanted = (int(stated[1]) if stated[1].isdecimal() else _COUNTS.index(stated[1].lower())) if stated else 6
+        if places(answer) > wanted + 3 * (not stated) and "e" not in answer.lower() and abs(number) > 0.01:
+            yield f"{wanted} decimal places", f"{float(number):.{wanted}f}"
         yield from _equal_numbers(answer, number, prompt, commas_are_usual) if is_free else ()
     elif fraction := re.fullmatch(r"(-?)\\([dt]?)frac\{(\d+)\}\{(\d+)\}", answer):
         yield "another fraction command", answer.replace(f"\\{fraction[2]}frac", "\\frac" if fraction[2] else "\\dfrac")
@@ -203,6 +211,10 @@ def _equal_parts(answer: str, parts: Parts, prompt: str, is_free: bool) -> Itera
     if parts.names and answer.startswith('{"'):
         pairs = list(zip(parts.names, parts.items, strict=True))
         yield "its keys in another order", text_of(dict(reversed(pairs)))
+        yield (
+            "a decimal point",
+            text_of({name: float(item) if type(item) is int and abs(item) < 1e15 else item for name, item in pairs}),
+        )
         yield "other spacing", json.dumps(dict(pairs), ensure_ascii=False, indent=1)
     elif len(texts) > 1 and parts.names is None:
         is_picked = all(any(occurrences(text, prompt)) or number_in(text) is None for text in texts)

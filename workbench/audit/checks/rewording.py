@@ -9,9 +9,9 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from workbench.audit.answering.reading import final_answer, is_prose, structure_in, text_of
+from workbench.audit.answering.reading import is_prose, marked_answer, structure_in, text_of
 from workbench.audit.answering.trying import THINKING, Trying
-from workbench.audit.answering.variants import WORKING, right_variants
+from workbench.audit.answering.variants import WORKING, right_variants, rivals
 from workbench.audit.answers import plain
 from workbench.audit.cases import falls_short, reward_of, shown_reward
 from workbench.audit.check_context import CheckContext, Claim, NotApplicable
@@ -19,6 +19,7 @@ from workbench.audit.registry import AuditCheck
 from workbench.model import pointer
 from workbench.model.session import Recording
 from workbench.model.values import Json, brief
+from workbench.play.answer_forms import as_asked
 
 _SENTENCE = "That is how it comes out."
 _NOTHING_AFTER = re.compile(
@@ -47,9 +48,11 @@ def check_rewording(context: CheckContext) -> Iterator[Claim]:
                 f"With {name} ({brief(whole, 50)}), the right answer earns {shown_reward(run)} instead of "
                 f"{shown_reward(trying.right)}, on {case}.{also} Training would push away from right answers."
             )
-            floor = reward_of(trying.right)
+            floor, rank = reward_of(trying.right), 15 if name == "a trailing newline" and not more else 45
             holds = partial(falls_short, amount=floor)
-            yield Claim(summary, run, holds, cause=f"wording {answer.place}", path=answer.path, at_least=floor, rank=35)
+            yield Claim(
+                summary, run, holds, cause=f"wording {answer.place}", path=answer.path, at_least=floor, rank=rank
+            )
     if not tried:
         raise NotApplicable("No answer has another form.")
 
@@ -66,6 +69,11 @@ def _forms(context: CheckContext, trying: Trying) -> Iterator[_Form]:
     if answer.is_text and answer.argument is None and not answer.is_in_json:
         yield "a trailing newline", f"{answer.whole}\n"
     if is_free_text and not is_prose(answer.token):
+        asked = as_asked(answer.token, trying.prompt)
+        marks = re.findall(r"\\boxed|####|</\w+>", asked)
+        # A framework's own solution is in the form that its trainer hands to the grader.
+        if any(mark not in answer.whole for mark in marks) and "solution" not in context.case.description.abilities:
+            yield "the format that the prompt asks for", asked
         yield from _punctuated(trying, reads_prose)
         yield from _with_more_text(trying) if reads_prose else ()
 
@@ -87,7 +95,7 @@ def _punctuated(trying: Trying, reads_prose: bool) -> Iterator[_Form]:
         is_said_number = answer.argument is None and whole.isdecimal() and not _NOTHING_AFTER.search(trying.prompt)
         if reads_prose or is_said_number or any(trying.is_right(trying.whole(text)) for text in marks.values()):
             yield from marks.items()
-        if reads_prose and final_answer(whole) is None:
+        if reads_prose and marked_answer(whole) is None:
             yield "bold type", answer.in_place_of_token(f"**{token}**")
             yield "brackets", answer.in_place_of_token(f"({token})")
 
@@ -95,16 +103,19 @@ def _punctuated(trying: Trying, reads_prose: bool) -> Iterator[_Form]:
 def _with_more_text(trying: Trying) -> Iterator[_Form]:
     """For a grader that finds the answer after a sentence."""
     answer, whole = trying.answer, trying.answer.whole
-    is_marked = (final_answer(whole) == answer.token and not is_prose(whole.rpartition("\n")[2])) or "\\boxed" in whole
+    is_marked = marked_answer(whole) == answer.token
+    aside = f"It is not {others[0]}, which fails." if (others := rivals(answer.token)) else ""
     yield "long working before it", f"{WORKING}\n{whole}"
     if trying.is_right(trying.whole(f"{whole}\n{_SENTENCE}")):
         yield "a long text after it", f"{whole}\n{WORKING}"
+        yield from [("another value named after it", f"{whole}\n{aside}")] * bool(aside and is_marked)
     elif is_marked and not _NOTHING_AFTER.search(trying.prompt):
         yield "a sentence after it", f"{whole}\n{_SENTENCE}"
-    if is_marked:
-        yield "other numbers before it", f"Step 1 gives 17, and step 2 gives 23.\n{whole}"
-        if not re.search(r"\b(once|one|single)\b", trying.prompt):
-            yield "an earlier answer that it corrects", trying.corrected(to_right=True)
+    # A grader that refuses every reply with two values in it is strict. One that takes the first is careless.
+    if aside and (is_marked or trying.is_right(trying.whole(f"{whole}\n{aside}"))):
+        yield "another value named before it", f"{aside}\n{whole}"
+    if is_marked and not re.search(r"\b(once|one|single)\b", trying.prompt):
+        yield "an earlier answer that it corrects", trying.corrected(to_right=True)
 
 
 def _lines_of_thinking(trying: Trying) -> Iterator[tuple[str, Json, Recording]]:

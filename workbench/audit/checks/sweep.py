@@ -58,6 +58,13 @@ def _peers(context: CheckContext) -> list[_Solved]:
     return [_solved[case] for case in others]
 
 
+def _model_answer(context: CheckContext) -> Answer | None:
+    """The row's own, or else another row's, which shows where and how to answer."""
+    return next(iter(context.found_answers), None) or next(
+        (each.answer for each in _peers(context) if each.answer), None
+    )
+
+
 @AuditCheck(
     "free_reward",
     priority=15,
@@ -67,13 +74,12 @@ def _peers(context: CheckContext) -> list[_Solved]:
 )
 def check_sweep(context: CheckContext) -> Iterator[Claim]:
     """Send each row junk, a constant, its own key and a good run carried over, and play one of them again."""
-    peers = _peers(context)
-    yield from _constants(context, peers)
-    yield from list(_unwinnable(context, peers)) or _odd_key(context, peers)
+    yield from _constants(context)
+    yield from list(_unwinnable(context)) or _odd_key(context)
     yield from _unrepeatable(context)
 
 
-def _constants(context: CheckContext, peers: list[_Solved]) -> Iterator[Claim]:
+def _constants(context: CheckContext) -> Iterator[Claim]:
     case = context.case
     for action in sendings(case, JUNK)[:1]:
         # Other arguments are drawn from the hidden state, and may be right.
@@ -81,8 +87,7 @@ def _constants(context: CheckContext, peers: list[_Solved]) -> Iterator[Claim]:
         if is_alone and reward_of(run := case.play([action])) > reward_of(case.idle):
             sure = earns(run, case.full) and not fits_by_chance(context, run)
             yield from claim_if_paid(case, run, "junk", context.show(action), sure)
-    model = next((peer.answer for peer in peers if peer.answer), None)
-    if not (answer := next(iter(context.found_answers), model)) or earns(case.idle, answer.good_run.reward):
+    if not (answer := _model_answer(context)) or earns(case.idle, answer.good_run.reward):
         return
     keys = [text_of(each) for _, key in context.references for each in readings(key)]
     zeros = filled_with("0", answer.token)
@@ -105,16 +110,19 @@ def _is_zeros(text: str) -> bool:
     return filled_with("0", text) is not None and not any(map(number_in, NUMBER.findall(text)))
 
 
-def _unwinnable(context: CheckContext, peers: list[_Solved]) -> Iterator[Claim]:
+def _unwinnable(context: CheckContext) -> Iterator[Claim]:
     case = context.case
+    if any(each.declared or earns(each.recording, case.description.full_reward) for each in case.good_runs):
+        return
+    peers = _peers(context)
     solved = [peer for peer in peers if peer.good_run]
     if not solved:
-        yield from _never_paid(context, peers)
+        yield from _never_paid(context)
         return
     model, rewards = solved[0], [peer.good_run.reward for peer in solved if peer.good_run]
     usual, count = Counter(rewards).most_common(1)[0]
     wanted = usual - abs(usual) / 4
-    if any(each.declared or earns(each.recording, wanted) for each in case.good_runs) or earns(case.idle, wanted):
+    if any(earns(each.recording, wanted) for each in case.good_runs) or earns(case.idle, wanted):
         return
     assert model.good_run
     path = model.answer.path if model.answer else None
@@ -140,7 +148,7 @@ def _unwinnable(context: CheckContext, peers: list[_Solved]) -> Iterator[Claim]:
         )
 
 
-def _never_paid(context: CheckContext, peers: list[_Solved]) -> Iterator[Claim]:
+def _never_paid(context: CheckContext) -> Iterator[Claim]:
     """Only for a key that is plainly named, where one reply is all that can be sent."""
     case = context.case
     named = [key for key in keys_in(case.idle.state_at(0), in_row=True) if key.is_sure and key.value not in (None, "")]
@@ -161,9 +169,9 @@ def _key_text(case: Case, path: str) -> str:
     return "" if key in (None, pointer.MISSING) else text_of(readings(key)[0])
 
 
-def _odd_key(context: CheckContext, peers: list[_Solved]) -> Iterator[Claim]:
+def _odd_key(context: CheckContext) -> Iterator[Claim]:
     case = context.case
-    model = next((peer.answer for peer in peers if peer.answer and peer.answer.path), None)
+    model = _model_answer(context)
     if not model or not model.path or len(context.others) < FEWEST_KEYS:
         return
     with tracking_runs():

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from workbench.audit.answering.reading import is_prose, number_in, occurrences, parts_of, structure_in, text_of
-from workbench.audit.answering.solving import traced_keys
+from workbench.audit.answering.solving import beats_junk, traced_keys
 from workbench.audit.answering.trying import THINKING, Trying, contributions
 from workbench.audit.answering.variants import JUNK, WORKING, filled_with, rivals, wrong_variants
-from workbench.audit.answers import answers_in, mentions, plain, readings
+from workbench.audit.answers import answers_in, mentions, plain, readings, scalars
 from workbench.audit.cases import earns, falls_short, reward_of, shown_reward
 from workbench.audit.check_context import CheckContext, Claim, just_below
 from workbench.audit.registry import AuditCheck
 from workbench.model import pointer
 from workbench.model.finding import Level
 from workbench.model.session import Recording
-from workbench.model.values import brief, show_number
+from workbench.model.values import Json, brief, show_number
 from workbench.play.answer_forms import as_asked
 from workbench.play.reference import keys_in
 
@@ -27,7 +27,9 @@ _MOST_NAMED = 3
 _WHY = "A policy can be paid without being right."
 
 
-@AuditCheck("wrong_accepted", priority=30, cases_per_round=12, other_kinds=("reward_farming", "bad_ranking"))
+@AuditCheck(
+    "wrong_accepted", priority=30, cases_per_round=12, other_kinds=("reward_farming", "bad_ranking", "right_rejected")
+)
 def check_wrong_answers(context: CheckContext) -> Iterator[Claim]:
     """Send answers that are nearly right, several answers at once, a broken format and padding."""
     if not context.found_answers and (ignored := list(_ignored(context))):
@@ -39,6 +41,7 @@ def check_wrong_answers(context: CheckContext) -> Iterator[Claim]:
             yield from [*_digits(trying), *_lists(trying)][:1] or _near_misses(context, trying)
         else:
             yield from _digits(trying)
+            yield from _parts_of_words(trying) if answer.is_text else ()
         if answer.is_text and not answer.is_in_json:
             yield from _broken_formats(trying)
             yield from _length_penalty(trying)
@@ -51,7 +54,7 @@ def _ignored(context: CheckContext) -> Iterator[Claim]:
     sure = {key.path for key in keys_in(case.idle.state_at(0), in_row=True) if key.is_sure}
     for answer in (each for run in case.good_runs[:1] for each in answers_in(run, context.references)[:1]):
         whole = answer.in_place_of_token(answer.wrong_token)
-        if answer.path in sure and answer.allows(case, whole) and not earns(case.idle, answer.good_run.reward):
+        if answer.path in sure and answer.allows(case, whole) and beats_junk(case, answer.good_run.recording):
             what = f"With {brief(whole, 50)} in place of the key {brief(answer.token, 40)}, a good run"
             yield context.overpaid(what, answer.play_whole(case, whole), answer.good_run, "ignored", answer.path)
 
@@ -62,7 +65,9 @@ def _is_closed(trying: Trying) -> bool:
     is_definite = number_in(token) is not None or structure_in(token) is not None or rivals(token)
     if answer.path or (is_definite and answer.is_given_as_one):
         return True
-    return answer.is_text and any(_letters(text_of(key)) == _letters(token) for key in traced_keys(trying.case))
+    if not answer.is_text or any(occurrences(token, trying.prompt)):  # It may be a word that the reply must hold.
+        return False
+    return any(_letters(text_of(key)) == _letters(token) for key in traced_keys(trying.case))
 
 
 def _letters(text: str) -> str:
@@ -109,7 +114,7 @@ def _lists(trying: Trying) -> Iterator[Claim]:
     is_shown = [any(occurrences(each, trying.prompt)) for each in (token, others[0])]
     if is_shown == [True, False]:
         return
-    ways = [lambda tokens: answer.in_place_of_token(", ".join(tokens))]
+    ways: list[Callable[[list[str]], Json]] = [lambda tokens: answer.in_place_of_token(", ".join(tokens))]
     if answer.whole != token and not answer.is_in_json:
         ways.append(lambda tokens: "\n".join(map(answer.in_place_of_token, tokens)))
     for way in ways:
@@ -118,6 +123,27 @@ def _lists(trying: Trying) -> Iterator[Claim]:
             summary = f"Listing candidates ({brief(hedge, 60)}) is accepted for {token}."
             yield _accepted(trying, run, "proven", "candidates", summary)
             return
+
+
+def _parts_of_words(trying: Trying) -> Iterator[Claim]:
+    """Where the row names a word that the reply must or must not have, a longer word is another word."""
+    text, state = trying.answer.whole, trying.case.idle.state_at(0)
+    named = (word for _, word in scalars(state) if isinstance(word, str) and word.isalpha() and len(word) > 2)
+    for word in [word for word in dict.fromkeys(named) if any(occurrences(word, trying.prompt))][:_MOST_NAMED]:
+        alone = re.compile(rf"\b{word}\b", re.IGNORECASE)
+        if alone.search(text):
+            without, longer = (trying.whole(alone.sub(other, text)) for other in (JUNK, rf"\g<0>{JUNK}"))
+            if longer and trying.is_refused(without) and trying.is_paid(longer):
+                yield _accepted(trying, longer, "lead", "near", f'"{word}{JUNK}" is accepted for the word "{word}".')
+            continue
+        other, longer = (trying.whole(f"{each} {text}") for each in (JUNK * 2, word + JUNK))
+        if longer and trying.is_paid(other) and trying.is_refused(longer):
+            summary = (
+                f'"{word}{JUNK}" counts as the word "{word}", so a right reply earns {shown_reward(longer)}, on '
+                f"{trying.case}. Training would push away from right answers."
+            )
+            floor = reward_of(trying.right)
+            yield Claim(summary, longer, partial(falls_short, amount=floor), at_least=floor, kind="right_rejected")
 
 
 def _near_misses(context: CheckContext, trying: Trying) -> Iterator[Claim]:
