@@ -109,7 +109,7 @@ class _Conversation:
         (reply,) = [each async for each in client.send_message(types.SendMessageRequest(message=message))]
         if reply.HasField("message"):
             self._context = reply.message.context_id or self._context
-            return reply.message.parts
+            return list(reply.message.parts)
         task = reply.task
         while task.status.state in (_STATE.TASK_STATE_SUBMITTED, _STATE.TASK_STATE_WORKING):
             await asyncio.sleep(_POLL_SECONDS)

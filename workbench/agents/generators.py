@@ -118,8 +118,8 @@ class Generators:
                 action = parse_action(yielded, tools, recording.description.operations)
             else:
                 action = Action.from_agent(untag(yielded))
-        except InputError as error:
-            cause = f"It yielded {brief(yielded)}. {error.message} {error.hint}".strip()
+        except InputError as mistake:
+            cause = f"It yielded {brief(yielded)}. {mistake.message} {mistake.hint}".strip()
             raise PolicyError(f"The policy failed at {place}: {cause}") from None
         return Move(action, {"from": place} | ({"printed": reply.log} if reply.log else {}))
 

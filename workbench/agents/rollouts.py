@@ -9,7 +9,7 @@ import os
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from functools import partial
@@ -135,7 +135,7 @@ class _SharedModel:
 
 def roll_out(
     seat: ModelSeat | PolicySeat, starts: Sequence[Start], count: int, job_options: JobOptions, resume: bool = False
-) -> Iterator[Rollout]:
+) -> Generator[Rollout, None, None]:
     """Plays every start once before any twice, so that a spending limit cuts them evenly. All it yields is stored.
 
     `resume` reads this agent's last batch from the stored sessions. It yields the finished episodes first.
@@ -168,17 +168,17 @@ def roll_out(
         ]
         with contextlib.closing(pool.map(_roll_out, [each for _, each in wanted])) as results:
             rollouts = (result.with_description(opened) for result, (opened, _) in zip(results, wanted, strict=True))
-            yield from rollouts if _is_stored_live(seat.plan) else _stored(store, rollouts)
+            yield from rollouts if asks_a_server(seat.plan) else _stored(store, rollouts)
 
 
-def _is_stored_live(plan: AgentPlan) -> bool:
-    """Turns that are slow or paid for are stored one by one. The others are stored when their episode is over."""
+def asks_a_server(plan: AgentPlan) -> bool:
+    """Such turns are slow or paid for, so each is stored at once. Others are stored when their episode is over."""
     return isinstance(plan, SeatPlan) or plan.url is not None
 
 
 def _needs_state(plan: AgentPlan, opened: OpenTarget) -> bool:
     """In a long run. Reading the state can take twenty times as long as the episode, and a replay shows it later."""
-    if _is_stored_live(plan):
+    if asks_a_server(plan):
         return True
     description = opened.description
     return "state" not in description.abilities or framework_named(description.framework).row_key is not None
@@ -259,7 +259,9 @@ class _Result:
     steps: Sequence[Step] = ()
 
     def with_description(self, opened: OpenTarget) -> Rollout:
-        return Rollout(self.session and Recording(self.session, opened.description, self.state, self.steps), self.error)
+        if self.session is None:
+            return Rollout(None, self.error)
+        return Rollout(Recording(self.session, opened.description, self.state, self.steps), self.error)
 
 
 def _roll_out(context: JobContext, job: _Job) -> _Result:
@@ -284,7 +286,7 @@ def _one_episode(context: JobContext, job: _Job, capture: bool) -> _Result:
         with opened.turn(), begin(capture=capture) as episode:
             if task:
                 play_task(task, opened, episode, setup_only=True)
-            if _is_stored_live(job.plan):
+            if asks_a_server(job.plan):
                 episode.keep(context.store, "rollout")
             episode.go_live()
             error = _play(context, job, opened, episode, job.heading | _task_identity(task))

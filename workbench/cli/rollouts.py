@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from workbench.agents.policies import AgentPlan, seat_for
-from workbench.agents.rollouts import Rollout, Start, roll_out, scenario_starts, task_start
+from workbench.agents.rollouts import Rollout, Start, asks_a_server, roll_out, scenario_starts, task_start
 from workbench.agents.scenario_table import ScenarioTable
 from workbench.agents.seat import ModelSeat, OverBudget, PolicyError
 from workbench.agents.standings import Attempt, Standings, is_attempt
@@ -19,6 +19,7 @@ from workbench.cli.agents import print_scenarios, print_standings
 from workbench.cli.output import EXIT_CODES, note, print_json, say, with_progress
 from workbench.cli.transcript import print_heading, print_result, print_step
 from workbench.jobs.options import JobOptions
+from workbench.jobs.threads import core_count
 from workbench.model.cancellation import cancellable
 from workbench.model.errors import InputError, WorkbenchError
 from workbench.model.session import Recording, Session
@@ -69,7 +70,7 @@ class _Troubles:
     def add(self, error: WorkbenchError, recording: Recording | None) -> None:
         self._counts[str(error)] += 1
         if len(self._first) < _MOST_CAUSES:
-            self._first.setdefault(str(error), (error, recording and recording.session))
+            self._first.setdefault(str(error), (error, recording.session if recording else None))
 
     def report(self) -> None:
         for message, (error, session) in self._first.items():
@@ -82,6 +83,13 @@ class _Troubles:
             note(f"{counted(count, 'rollout')} {what}: {message}")
         if others := sum(count for message, count in self._counts.items() if message not in self._first):
             note(f"{counted(others, 'more rollout')} stopped for other causes. --json gives the cause of each.")
+
+
+def _default_jobs(plan: AgentPlan, ray: str | None) -> int | None:
+    """An endpoint gets a few requests at once. A local policy takes every core, of this machine or of the cluster."""
+    if asks_a_server(plan):
+        return _DEFAULT_JOBS
+    return max(_DEFAULT_JOBS, core_count()) if ray is None else None
 
 
 def run_agent(
@@ -100,7 +108,9 @@ def run_agent(
         opened.live = True
         starts = choice.starts(opened, target_cache)
         total = len(starts) * choice.rollouts
-        rollouts = roll_out(seat, starts, choice.rollouts, JobOptions(jobs or _DEFAULT_JOBS, ray), choice.resume)
+        rollouts = roll_out(
+            seat, starts, choice.rollouts, JobOptions(jobs or _default_jobs(plan, ray), ray), choice.resume
+        )
         try:
             for last in with_progress(rollouts, total, "Playing"):
                 if last.error is not None:
@@ -115,6 +125,7 @@ def run_agent(
                     attempts += [Attempt.of(last.recording)] * is_attempt(session)
         finally:
             stop.set()
+            rollouts.close()
     troubles.report()
     standings = Standings(attempts, success)
     if not any(each.session.outcome in ("graded", "ungraded") for each in attempts):

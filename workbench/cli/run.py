@@ -48,7 +48,7 @@ if TYPE_CHECKING:
 )
 @count_option("--rollouts", help="Episodes for each scenario or task, all on the same seed. Default: 1.")
 @count_option("--limit", help="Play at most this many scenarios and tasks.")
-@count_option("--jobs", help="How many rollouts to run at once. Default: 4.")
+@count_option("--jobs", help="How many rollouts to run at once. Default: 4, or for a policy at least one a core.")
 @ray_options
 @success_option
 @target_options

@@ -11,7 +11,7 @@ import time
 from workbench.jobs.context import JobResult
 from workbench.jobs.wire import decode, encode
 from workbench.model.version import VERSION
-from workbench.targets.building import cache_folder
+from workbench.targets.user_folders import cache_folder
 
 _KEPT_SECONDS = 30 * 24 * 3600
 _SCHEMA = """

@@ -71,11 +71,11 @@ def _tags(prompt: str) -> list[str]:
     """Those that the reply is to have, and not those that hold the prompt's own material, or a placeholder."""
     found = []
     for tag in dict.fromkeys(_OPENING.findall(prompt)):
-        is_named = re.search(rf"<{tag}>[^\n.]{{0,60}}\btags?\b|\btags?\W+<{tag}>", prompt)
+        is_named = bool(re.search(rf"<{tag}>[^\n.]{{0,60}}\btags?\b|\btags?\W+<{tag}>", prompt))
         if pairs := re.findall(rf"<{tag}>(.*?)</{tag}>", prompt, re.DOTALL):
             is_blank = any(re.fullmatch(r"\s*(\.\.\.|…|and|X+)?\s*", inside) for inside in pairs)
             is_for_reply = _ANSWER_WORD.search(tag) or _THINKING.search(tag)
-            is_named = is_blank or (is_for_reply and _ASKING.search(prompt))
+            is_named = is_blank or bool(is_for_reply and _ASKING.search(prompt))
         if is_named:
             found.append(tag)
     return found[:4]

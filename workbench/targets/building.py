@@ -20,16 +20,11 @@ from workbench.model.cancellation import Cancelled, is_cancelled
 from workbench.model.errors import RunError
 from workbench.model.removal import remove_folder
 from workbench.targets.limited_build import Limits
+from workbench.targets.user_folders import cache_folder
 
 Progress = Callable[[str], None]
 
 _POLL_SECONDS = 0.2
-
-
-def cache_folder() -> Path:
-    from platformdirs import user_cache_path
-
-    return Path(os.environ.get("WORKBENCH_CACHE") or user_cache_path("env-workbench"))
 
 
 @dataclass(frozen=True)

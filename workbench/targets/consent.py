@@ -10,6 +10,7 @@ from pathlib import Path
 
 from workbench.model.errors import InputError
 from workbench.model.target import Options
+from workbench.targets.user_folders import settings_folder
 
 _lock = threading.Lock()
 _granted: set[str] = set()
@@ -82,6 +83,4 @@ def require_for_servers(addresses: str, message: str) -> None:
 
 def _record() -> Path:
     """With the user's settings, not in the workspace: a cloned repository must not bring its own consent."""
-    from platformdirs import user_config_path
-
-    return user_config_path("env-workbench") / "consent.txt"
+    return settings_folder() / "consent.txt"

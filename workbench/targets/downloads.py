@@ -11,7 +11,7 @@ from pathlib import Path
 from workbench.model.errors import InputError
 from workbench.model.target import Launch, Options
 from workbench.targets import consent, sharing
-from workbench.targets.building import cache_folder
+from workbench.targets.user_folders import cache_folder
 
 _DEPTH = 4
 """OWNER/NAME/COMMIT/FOLDER"""

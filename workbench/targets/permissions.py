@@ -11,8 +11,8 @@ from pathlib import Path
 from workbench.model.errors import NeedsPermission
 from workbench.model.target import Confinement, Launch
 from workbench.targets import consent
-from workbench.targets.building import cache_folder
 from workbench.targets.sharing import ALLOW_WRITES
+from workbench.targets.user_folders import cache_folder, settings_folder
 
 _in_this_process: dict[str, list[str]] = {}
 _adopted: dict[str, Confinement] = {}
@@ -85,6 +85,4 @@ def _kept() -> Iterator[tuple[str, str]]:
 
 def _record() -> Path:
     """Beside the record of consent, and never in the workspace."""
-    from platformdirs import user_config_path
-
-    return user_config_path("env-workbench") / "allowed-writes.jsonl"
+    return settings_folder() / "allowed-writes.jsonl"

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 from workbench.model.errors import WorkbenchError
 from workbench.model.session import Grade
 from workbench.model.values import show_number
-from workbench.targets.building import cache_folder
+from workbench.targets.user_folders import cache_folder
 from workbench.targets.workspace import Workspace
 
 if TYPE_CHECKING:

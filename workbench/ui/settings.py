@@ -7,15 +7,14 @@ import json
 from pathlib import Path
 from typing import Any
 
-from platformdirs import user_config_path
-
 from workbench.documents.files import write_file
 from workbench.model.errors import InputError
 from workbench.model.text import read_bytes
+from workbench.targets.user_folders import settings_folder
 
 
 def _path() -> Path:
-    return user_config_path("env-workbench") / "settings.json"
+    return settings_folder() / "settings.json"
 
 
 def load_settings() -> dict[str, Any]:
