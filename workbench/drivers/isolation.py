@@ -24,7 +24,7 @@ from workbench.model.errors import InputError, WorkbenchError
 from workbench.model.short_paths import add_short_name
 from workbench.model.target import InstanceSetup, Launch
 from workbench.targets import downloads, permissions, readable, sharing
-from workbench.targets.building import cache_folder
+from workbench.targets.user_folders import cache_folder
 
 _FOR_LIBRARIES = (
     "PYTHONPATH PYTHONDONTWRITEBYTECODE PYTHONBREAKPOINT LD_LIBRARY_PATH CUDA_VISIBLE_DEVICES OMP_NUM_THREADS "
