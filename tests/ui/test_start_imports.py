@@ -16,7 +16,7 @@ atexit.register(lambda: listing.write_text(" ".join(sys.modules)))
 main()
 """
 NEVER = "pydantic jsonschema sqlite_utils httpx mcp numpy tomlkit"
-NEVER_OURS = "audit exports jobs model.trace serve tasks worker ui.screens.audit ui.screens.regrade"
+NEVER_OURS = "audit exports jobs model.grading model.trace serve tasks worker ui.screens.audit ui.screens.regrade"
 
 
 def modules_after(folder, arguments, ready, keys, answer):

@@ -23,7 +23,6 @@ from workbench.model.action import Action
 from workbench.model.cancellation import Cancelled, is_cancelled, raise_if_cancelled
 from workbench.model.description import Description, Scenario, Source
 from workbench.model.errors import InputError, MissingRequirement, NeedsPermission, RunError, WorkbenchError
-from workbench.model.grading import ScoreChange, Uses
 from workbench.model.record import replace
 from workbench.model.step import ErrorKind, Step, StepError
 from workbench.model.target import InstanceSetup, Launch
@@ -31,6 +30,7 @@ from workbench.model.values import Json
 from workbench.targets import consent, permissions
 
 if TYPE_CHECKING:  # Few runs need them, so they are kept out of the start-up time.
+    from workbench.model.grading import ScoreChange, Uses
     from workbench.model.trace import Branches, Evaluation, RewardCall, Trace
 
 _POLL_SECONDS = 0.05
@@ -291,6 +291,8 @@ class Driver:
         self, plans: Sequence[tuple[str | None, int, Sequence[Action]]], sources: dict[str, Source], burst: bool
     ) -> list[ScoreChange]:
         """Play and grade those episodes as trainers do. The instance is good for nothing else afterwards."""
+        from workbench.model.grading import ScoreChange
+
         sent = [(scenario, seed, self.redactor.sendable(actions)) for scenario, seed, actions in plans]
         places = {name: source.to_json() for name, source in sources.items()}
         reply = self._request("grade_as_trainer", self._timeout, plans=sent, sources=places, burst=burst)
@@ -302,6 +304,8 @@ class Driver:
 
     def uses(self) -> Uses:
         """What `watch_uses` has noted since the last call."""
+        from workbench.model.grading import Uses
+
         return Uses.from_json(self._request("uses", self._timeout))
 
     def probe(self, name: str, arguments: dict[str, Any]) -> Any:
