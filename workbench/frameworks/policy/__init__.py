@@ -2,4 +2,4 @@
 
 from workbench.frameworks.framework import Framework
 
-FRAMEWORK = Framework(name="policy", title="a policy", host="policy.host:PolicyHost", scheme="policy")
+FRAMEWORK = Framework(name="user-policy", title="a policy", host="policy.host:PolicyHost", scheme="user-policy")

@@ -41,7 +41,7 @@ class PolicyHost(Host):
 
     def describe(self) -> Description:
         """The summary is the number of the function's first line."""
-        return Description(self._name, "policy", summary=str(self._line().line))
+        return Description(self._name, "user-policy", summary=str(self._line().line))
 
     def reset(self, scenario: str | None, seed: int) -> Step:
         raise NotImplementedError  # The first step begins it, which saves a round trip.
