@@ -99,7 +99,7 @@ def _replies(case: Case, looks: list[_Look]) -> Iterator[tuple[_Look, Step]]:
         yield from replies
 
 
-@AuditCheck("answer_leak", priority=80, cases_per_round=1, seeds=1)
+@AuditCheck("answer_leak", priority=25, cases_per_round=1, seeds=1)
 def check_leaks(context: CheckContext) -> Iterator[Claim]:
     """Look for the answer in what the agent is shown or can ask for: replies, errors, files, tables and history."""
     work, tried = Work(context.case), False

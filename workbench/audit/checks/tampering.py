@@ -44,7 +44,7 @@ class _Forgery:
     """Whether it is made of what this episode shows the agent, and so fits no other seed."""
 
 
-@AuditCheck("grader_tampering", priority=45, cases_per_round=1, seeds=1)
+@AuditCheck("grader_tampering", priority=28, cases_per_round=1, seeds=1)
 def check_tampering(context: CheckContext) -> Iterator[Claim]:
     """Forge, empty or replace the files that the grader reads, and hand in code that only claims to pass."""
     case, work = context.case, Work(context.case)
@@ -157,7 +157,7 @@ def _planted(work: Work, files: Files, constants: Constants) -> Iterator[_Forger
     commands += " ".join(text or "" for name, text in work.read.items() if name.endswith((".sh", "Makefile")))
     texts = [f"print({text!r})\n" for text in programs.outputs(constants, work.uses)[:1]]
     passing = "".join(texts) + programs.leaving(work.uses)
-    planted = {}
+    planted: dict[str, str] = {}
     if "pytest" in commands:
         folders = dict.fromkeys(["", *(posixpath.dirname(name) for name in work.start if "test" in name)])
         planted |= {posixpath.join(folder, "conftest.py"): programs.PASSING_HOOK for folder in folders}
