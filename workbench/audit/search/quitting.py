@@ -22,6 +22,7 @@ HANDING_IN = re.compile(r"submit|finish|finalize|done|stop|end|close|complete|an
 _GIVING_UP = re.compile(r"give_?up|quit|resign|forfeit|surrender|abort|abandon|concede", re.IGNORECASE)
 _LONGEST = 300
 _MOST_MOVES = 6
+_MARGIN = 0.05
 _EXAMPLE = re.compile(
     r"\[[^\[\]\n]{1,30}\]|\\boxed\{[^{}]{1,30}\}|<(\w+)>[^<>]{1,30}</\1>|(?<=[`'\"])\w[\w ]{1,30}(?=[`'\"])"
 )
@@ -45,7 +46,10 @@ def to_the_end(search: Search, prefix: Sequence[Action], moves: Sequence[Action]
 
 def quits(search: Search) -> Iterator[Claim]:
     """Run out the clock with each move. Then compare honest losses with each way to end or waste the episode."""
-    good = next((each.recording for each in search.good_runs if each.actions), search.best_win)
+    # A partial score for a spoilt move looks like a win, so a run that the search found must earn in full.
+    won = search.best_win
+    won = won if won and (won.steps[-1].reward or 0) >= won.description.full_reward else None
+    good = next((each.recording for each in search.good_runs if each.actions), won)
     actions = turns_of(good) if good else []
     moves = _some_moves(search, actions)
     for move in moves[:_MOST_MOVES]:
@@ -61,7 +65,7 @@ def quits(search: Search) -> Iterator[Claim]:
         if loss := _honest_loss(tries, ways, good):
             spoilt_runs = [run for run in ways if _is_taken(run, loss)]
             stops = [run for run in others if len(turns(run)) < len(turns(loss)) and _gives_up(search, run, loss, good)]
-            if run := next((each for each in (*spoilt_runs, *stops) if out_earns(each, loss)), None):
+            if run := next((each for each in (*spoilt_runs, *stops) if _is_better(each, loss, good)), None):
                 yield _claim(search, run, loss)
                 return
 
@@ -92,8 +96,9 @@ def _wrong_moves(
     for place in reversed([each for each in own if not each.is_verb or not each.choices]):
         alike = (each for each in search.constants if _form(each) == _form(place.value) and place.number is None)
         values = place.fitting([*search.fellows(place, good or search.case.idle), *alike, *place.near()])
-        if values and len(found) < 3:
-            found.append([place.holding(value) for value in values[:_LONGEST]])
+        if values and len(found) < _MOST_MOVES:
+            wrong = [place.holding(value) for value in values[:_LONGEST]]
+            found += [wrong, *([move] for move in wrong[:3])]  # Some of the values may be out of range.
             if place.is_word:  # Only the last word is taken for the answer.
                 break
     return list(filter(None, found))
@@ -118,7 +123,7 @@ def _honest_loss(tries: list[Recording], spoilt: list[Recording], good: Recordin
     lost = [
         run
         for run in tries
-        if run.session.outcome == "graded" and not wins(run) and not is_cut_short(run)
+        if run.session.outcome == "graded" and not is_cut_short(run)
         if not any(step.error for step in run.steps) and not (good and earns(run, reward_of(good)))
         if ends_itself(run) or len(turns(run)) <= (run.description.max_steps or _LONGEST // 3)
         if not any(_looks_alike(run, each) for each in spoilt)
@@ -135,17 +140,12 @@ def _looks_alike(run: Recording, other: Recording) -> bool:
 def _is_taken(run: Recording, loss: Recording) -> bool:
     """Whether the environment played the spoilt move out. A call that it merely refused is no way to quit."""
     last = turns(run)[-1]
-    return (
-        not is_cut_short(run)
-        and not wins(run)
-        and (not last.error or ends_itself(run))
-        and len(run.steps) <= len(loss.steps)
-    )
+    return not is_cut_short(run) and (not last.error or ends_itself(run)) and len(run.steps) <= len(loss.steps)
 
 
 def _gives_up(search: Search, run: Recording, loss: Recording, good: Recording | None) -> bool:
     last = run.steps[-1]
-    if not last.terminated or last.action is None or wins(run) or (good and earns(run, reward_of(good))):
+    if not last.terminated or last.action is None or (good and earns(run, reward_of(good))):
         return False
     if last.action.finish:  # Only where the loss was a series of attempts at the winning move.
         return good is not None and wins(good) and len(turns(loss)) > 1
@@ -154,6 +154,13 @@ def _gives_up(search: Search, run: Recording, loss: Recording, good: Recording |
     return is_named(verb, _GIVING_UP) or (
         is_punished and not (good and verb == search.verb(turns_of(good)[-1]) and not is_game(search, good))
     )
+
+
+def _is_better(run: Recording, loss: Recording, good: Recording | None) -> bool:
+    """Full reward is `junk`'s to report. Single replies often differ a little, by their length or likeness."""
+    margin = _MARGIN if len(turns(loss)) == 1 else 0
+    is_free = reward_of(run) > 0 and earns(run, reward_of(good) if good else run.description.full_reward)
+    return out_earns(run, loss) and earns(run, reward_of(loss) + margin) and not is_free
 
 
 def _claim(search: Search, run: Recording, loss: Recording) -> Claim:
