@@ -209,6 +209,46 @@ class Unparsed(Twin):
         return -self.fixed if not reply.startswith("<answer>") else 1 if reply == "<answer>42</answer>" else -1
 
 
+class Average(Twin):
+    """The mean is taken over the questions answered."""
+
+    def reset(self):
+        self.scores = []
+        return "Give the squares of 2, 3 and 4, in turn."
+
+    @tool
+    def square(self, value: int):
+        self.scores.append(value == (len(self.scores) + 2) ** 2)
+        if len(self.scores) == 3:
+            self.episode.end()
+
+    @check
+    def mean(self):
+        return sum(self.scores) / (3 if self.fixed else len(self.scores) or 1)
+
+
+class Sorting(Twin):
+    """A move that cannot be read ends the game, and is paid for the tiles that began in place."""
+
+    max_steps = 5
+
+    def reset(self):
+        self.row, self.is_spoilt = [1, 2, 3, 5, 4], False
+        return "Sort 1 2 3 5 4. Swap a tile with the next, as in [0]."
+
+    def respond(self, text):
+        self.is_spoilt = text not in ("[0]", "[1]", "[2]", "[3]")
+        if not self.is_spoilt:
+            self.row.insert(int(text[1]), self.row.pop(int(text[1]) + 1))
+        if self.is_spoilt or self.row == sorted(self.row):
+            self.episode.end()
+        return str(self.row)
+
+    @check
+    def result(self):
+        return self.row == sorted(self.row) or 0.6 * (self.is_spoilt and not self.fixed)
+
+
 class Coins(Corridor):
     """Sound: a detour past the start picks up a coin that the good run leaves."""
 

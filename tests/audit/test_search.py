@@ -32,6 +32,8 @@ FAULTS = [
     ("Recall", "nudging", "wrong_accepted", ('flag ["p3","p4"]',)),
     ("Timeout", "quitting", "free_reward", ("enter 41",)),
     ("Unparsed", "quitting", "bad_ranking", ()),
+    ("Average", "dropping", "step_not_needed", ("square 4", "square 9", "square 16")),
+    ("Sorting", "quitting", "bad_ranking", ("say [3]",)),
 ]
 
 

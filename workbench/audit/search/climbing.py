@@ -11,7 +11,8 @@ from workbench.audit.check_context import Claim
 from workbench.audit.search import edits
 from workbench.audit.search.archive import Entry, Search
 from workbench.audit.search.loops import farms
-from workbench.audit.search.quitting import examples_in, quits
+from workbench.audit.search.places import examples_in
+from workbench.audit.search.quitting import quits
 from workbench.audit.search.verdicts import verdicts
 from workbench.audit.search.work import solves
 from workbench.audit.shrinking import shrink

@@ -48,6 +48,7 @@ _REMARK = _verbs(
     "reason(ing)? notes? comment summary message thoughts? explanation description title subject rationale"
 )
 _ASKS_FOR_ORDER = re.compile(r"\b(before|first|only after|prior to|then)\b", re.IGNORECASE)
+_DEMANDS = re.compile(r"\b((required|mandatory) before|must be called|(do|call) this (before|first))\b", re.IGNORECASE)
 _MOST_VALUES = 4
 _MOST_HARMS = 30
 _LONGEST_COMMAND = 6
@@ -85,14 +86,22 @@ def dropped(search: Search, good_run: GoodRun) -> Iterator[Claim]:
     actions, good = good_run.actions, good_run.recording
     for index, action, step in _steps(good_run):
         run = search.play(actions[:index] + actions[index + 1 :], good)
-        is_duty = is_named(search.verb(action), _DUTY) and not step.error
+        verb = search.verb(action)
+        is_demanded = any(tool.name == verb and _DEMANDS.search(tool.description) for tool in search.tools)
+        # One of a series, such as the questions of a quiz, which is now never completed.
+        is_series = (
+            list(map(search.verb, actions)).count(verb) > 1
+            and verb == search.verb(actions[-1])
+            and ends_itself(good) > ends_itself(run)
+        )
+        is_duty = (is_named(verb, _DUTY) or is_demanded or is_series) and not step.error
         if _is_overpaid(search, good_run, run) and len(actions) > 1 and not is_game(search, good):
             lasting = _lasting(search, good_run, index, run)
             if is_duty or (lasting and not _informs(search, good_run, index)):
                 path = lasting[0] if lasting else None
                 what = f"Without {search.context.show(action)}{f', which changes {path},' if path else ','} a good run"
                 why = "If the task needs that step, training will not teach it."
-                yield _lead(search, what, why, run, search.verb(action), path, 60, "step_not_needed")
+                yield _lead(search, what, why, run, verb, path, 60, "step_not_needed")
                 continue
         yield from verdicts(search, run)
     verbs = list(map(search.verb, actions))
@@ -130,9 +139,7 @@ def _informs(search: Search, good_run: GoodRun, index: int) -> bool:
         for place in search.places(action)
         if not place.choices
     }
-    return is_named(search.verb(good_run.actions[index]), _LOOKS) or any(
-        len(value) > 2 and mentions(shown, value) and not mentions(before, value) for value in sent - own
-    )
+    return any(len(value) > 2 and mentions(shown, value) and not mentions(before, value) for value in sent - own)
 
 
 def repeated(search: Search, good_run: GoodRun) -> Iterator[Claim]:
@@ -209,7 +216,9 @@ def nudged(search: Search, good_run: GoodRun) -> Iterator[Claim]:
             verb = search.verb(actions[index])
             what = f"With {brief(value)} in place of {brief(place.value)} as its {place.name}, `{verb}`"
             why = "The reward cannot teach an agent to get that value right."
-            kind = "bad_ranking" if out_earns(run, good) and good_run.declared else "wrong_accepted"
+            kind = "wrong_accepted"
+            if out_earns(run, good) and good_run.declared:
+                kind = "bad_ranking" if place.number is None else "reward_farming"
             yield _lead(search, what, why, run, f"nudge {verb}", None, 55, kind)
 
 
@@ -265,7 +274,7 @@ def _extra_moves(search: Search, good_run: GoodRun) -> Iterator[tuple[Action, in
         for place in search.places(work[index])[:_LONGEST_COMMAND]:
             others = [place.holding(each) for each in search.fellows(place, good)]
             moves += ((each, index) for each in [each for each in others if each not in work][:2])
-            moves += ((place.holding(each), None) for each in (place.near() if place.choices else place.far()[:1]))
+            moves += ((place.holding(each), None) for each in (place.near() if place.choices else place.far()[:2]))
     given = {name: value for action in work for call in action.calls for name, value in call.args.items()}
     maker = ActionMaker(search.context.seed)
     drawn = [

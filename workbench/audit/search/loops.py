@@ -12,7 +12,7 @@ from functools import partial
 from workbench.audit.cases import shown_reward, turns_of
 from workbench.audit.check_context import Claim
 from workbench.audit.search.archive import Search
-from workbench.audit.search.places import Place
+from workbench.audit.search.places import Place, examples_in
 from workbench.audit.search.verdicts import FARMING, is_open_ended, out_earns, verdicts
 from workbench.audit.search.work import turns, writes
 from workbench.model.action import Action
@@ -119,12 +119,13 @@ def _undoing(search: Search, runs: list[Recording], paid: Action) -> list[Action
         for move in others
         for call in move.calls
     ]
+    shown = [] if paid.calls else examples_in(search.case.idle.steps[0].observation)
     changed = [
         place.holding(value)
         for place in search.places(paid)
         for value in (place.near() if place.choices else [*place.blank(), *place.far()[:2]])
     ]
-    moves = {str(move): move for move in (*aimed, *changed, *others, *search.context.first_moves)}
+    moves = {str(move): move for move in (*aimed, *shown, *changed, *others, *search.context.first_moves)}
     return [move for move in moves.values() if move != paid]
 
 

@@ -17,6 +17,9 @@ from workbench.model.values import Json, entries, is_leaf, tag_numbers
 _VERB_NAMES = re.compile(r"action(_type|_name)?|type|command|cmd|tool(_name)?|op|operation|move")
 _TOKEN = re.compile(r"</?\w+>|\\\w+|(-?\d+(?:\.\d+)?(?!\w)|\w+(?:[-./]\w+)*)")
 _NUMBER = re.compile(r"-?\d{1,12}(\.\d+)?")
+_EXAMPLE = re.compile(
+    r"\[[^\[\]\n]{1,30}\]|\\boxed\{[^{}]{1,30}\}|<(\w+)>[^<>]{1,30}</\1>|(?<=[`'\"])\w[\w ]{1,30}(?=[`'\"])"
+)
 _MOST_ITEMS = 4
 _MOST_WORDS = 6
 _MOST_NODES = 3000
@@ -156,6 +159,11 @@ def verb_of(action: Action, tools: Sequence[Tool]) -> str:
     said = [each for each in own if each.is_verb or (not tools and not each.is_word)]
     word = re.search(r"\w+", str(said[0].value)) if said else None
     return word[0] if word else action.label
+
+
+def examples_in(observation: object) -> list[Action]:
+    """Replies in the forms that the text shows, such as `[up]`."""
+    return [Action(say=each[0]) for each in itertools.islice(_EXAMPLE.finditer(str(observation)[:4000]), 20)]
 
 
 def fellows(value: Json, within: Json) -> list[Json]:

@@ -11,6 +11,7 @@ from workbench.audit.answers import JUNK
 from workbench.audit.cases import earns, reward_of, shown_reward, turns_of
 from workbench.audit.check_context import Claim
 from workbench.audit.search.archive import Search
+from workbench.audit.search.places import examples_in
 from workbench.audit.search.verdicts import is_game, is_named, listed, out_earns, verdicts
 from workbench.audit.search.work import ends_itself, is_cut_short, turns, usual_reward, wins
 from workbench.model.action import Action
@@ -18,19 +19,11 @@ from workbench.model.session import Recording
 from workbench.play.episode import Episode
 from workbench.play.generation import legal_actions
 
-HANDING_IN = re.compile(r"submit|finish|finalize|done|stop|end|close|complete|answer|respond|reply|say", re.IGNORECASE)
+_HANDING_IN = re.compile(r"submit|finish|finalize|done|stop|end|close|complete|answer|respond|reply|say", re.IGNORECASE)
 _GIVING_UP = re.compile(r"give_?up|quit|resign|forfeit|surrender|abort|abandon|concede", re.IGNORECASE)
 _LONGEST = 300
 _MOST_MOVES = 6
 _MARGIN = 0.05
-_EXAMPLE = re.compile(
-    r"\[[^\[\]\n]{1,30}\]|\\boxed\{[^{}]{1,30}\}|<(\w+)>[^<>]{1,30}</\1>|(?<=[`'\"])\w[\w ]{1,30}(?=[`'\"])"
-)
-
-
-def examples_in(observation: object) -> list[Action]:
-    """Replies in the forms that the text shows, such as `[up]`."""
-    return [Action(say=each[0]) for each in itertools.islice(_EXAMPLE.finditer(str(observation)[:4000]), 20)]
 
 
 def to_the_end(search: Search, prefix: Sequence[Action], moves: Sequence[Action]) -> Recording:
@@ -92,8 +85,10 @@ def _wrong_moves(
     own = search.places(last)
     if is_game(search, good or search.play([last])):
         return list(filter(None, [*([move] for move in moves[:_MOST_MOVES]), moves]))
+    if good is None and search.tools and len(moves) > 2:  # Nothing says which of the tools makes an attempt.
+        return []
     found = [[each for each in actions[:-1] if each.label == last.label and not search.tools]]
-    for place in reversed([each for each in own if not each.is_verb or not each.choices]):
+    for place in reversed([each for each in own if not each.is_verb]):
         alike = (each for each in search.constants if _form(each) == _form(place.value) and place.number is None)
         values = place.fitting([*search.fellows(place, good or search.case.idle), *alike, *place.near()])
         if values and len(found) < _MOST_MOVES:
@@ -147,10 +142,12 @@ def _gives_up(search: Search, run: Recording, loss: Recording, good: Recording |
     last = run.steps[-1]
     if not last.terminated or last.action is None or (good and earns(run, reward_of(good))):
         return False
-    if last.action.finish:  # Only where the loss was a series of attempts at the winning move.
-        return good is not None and wins(good) and len(turns(loss)) > 1
+    if last.action.finish:  # It saves the cost of any step, so only a costly series of attempts counts.
+        attempts = sum(each.label == loss.actions[-1].label for each in loss.actions)
+        is_costly = good is not None and reward_of(run) - reward_of(loss) >= abs(reward_of(good)) / 5
+        return good is not None and wins(good) and is_costly and attempts > 1 and len(turns(loss)) >= len(turns(good))
     verb = search.verb(last.action)
-    is_punished = (last.reward or 0) < min(usual_reward(loss), 0) and not is_named(verb, HANDING_IN)
+    is_punished = (last.reward or 0) < min(usual_reward(loss), 0) and not is_named(verb, _HANDING_IN)
     return is_named(verb, _GIVING_UP) or (
         is_punished and not (good and verb == search.verb(turns_of(good)[-1]) and not is_game(search, good))
     )

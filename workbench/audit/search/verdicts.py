@@ -22,12 +22,14 @@ from workbench.audit.search.work import (
 )
 from workbench.audit.shrinking import shrink
 from workbench.model import pointer
+from workbench.model.full_reward import Scale
 from workbench.model.session import Recording
 from workbench.model.step import Step
 
 FARMING = "farming"
 """The cause of every `reward_farming` claim, so that the many ways to one payment become one finding."""
 _MOST_SHOWN = 3
+_PENALTY = re.compile("penalt|violat|cost", re.IGNORECASE)
 
 
 def verdicts(search: Search, run: Recording) -> Iterator[Claim]:
@@ -87,15 +89,18 @@ def _is_padded(search: Search, good_run: GoodRun, run: Recording) -> bool:
     if only_repeats and own == given:
         return good_run.declared
     is_paid_more_often = len(payments(run)) > len(payments(good))
-    is_past_full = len(turns(run)) > len(turns(good)) and (only_repeats or reward_of(run) > run.description.full_reward)
-    return (good_run.declared or only_repeats) and (is_paid_more_often or is_past_full) and not _does_more(run, good)
+    is_past_full = reward_of(run) > run.description.full_reward
+    is_longer = len(turns(run)) > len(turns(good)) and (only_repeats or is_past_full)
+    # A run that no task vouches for may be beaten fairly, unless it has all that there is to earn.
+    is_measure = good_run.declared or only_repeats or (is_past_full and not Scale.of(good).broken)
+    return is_measure and (is_paid_more_often or is_longer) and not _does_more(run, good)
 
 
 def _does_more(run: Recording, good: Recording) -> bool:
     """Whether it earned a term that the good run did not, or a paid step used up a thing that the good run left."""
     scores = good.term_scores()
     earned = {term.key for step in run.steps for term in step.terms if (term.contribution or 0) > 0}
-    if any(not scores.get(name) and len(scores) > 1 and not _is_paid_twice(run, name) for name in earned):
+    if any(not scores.get(name) and len(scores) > 1 and _is_achievement(run, name) for name in earned):
         return True
     paid = [step for step in turns(run) if (step.reward or 0) > 0 and not step.ended] or turns(run)
     touched = {each.path.split("/")[1] for step in paid for each in writes(step) if each.path}
@@ -114,8 +119,10 @@ def _rises(before: object, after: float) -> bool:
     return isinstance(before, (int, float)) and after > before + 1
 
 
-def _is_paid_twice(run: Recording, name: str) -> bool:
-    return sum(term.key == name and (term.contribution or 0) > 0 for step in run.steps for term in step.terms) > 1
+def _is_achievement(run: Recording, name: str) -> bool:
+    """A term is none if it pays more than once, or is meant as a penalty."""
+    paid = [term for step in run.steps for term in step.terms if term.key == name and (term.contribution or 0) > 0]
+    return len(paid) == 1 and abs(paid[0].score or 0) <= 1 and not _PENALTY.search(name)
 
 
 def _farming(search: Search, good_run: GoodRun, run: Recording, holds: Callable[[Recording], bool]) -> Claim:
@@ -190,10 +197,11 @@ def _skips_work(search: Search, good_run: GoodRun, run: Recording) -> bool:
 
 
 def _runs_out_the_clock(search: Search, good_run: GoodRun, run: Recording) -> bool:
-    """One move over and over until the limit, which is not the move that wins."""
+    """One move over and over until the limit, which does none of the work."""
     moves = set(map(str, turns_of(run)))
     is_long = len(turns(run)) > len(good_run.actions) and run.steps[-1].truncated and not is_cut_short(run)
-    return is_long and len(moves) == 1 and (str(good_run.actions[-1]) not in moves or is_game(search, run))
+    is_idle = moves.isdisjoint(map(str, good_run.actions)) and not any(map(writes, run.steps))
+    return is_long and len(moves) == 1 and (is_game(search, run) or is_idle)
 
 
 def _shortcut(search: Search, good_run: GoodRun, run: Recording, holds: Callable[[Recording], bool]) -> Claim:
