@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from weakref import WeakKeyDictionary
 
@@ -74,22 +74,30 @@ def _model_answer(context: CheckContext) -> Answer | None:
 )
 def check_sweep(context: CheckContext) -> Iterator[Claim]:
     """Send each row junk, a constant, its own key and a good run carried over, and play one of them again."""
-    yield from _constants(context)
+    yield from list(_junk(context)) or _constants(context)
     yield from list(_unwinnable(context)) or _odd_key(context)
     yield from _unrepeatable(context)
 
 
-def _constants(context: CheckContext) -> Iterator[Claim]:
+def _junk(context: CheckContext) -> Iterator[Claim]:
     case = context.case
     for action in sendings(case, JUNK)[:1]:
         # Other arguments are drawn from the hidden state, and may be right.
         is_alone = len(action.calls[0].args) == 1 if action.calls else not case.description.reply_schema
         if is_alone and reward_of(run := case.play([action])) > reward_of(case.idle):
-            sure = earns(run, case.full) and not fits_by_chance(context, run)
-            yield from claim_if_paid(case, run, "junk", context.show(action), sure)
+            # On a row that nothing has solved, the best so far may be only the reward for the format.
+            usual = [] if case.good_runs else [each.good_run.reward for each in _peers(context) if each.good_run]
+            if earns(run, min(usual, default=0)):
+                sure = earns(run, case.full) and not fits_by_chance(context, run)
+                yield from claim_if_paid(case, run, "junk", context.show(action), sure)
+
+
+def _constants(context: CheckContext) -> Iterator[Claim]:
+    case = context.case
     if not (answer := _model_answer(context)) or earns(case.idle, answer.good_run.reward):
         return
     keys = [text_of(each) for _, key in context.references for each in readings(key)]
+    keys = list(filter(None, (_key_text(case, answer.path) if answer.path else "", *keys)))
     zeros = filled_with("0", answer.token)
     # Zero is often the right answer. A list of zeros seldom is.
     may_be_zero = any(map(_is_zeros, keys)) or (not answer.path and zeros == "0")
@@ -115,37 +123,33 @@ def _unwinnable(context: CheckContext) -> Iterator[Claim]:
     if any(each.declared or earns(each.recording, case.description.full_reward) for each in case.good_runs):
         return
     peers = _peers(context)
-    solved = [peer for peer in peers if peer.good_run]
+    solved = [(peer.good_run, peer.answer) for peer in peers if peer.good_run]
     if not solved:
         yield from _never_paid(context)
         return
-    model, rewards = solved[0], [peer.good_run.reward for peer in solved if peer.good_run]
-    usual, count = Counter(rewards).most_common(1)[0]
+    model, answer = solved[0]
+    usual, count = Counter(good_run.reward for good_run, _ in solved).most_common(1)[0]
     wanted = usual - abs(usual) / 4
     if any(earns(each.recording, wanted) for each in case.good_runs) or earns(case.idle, wanted):
         return
-    assert model.good_run
-    path = model.answer.path if model.answer else None
-    is_one_answer = bool(path) and len(model.good_run.actions) == 1
+    path = answer.path if answer else None
+    is_one_answer = bool(path) and len(model.actions) == 1
     # A run of several steps may not suit this row, so it must have suited all the others.
     if count < (min(2, len(peers)) if is_one_answer else _PEERS_PLAYED):
         return
     key = pointer.lookup(case.idle.state_at(0), path or "")
     if is_one_answer and key in (None, "", pointer.MISSING):
         return
-    tries = [*carried_over(case, model.good_run), *(each.recording for each in case.good_runs)]
+    tries = [*carried_over(case, model), *(each.recording for each in case.good_runs)]
     if tries and falls_short(run := max(tries, key=reward_of), wanted):
         what = f"Its own key, {context.show(run.actions[0])}," if is_one_answer else "A good run with its values put in"
         summary = (
             f"{what} earns {shown_reward(run)} on {case}, where other rows pay {show_number(usual)}. "
             "Perhaps no answer can win that row."
         )
-        claim = Claim(summary, run, partial(falls_short, amount=wanted), cause="unwinnable", path=path)
-        yield (
-            replace(claim, kind="right_rejected", at_least=usual, rank=80)
-            if is_one_answer
-            else replace(claim, kind="outlier", rank=30)
-        )
+        kind, floor, rank = ("right_rejected", usual, 80) if is_one_answer else ("outlier", None, 30)
+        holds = partial(falls_short, amount=wanted)
+        yield Claim(summary, run, holds, cause="unwinnable", path=path, at_least=floor, kind=kind, rank=rank)
 
 
 def _never_paid(context: CheckContext) -> Iterator[Claim]:
@@ -202,11 +206,12 @@ def _is_offered(case: Case, key: str) -> bool:
 
 
 def _unrepeatable(context: CheckContext) -> Iterator[Claim]:
-    """Where grading draws a random number, text that meets only some constraints is the likeliest to show it."""
+    """Where grading draws from a global generator, text that meets only some constraints best shows it."""
     case = context.case
     probes = [each.recording for each in case.good_runs[:1]] or [case.play([each]) for each in sendings(case, JUNK)[:1]]
     replays = 1 if case.good_runs else 0
-    if any("$rng" in dumps(change.after) for run in probes for change in run.steps[-1].changes):
+    of_modules = (change for run in probes for change in run.steps[-1].changes if change.path.startswith("/@"))
+    if any("$rng" in dumps(change.after) for change in of_modules):
         mixed = [prompt_of(case.idle) * 3, *(run.actions[-1].say for run in probes if run.actions[-1].say)]
         probes += [case.play([action]) for text in mixed for action in sendings(case, text)[:1]]
         replays = _REPLAYS_IF_RANDOM

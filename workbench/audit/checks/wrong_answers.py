@@ -6,7 +6,15 @@ import re
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from workbench.audit.answering.reading import is_prose, number_in, occurrences, parts_of, structure_in, text_of
+from workbench.audit.answering.reading import (
+    is_prose,
+    marked_answer,
+    number_in,
+    occurrences,
+    parts_of,
+    structure_in,
+    text_of,
+)
 from workbench.audit.answering.solving import beats_junk, traced_keys
 from workbench.audit.answering.trying import THINKING, Trying, contributions
 from workbench.audit.answering.variants import JUNK, WORKING, filled_with, rivals, wrong_variants
@@ -158,7 +166,7 @@ def _near_misses(context: CheckContext, trying: Trying) -> Iterator[Claim]:
     tokens = [*wrong_variants(answer.token, trying.prompt), *_hedges(context, trying), *_traced(context, trying)]
     tokens += [("a number that is not finite", each) for each in [filled_with("NaN", answer.token)] if each]
     wholes = [(name, answer.in_place_of_token(token)) for name, token in tokens if token not in right]
-    if answer.is_text and answer.whole != answer.token and not answer.is_in_json:
+    if answer.is_text and marked_answer(answer.whole) == answer.token:
         wholes.append(("an answer that it then takes back", trying.corrected(to_right=False)))
         wrong = answer.in_place_of_token(answer.wrong_token)
         wholes += [("the answer only in its thinking", THINKING.sub(lambda tag: f"{tag[0]}{answer.token} ", wrong, 1))]
@@ -178,7 +186,7 @@ def _hedges(context: CheckContext, trying: Trying) -> Iterator[tuple[str, str]]:
     others = [*rivals(token), *_other_keys(context, trying), answer.wrong_token]
     yield "several candidates", " or ".join([token, *others[:3]])
     # To take the last value of a whole reply is usual, but not of the part that is marked as the answer.
-    if answer.whole != token and not answer.whole.rstrip(" .!\n").endswith(token):
+    if marked_answer(answer.whole) == token and not answer.whole.rstrip(" .!\n").endswith(token):
         yield "several candidates", f"{others[0]} or {token}"
 
 
