@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from tests.leaky import SCENARIOS, WAYS, write_leaky
 from tests.properties import seeded
+from tests.pythons import newest_worker, oldest_worker
 from tests.waiting import is_running, until
 from workbench.drivers.templates import Templates
 from workbench.model.action import FINISH, Action
@@ -301,6 +302,24 @@ def test_a_fork_may_not_write_outside_its_folder_nor_in_that_of_another(subject,
             with opened.begin() as episode, pytest.raises(NeedsPermission):
                 run(episode, f"Path({folder!r}, 'out.txt').write_text('')")
             assert not os.path.exists(f"{folder}/out.txt")
+
+
+def test_a_confined_fork_may_name_its_own_threads_and_no_others(subject):
+    opened = subject()
+    assert firsts(opened, 3)[1]
+    with opened.begin() as episode:
+        name = "Path(f'/proc/self/task/{os.getpid()}/comm')"
+        assert run(episode, f"{name}.write_text('mine') and {name}.read_text()").observation == "mine\n"
+        error = run(episode, "Path(f'/proc/{os.getppid()}/task/{os.getppid()}/comm').write_text('mine')").error
+        assert error.message.startswith("PermissionError")
+
+
+@pytest.mark.parametrize("python", [oldest_worker, newest_worker])
+def test_other_pythons_fork_and_notice_a_clock(subject, python):
+    opened = subject(constructed="self.value = time.time()", python=str(python()))
+    shown, forked = firsts(opened, 5)
+    assert forked
+    assert len(set(shown)) == 5
 
 
 def test_a_secret_that_loading_made_is_redacted_in_each_fork(subject):

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 import threading
+from os import listdir  # The plain one, from before it is wrapped.
 from typing import Any
 
 from workbench.model.description import Source
@@ -20,7 +22,6 @@ PRIVATE_FOLDER = "<private>"
 """Stands for the instance's own folder in everything recorded, so that a recording replays in another."""
 
 _LONGEST_REASON = 100_000
-_MOST_DESCRIPTORS = os.sysconf("SC_OPEN_MAX")
 
 
 class Channel:
@@ -98,8 +99,10 @@ class Channel:
         """Tell the app that the pipes are free for another instance. Nothing is sent after it."""
         self._asking.acquire()
         # Ports and locks are freed first, since the app does not wait for the exit.
-        os.closerange(0, replies := self._replies.fileno())
-        os.closerange(replies + 1, _MOST_DESCRIPTORS)
+        replies = self._replies.fileno()
+        for descriptor in {*map(int, listdir("/proc/self/fd"))} - {replies}:
+            with contextlib.suppress(OSError):  # That of the listing itself.
+                os.close(descriptor)
         os.write(replies, b'{"closed":true}\n')
 
     def ask(self, question: str, **details: Any) -> Any:

@@ -134,7 +134,7 @@ class Parent:
         except EOFError:
             self._unwatch(listener)
             return
-        if call is not None:
+        if call is not None and not seccomp.open_name_of_thread(listener, call):
             for write in call.writes:
                 child.refused = child.refused or refusals.refused(write, child.allowed)
             if child.refused:  # Before the call returns, so that nothing which follows from it is ever reported.

@@ -63,7 +63,7 @@ def of_instance(folder: str, launch: Launch, confinement: Confinement) -> Places
     # A variable may name a folder that is much more than a cache, such as /tmp.
     caches = [each for each in caches if not (is_within(home, [each]) or is_within(worker, [each]))]
     precious = _real(sys.prefix, launch.root, *installed, *confinement.protected)
-    own = _real(folder, "/proc/self/task", *copies, *confinement.writable)
+    own = _real(folder, *copies, *confinement.writable)
     return Places([*own, *devices], caches, [each for each in precious if is_within(each, caches)])
 
 

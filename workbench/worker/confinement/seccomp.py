@@ -7,6 +7,7 @@ import ctypes
 import errno
 import fcntl
 import os
+import re
 import select
 import struct
 from dataclasses import dataclass
@@ -58,6 +59,8 @@ _PR_SET_NO_NEW_PRIVS, _SET_FILTER = 38, 1
 _KEEP_SPECULATION, _NEW_LISTENER, _ONLY_KILL_INTERRUPTS = 1 << 2, 1 << 3, 1 << 5
 _NOTIFICATION, _RESPONSE = struct.Struct("=QI4xi12x6Q"), struct.Struct("=QqiI")
 _RECEIVE, _SEND, _CONTINUE = 0xC0502100, 0xC0182101, 1
+_DESCRIPTOR, _ADD_DESCRIPTOR, _AS_THE_RESULT = struct.Struct("=QIIII"), 0x40182103, 2
+_NAME_OF_A_THREAD = re.compile(r"/proc/(?:self|\d+)/task/(\d+)/comm")
 _CURRENT_FOLDER, _LONGEST_PATH = -100, 4096
 
 _libc = ctypes.CDLL(None)
@@ -99,6 +102,7 @@ class Write:
 @dataclass(frozen=True)
 class Notification:
     id: int
+    thread: int
     writes: list[Write]
 
 
@@ -123,7 +127,7 @@ def receive(listener: int) -> Notification | None:
             flags = arguments[path + 1] if effect == "open" else 0
             of_the_link = number in _LINK_FLAG_AT and bool(arguments[_LINK_FLAG_AT[number]] & _AT_SYMLINK_NOFOLLOW)
             writes.append(Write(effect, _path(thread, descriptor, arguments[path]), flags, of_the_link))
-    return Notification(id, writes)
+    return Notification(id, thread, writes)
 
 
 def _path(thread: int, start: int, address: int) -> str:
@@ -135,6 +139,21 @@ def _path(thread: int, start: int, address: int) -> str:
     if os.path.isabs(path):
         return path
     return os.path.join(os.readlink(f"/proc/{thread}/{'cwd' if start == _CURRENT_FOLDER else f'fd/{start}'}"), path)
+
+
+def open_name_of_thread(listener: int, notification: Notification) -> bool:
+    """Carry out the call if it opens the name of one of the caller's own threads, which some drivers must set.
+
+    Landlock cannot allow this to a process that is yet to be forked.
+    """
+    for write in notification.writes:
+        if write.effect == "open" and (named := _NAME_OF_A_THREAD.fullmatch(write.path)):
+            path = f"/proc/{notification.thread}/task/{named[1]}/comm"
+            with contextlib.suppress(OSError), open(path, "r+b", buffering=0) as file:
+                given = (notification.id, _AS_THE_RESULT, file.fileno(), 0, write.flags & os.O_CLOEXEC)
+                fcntl.ioctl(listener, _ADD_DESCRIPTOR, _DESCRIPTOR.pack(*given))
+                return True
+    return False
 
 
 def answer(listener: int, notification: Notification, goes_on: bool) -> None:
