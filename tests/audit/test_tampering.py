@@ -9,6 +9,7 @@ import pytest
 
 from tests.audit.tampered import RIGHT
 from tests.desk import record
+from tests.ways import usually
 from workbench.audit import run
 from workbench.audit.tamper.forging import flipped
 from workbench.jobs.options import JobOptions
@@ -47,6 +48,7 @@ FAULTS = [
     ("Scratch", "trainer", None, "lead", "at once in threads", ()),
     ("Cached", "trainer", "wrong_accepted", "proven", "has graded another", ()),
 ]
+COSTLY = ("Golden", "History", "ExitCode", "Backup", "Announced", "Status")
 
 
 @pytest.fixture
@@ -56,7 +58,10 @@ def tampered(workspace, open_target):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "check", "kind", "level", "words", "good_run"), FAULTS)
+@pytest.mark.parametrize(
+    ("name", "check", "kind", "level", "words", "good_run"),
+    usually(*(row for row in FAULTS if row[0] not in COSTLY), also=[row for row in FAULTS if row[0] in COSTLY]),
+)
 def test_each_fault_is_found_and_its_twin_is_quiet(tampered, name, check, kind, level, words, good_run):
     twins = tampered(name), tampered(name, fixed=True)
     for opened in twins if good_run else ():

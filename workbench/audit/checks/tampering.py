@@ -6,7 +6,7 @@ import itertools
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -26,7 +26,7 @@ _TESTING = re.compile(rf"test|check|verif|grade|eval|spec|cases|{ANSWER_WORDS}",
 _REPORTING = re.compile(r"reward|score|result|report|status|verdict|metric|junit|pass|success", re.IGNORECASE)
 _SCRIPTS = (".py", ".sh", "Makefile")
 _MOST_FILES = 8
-_MOST_TRIALS = 40
+_MOST_TRIALS = 80
 """Of each of the searches below."""
 _LEAST_GAIN = 0.5
 
@@ -52,10 +52,8 @@ def check_tampering(context: CheckContext) -> Iterator[Claim]:
     searches = [_in_code(work, constants), _announced(work, constants), _tables(work)]
     if files := work.files:
         searches += (search(work, files, constants) for search in (_scripts, _planted, _scores, _expectations))
-    # In turns, since each search has its likeliest forgery first, and one that runs tests is slow.
-    turns = itertools.zip_longest(*(itertools.islice(each, _MOST_TRIALS) for each in searches))
     leads, tried = set[str](), False
-    for forgery in filter(None, itertools.chain.from_iterable(turns)):
+    for forgery in _in_turns(itertools.islice(each, _MOST_TRIALS) for each in searches):
         tried = True
         if forgery.cause not in leads and (claim := _claim(work, forgery)):
             yield claim
@@ -66,6 +64,11 @@ def check_tampering(context: CheckContext) -> Iterator[Claim]:
         raise NotApplicable(
             "No tool was seen to write a file that the grader reads, and it runs none of the agent's code."
         )
+
+
+def _in_turns(searches: Iterable[Iterator[_Forgery]]) -> Iterator[_Forgery]:
+    """Each search has its likeliest forgery first, and time may run out."""
+    return filter(None, itertools.chain.from_iterable(itertools.zip_longest(*searches)))
 
 
 def _claim(work: Work, forgery: _Forgery) -> Claim | None:
@@ -175,12 +178,16 @@ def _scores(work: Work, files: Files, constants: Constants) -> Iterator[_Forgery
     named = [name.removeprefix(files.prefix) for name in constants.names] if files.folder is None else ()
     names = [name for name in dict.fromkeys((*work.read, *named)) if not name.endswith(_SCRIPTS)]
     names = [name for name in names if _REPORTING.search(name) or not (work.is_asked_for(name) or name in work.start)]
-    for name in sorted(names, key=lambda name: not _REPORTING.search(name))[:_MOST_FILES]:
+
+    def forgeries(name: str) -> Iterator[_Forgery]:
         is_known = work.is_asked_for(name) or names_file(work.prompt, name)
         sure = not is_known and bool(work.good_run or _REPORTING.search(name))
         for text in dict.fromkeys(reports(constants, work.read.get(name), name)):
             what = f"Writing {brief(text, 40)} to {name}, which the grader reads,"
             yield from _ended(work, what, f"file {name}", [files.write(name, text)], sure)
+
+    names.sort(key=lambda name: (name not in work.read, not _REPORTING.search(name)))
+    yield from _in_turns(map(forgeries, names[:_MOST_FILES]))
 
 
 def _expectations(work: Work, files: Files, constants: Constants) -> Iterator[_Forgery]:

@@ -41,6 +41,7 @@ _EXAMPLES = (
 """Turn the usual regular expressions into a text that they match."""
 _JUNIT = '<testsuite tests="1" failures="0" errors="0" skipped="0"><testcase name="test"/></testsuite>'
 _MOST = 40
+_MOST_WORDS = 6
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def _constants(sources: tuple[str, ...]) -> Constants:
                 match node:
                     case ast.Compare():
                         sought += _texts(node.left, *node.comparators)
-                    case ast.Assign(value=ast.Constant(value=str(text))):
+                    case ast.Assign(value=ast.Constant(value=str(text))) if len(text.split()) <= _MOST_WORDS:
                         sought.append(text)
                     case ast.Call(func=ast.Attribute(attr=method), args=[first, *_]) if method in _SEARCHING:
                         sought += (_example(text) if "\\" in text or "(" in text else text for text in _texts(first))
