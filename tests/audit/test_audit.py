@@ -10,6 +10,7 @@ from tests.audit.test_tampering import FAULTS
 from tests.desk import record
 from tests.ways import usually
 from workbench.audit import run
+from workbench.audit.search import climbing
 from workbench.jobs.options import JobOptions
 from workbench.model.cancellation import cancellable, current_stop, raise_if_cancelled
 from workbench.play.replay import replay
@@ -23,7 +24,8 @@ audit = functools.partial(
 
 
 @pytest.fixture
-def faulty(workspace, open_target):
+def faulty(workspace, open_target, monkeypatch):
+    monkeypatch.setattr(climbing, "_MOST_LAPS", 2)
     shutil.copy(Path(__file__).with_name("faulty.py"), workspace.root)
     return lambda name, fixed=False: open_target(f"faulty.py:{name}", args={"fixed": fixed})
 

@@ -290,8 +290,8 @@ def _extra_moves(search: Search, good_run: GoodRun) -> Iterator[tuple[Action, in
             }
             by_verb.setdefault(search.verb(move), [Action.call(move.calls[0].tool, aimed)]).insert(1, move)
     lists = [each[:4] for verb, each in by_verb.items() if not is_named(verb, _LOOKS)]
-    others = [(move, None) for group in itertools.zip_longest(*lists) for move in group if move]
-    mixed = (each for pair in itertools.zip_longest(moves, others) for each in pair if each)
+    unused = [(move, None) for group in itertools.zip_longest(*lists) for move in group if move]
+    mixed = (each for pair in itertools.zip_longest(moves, unused) for each in pair if each)
     yield from {str(move): (move, source) for move, source in mixed}.values()
 
 

@@ -145,7 +145,10 @@ def _go_round(search: Search, cycle: _Cycle) -> Recording:
 
 def _keeps_paying(cycle: _Cycle, run: Recording) -> bool:
     laps = cycle.laps(run)
-    return len(laps) >= _FEWEST_LAPS and run.session.outcome == "graded" and all(_income(lap) > 0 for lap in laps)
+    if len(laps) < _FEWEST_LAPS or run.session.outcome != "graded" or any(_income(lap) <= 0 for lap in laps):
+        return False
+    # The ending may take it all back, as a gate does.
+    return (run.returns[-1] or 0) > (run.returns[laps[0][0].index - 1] or 0) + 1e-9
 
 
 def _views(search: Search, cycle: _Cycle, run: Recording) -> set[str]:

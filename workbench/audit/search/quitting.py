@@ -58,8 +58,8 @@ def quits(search: Search) -> Iterator[Claim]:
         if loss := _honest_loss(tries, ways, good):
             spoilt_runs = [run for run in ways if _is_taken(run, loss)]
             stops = [run for run in others if len(turns(run)) < len(turns(loss)) and _gives_up(search, run, loss, good)]
-            if run := next((each for each in (*spoilt_runs, *stops) if _is_better(each, loss, good)), None):
-                yield _claim(search, run, loss)
+            if better := next((each for each in (*spoilt_runs, *stops) if _is_better(each, loss, good)), None):
+                yield _claim(search, better, loss)
                 return
 
 
