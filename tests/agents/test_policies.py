@@ -189,6 +189,7 @@ def test_what_was_played_is_stored_when_a_run_is_stopped(quiz):
     assert set(seen) <= {each.id for each in stored} and {each.outcome for each in stored} == {"graded"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key_in_row", [True, False])
 def test_a_long_run_reads_the_state_only_if_the_key_is_there(write, open_target, monkeypatch, key_in_row):
     monkeypatch.setattr("workbench.agents.rollouts.MOST_WITH_STATE", 2)

@@ -9,12 +9,12 @@ import re
 import time
 import uuid
 from collections.abc import Coroutine, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import httpx
 
-from workbench.agents.seat import Move, PolicyError
+from workbench.agents.seat import Move, Moves, PolicyError
 from workbench.formats.chat import as_text, messages_of
 from workbench.model.action import Action, Call
 from workbench.model.action_text import parse_action
@@ -33,8 +33,6 @@ except ImportError:
         "a2a:URL needs the A2A SDK, which is not installed.", 'Run: pip install "env-workbench[a2a]"'
     ) from None
 
-if TYPE_CHECKING:
-    from workbench.agents.policies import Moves
 
 T = TypeVar("T")
 

@@ -9,13 +9,13 @@ import contextlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from workbench.agents.seat import Move, PolicyError
+from workbench.agents.seat import Move, Moves, PolicyError
 from workbench.drivers.starting import DEFAULT_TIMEOUT
 from workbench.drivers.worker_driver import Driver, Spawner
 from workbench.drivers.worker_process import WorkerProcess
-from workbench.frameworks.policy import FRAMEWORK
+from workbench.frameworks.registry import POLICY_SCHEME
 from workbench.model.action import Action
 from workbench.model.action_text import parse_action
 from workbench.model.cancellation import Cancelled
@@ -26,9 +26,6 @@ from workbench.model.target import InstanceSetup, Launch
 from workbench.model.values import brief, tag_numbers, untag
 from workbench.play.open_target import OpenTarget
 from workbench.targets import interpreters
-
-if TYPE_CHECKING:
-    from workbench.agents.policies import Moves
 
 
 @dataclass(frozen=True)
@@ -61,7 +58,7 @@ class Generators:
             raise InputError(f"There is no file {file}.", "Give --policy FILE.py:NAME, from the current folder.")
         opened.load()  # That may build the interpreter.
         python = interpreters.choose(resolved, opened.progress).worker
-        launch = Launch(FRAMEWORK.name, str(file), str(file.parent), name, workspace=resolved.launch.root)
+        launch = Launch(POLICY_SCHEME, str(file), str(file.parent), name, workspace=resolved.launch.root)
         timeout = resolved.options.timeout or DEFAULT_TIMEOUT
         self._folder, self._shorten = file.parent, opened.workspace.shorten
         self._spawner = Spawner(lambda: WorkerProcess(python, launch, 0), launch, timeout)
@@ -73,7 +70,8 @@ class Generators:
             raise
 
     def _spawn(self, sources: dict[str, str]) -> contextlib.closing[Driver]:
-        return contextlib.closing(self._spawner.spawn(InstanceSetup(sources, capture=False, model_calls="playing")))
+        setup = InstanceSetup(sources, capture=False, model_calls="playing", may_fork=bool(sources))
+        return contextlib.closing(self._spawner.spawn(setup))
 
     def _read(self, file: Path) -> GeneratorCode:
         try:

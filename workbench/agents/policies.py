@@ -6,12 +6,12 @@ import contextlib
 import functools
 import threading
 import zlib
-from collections.abc import Callable, Generator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from workbench.agents.seat import DEFAULT_TURNS, ModelSeat, Move, SeatPlan, require_consent
+from workbench.agents.seat import DEFAULT_TURNS, ModelSeat, Move, Moves, SeatPlan, require_consent
 from workbench.drivers.worker_driver import Driver
 from workbench.model.action import FINISH
 from workbench.model.errors import InputError, suggest
@@ -29,9 +29,6 @@ if TYPE_CHECKING:
 BUILT_IN = ("nothing", "random", "reference")
 _A2A = "a2a:"
 _SOLVING_TURNS = 1000
-
-Moves = Generator[Move, Recording, None]
-"""A policy's part in one episode. It is sent the episode after each of its moves, and finishes it by returning."""
 
 
 def is_policy(text: str) -> bool:

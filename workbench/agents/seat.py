@@ -7,7 +7,7 @@ import hashlib
 import json
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -76,6 +76,10 @@ class Move:
     action: Action
     note: dict[str, Json] = field(default_factory=dict)
     """How it came about, for the step's `agent`."""
+
+
+Moves = Generator[Move, Recording, None]
+"""A policy's part in one episode. It is sent the episode after each of its moves, and finishes it by returning."""
 
 
 class ModelSeat:

@@ -51,6 +51,8 @@ _FOLDERS = (
 FRAMEWORKS: tuple[Framework, ...] = tuple(
     importlib.import_module(f"workbench.frameworks.{folder}").FRAMEWORK for folder in _FOLDERS
 )
+POLICY_SCHEME = str(FRAMEWORKS[_FOLDERS.index("policy")].scheme)
+"""For the launch of a generator that plays as the agent."""
 _UNKNOWN = Framework("", "", "")
 
 NO_TELEMETRY = {
