@@ -20,6 +20,7 @@ test-all: $(INSTALLED)
 
 interpreters: $(INSTALLED)
 	$(BIN)/python -m tests.interop.interpreters
+	$(BIN)/python -m tests.interop.harbor_base
 
 interop: interpreters
 	$(PYTEST) tests/interop $(ARGS)

@@ -1,0 +1,1 @@
+"""A Harbor environment for Linux machines that have no container engine."""
