@@ -52,8 +52,10 @@ _SETS_THE_FORM = re.compile(r"exact|verbatim|decimal|digits|fraction|p/q|a/b|cas
 def other_than(answer: str) -> str:
     """A plainly wrong answer of the same sort."""
     if (number := number_in(answer)) is not None:
+        if "/" in answer:
+            return re.sub(r"\d+", lambda top: str(int(top[0]) * 2 + 1), answer, count=1)
         if not re.fullmatch(r"-?\d+", answer):
-            return _decimal(number * 3 / 2 if number else Fraction(3, 2))
+            return _decimal(number * 3 if number else Fraction(3, 2))
         return next(str(n) for n in itertools.count(int(number) - 1, -1) if answer not in str(n))
     if answer in ("true", "false"):
         return rivals(answer)[0]
