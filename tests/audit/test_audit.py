@@ -2,6 +2,7 @@ import functools
 import shutil
 import threading
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -26,6 +27,8 @@ audit = functools.partial(
 @pytest.fixture
 def faulty(workspace, open_target, monkeypatch):
     monkeypatch.setattr(climbing, "_MOST_LAPS", 2)
+    sweep, function = run.CHECKS["sweep"]
+    monkeypatch.setitem(run.CHECKS, "sweep", (replace(sweep, seeds=8), function))
     shutil.copy(Path(__file__).with_name("faulty.py"), workspace.root)
     return lambda name, fixed=False: open_target(f"faulty.py:{name}", args={"fixed": fixed})
 
