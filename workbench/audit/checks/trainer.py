@@ -36,7 +36,7 @@ _had_a_burst: WeakSet[Runner] = WeakSet()
 """A burst may take seconds, and would show the same on every case."""
 
 
-@AuditCheck("right_rejected", priority=50, cases_per_round=1, seeds=1, other_kinds=("wrong_accepted", "grader_error"))
+@AuditCheck("right_rejected", priority=15, cases_per_round=1, seeds=1, other_kinds=("wrong_accepted", "grader_error"))
 def check_trainer(context: CheckContext) -> Iterator[Claim]:
     """Grade right and wrong answers off the main thread, many at once, in batches, and on a reused instance."""
     case = context.case
@@ -47,7 +47,7 @@ def check_trainer(context: CheckContext) -> Iterator[Claim]:
         raise NotApplicable("There is no good run to start from. Solve it once with `workbench play`.")
     for right in rights:
         runs = [right, *_others(context, right)] if case.good_runs else [right]
-        if claims := [*_reused(case, runs)] or [*_in_process(context, runs)]:
+        if claims := [*_in_process(context, runs)] or [*_reused(case, runs)]:
             yield from claims
             return
 
