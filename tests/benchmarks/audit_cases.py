@@ -50,7 +50,7 @@ def main():
     parser.add_argument("--side", choices=("Faulty", "Twin"))
     parser.add_argument("--check", action="append", default=[])
     parser.add_argument("--verbose", action="store_true", help="print each finding")
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     rows = [json.loads(line) for line in (options.folder / "cases.jsonl").read_text().splitlines() if line.strip()]
     rows = [row for row in rows if row["case"] in options.cases or not options.cases]
     caught, of_twins = 0, []
