@@ -62,7 +62,7 @@ class LoadWatch:
         """The packages that read a clock or drew a number as they were imported. Many libraries do, to no effect."""
         self._held = _held()
         self.seeding = Seeding()
-        os_wrappers.install(lambda path, _: self._watching and self._looked_at(path), lambda folder: {})
+        os_wrappers.install(lambda path, _: self._looked_at(path) if self._watching else None, lambda folder: {})
 
         def hook(event: str, arguments: tuple[Any, ...]) -> None:
             if self._watching and event in _EVENTS:

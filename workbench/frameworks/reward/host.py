@@ -119,11 +119,12 @@ class RewardHost(Host):
     def scenarios(self, query: str, offset: int, limit: int) -> list[Scenario]:
         if (rows := self._rows) is None:
             return []
-        texts = ((str(index), _summary(rows[index])) for index in range(len(rows)))
+        skipped = 0 if query else offset
+        texts = ((str(index), _summary(rows[index])) for index in range(skipped, len(rows)))
         found = (
             Scenario(name, clip(text, 200)) for name, text in texts if query.casefold() in f"{name} {text}".casefold()
         )
-        return list(itertools.islice(found, offset, offset + limit))
+        return list(itertools.islice(found, offset - skipped, offset - skipped + limit))
 
     def _row(self, scenario: str | None) -> Row:
         if self._rows is None:

@@ -129,13 +129,14 @@ class SdkHost(Host):
         )
 
     def scenarios(self, query: str, offset: int, limit: int) -> list[Scenario]:
-        prompts = ((name, str(field_of(row, "prompt") or "")) for name, row in self._runtime.scenarios.items())
-        matching = (
-            Scenario(name, clip(" ".join(prompt.split()), 200))
-            for name, prompt in prompts
-            if query.casefold() in f"{name} {prompt}".casefold()
-        )
-        return list(itertools.islice(matching, offset, offset + limit))
+        rows = self._runtime.scenarios
+
+        def prompt(name: str) -> str:
+            return str(field_of(rows[name], "prompt") or "")
+
+        names = (name for name in rows if query.casefold() in f"{name} {prompt(name)}".casefold()) if query else rows
+        page = itertools.islice(names, offset, offset + limit)
+        return [Scenario(name, clip(" ".join(prompt(name).split()), 200)) for name in page]
 
     def scenario_row(self, scenario: str) -> Any:
         return to_jsonable_python(self._runtime.scenarios.get(scenario), serialize_unknown=True)
