@@ -140,3 +140,8 @@ def test_order_is_varied_only_as_the_prompt_says():
     for prompt, is_wrong, is_right in ("Sort them.", True, False), ("In any order.", False, True), ("", False, False):
         assert ("3, 2, 1" in texts(wrong_variants("1, 2, 3", prompt))) == is_wrong
         assert ("3, 2, 1" in texts(right_variants("1, 2, 3", prompt, False))) == is_right
+
+
+@pytest.mark.parametrize("text", ["<a>" + " " * 19_000, "#### " * 4000, "[" * 150 + "1" + "]" * 150], ids=len)
+def test_a_long_or_deep_answer_is_varied_like_any_text(text):
+    assert text not in [final_answer(text), *(variant for _, variant in wrong_variants(text, ""))]

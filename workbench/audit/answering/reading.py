@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import itertools
 import json
 import re
 import warnings
@@ -12,19 +13,20 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from workbench.model.json_text import is_too_deep, json_or
+from workbench.model.json_text import json_or
 
 NUMBER = re.compile(r"-?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?(?:[eE][-+]?\d{1,3}(?!\d))?")
 _RATIO = re.compile(r"-?\d+/[1-9]\d*")
 _LONGEST_NUMBER = 100
 _PROSE_WORDS = 5
+_DEEPEST = 20
 _ITEM_WORDS = 3
 _BOXED = re.compile(r"\\boxed\{((?:[^{}]|\{(?:[^{}]|\{[^{}]*\})*\})+)\}")
 _MARKED = (
     _BOXED,
     re.compile(r"####[ \t]*(\S.*)"),
-    re.compile(r"<(?!think|reason)(\w+)>\s*(?P<answer>[^<>]+?)\s*</\1>"),
-    re.compile(r"(?i)\banswer(?: is:?|:)[ \t]*(\S.*?)\.?[ \t]*$", re.MULTILINE),
+    re.compile(r"<(?!think|reason)(\w+)>([^<>]+)</\1>"),
+    re.compile(r"(?i)\banswer(?: is:?|:)[ \t]*(.*[^\s.])"),
 )
 
 
@@ -48,11 +50,12 @@ def is_prose(text: str) -> bool:
 
 
 def marked_answer(text: str) -> str | None:
-    """What stands in its last box or answer tag, or after a marker such as ####."""
+    """What stands in its last box or answer tag, or after a marker such as ####. One may hold another."""
+    answer = None
     for pattern in _MARKED:
-        if found := list(pattern.finditer(text)):
-            return marked_answer(inner := found[-1][pattern.groups].strip()) or inner
-    return None
+        if found := list(pattern.finditer(answer or text)):
+            answer = found[-1][pattern.groups].strip() or answer
+    return answer
 
 
 def final_answer(text: str) -> str | None:
@@ -65,13 +68,14 @@ def final_answer(text: str) -> str | None:
 
 def structure_in(text: str) -> list[Any] | dict[str, Any] | None:
     """The list or object that the text spells, as JSON or as Python does."""
-    if text[:1] not in ("[", "{"):
+    depths = itertools.accumulate(1 if sign in "[{" else -1 for sign in re.findall(r"[][{}]", text))
+    if text[:1] not in ("[", "{") or max(depths) > _DEEPEST:
         return None
     if (value := json_or(text)) is None:
         with contextlib.suppress(ValueError, TypeError, SyntaxError, RecursionError), warnings.catch_warnings():
             warnings.simplefilter("ignore")
             value = json.loads(json.dumps(ast.literal_eval(text)))
-    return value if isinstance(value, (list, dict)) and not is_too_deep(value) else None
+    return value if isinstance(value, (list, dict)) else None
 
 
 def text_of(value: Any) -> str:
