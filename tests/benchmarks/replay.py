@@ -45,7 +45,7 @@ def measure(opened, folder, play, episodes, steps):
     theirs, regraded, tasks = (episodes * steps / each for each in times)
     print(
         f"  {steps:>4} steps each   OpenEnv {theirs:5,.0f}   regrade {regraded:5,.0f} {regraded / theirs:.2f}x"
-        f"   tasks {tasks:5,.0f} {tasks / theirs:.2f}x (target: 3x)"
+        f"   tasks {tasks:5,.0f} {tasks / theirs:.2f}x (target: {1.5 if steps < 100 else 3}x)"
     )
 
 
