@@ -24,6 +24,7 @@ NAMES = (
     "library",
     "scenarios",
     "filters",
+    "importing",
     "paint",
     "trace",
     "kills",

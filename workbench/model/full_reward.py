@@ -71,7 +71,7 @@ def _of_terms(recording: Recording) -> tuple[str, str]:
     declared = {each.name: each for each in recording.description.terms}
     scores: dict[tuple[str, str | None, float], list[float]] = defaultdict(list)
     for term in (term for step in recording.steps for term in step.terms):
-        if term.kind == "reward" and term.score and term.weight:
+        if term.kind == "reward" and term.score and term.weight and (term.has_weight or term.name in declared):
             scores[term.name, term.seat, term.weight].append(term.score)
     broken = doubt = ""
     for (name, _, weight), given in scores.items():

@@ -59,6 +59,11 @@ class Term(Record):
     def crashed(self) -> bool:
         return self.status in ("error", "timeout")
 
+    @property
+    def has_weight(self) -> bool:
+        """False for a score of which it is not known how it went into the reward."""
+        return self.contribution is not None or self.weight != 1
+
 
 @dataclass(frozen=True)
 class ModelReply(Record):

@@ -324,6 +324,15 @@ class Player:
             self.recording = live if live and live.session.id == session else self.store.load(session)
             self.comparison = None
 
+    def show_on_own_target(self, session: str) -> None:
+        """As `show`, for a session whose environment may be another than the one that is open."""
+        with self._turn:
+            self._drop_episode()
+            if self._opened is not None:
+                self._opened.close()
+            self._opened = None
+            self.show(session)
+
     def family(self) -> list[Session]:
         """The sessions in the tree of the one on show, oldest first."""
         return self.store.family(self.shown.session.id)

@@ -104,6 +104,8 @@ def remainder(recording: Recording, found: list[Account]) -> str:
     added = math.fsum(account.total or 0 for account in found)
     if total is None or any(step.rewards for step in recording.steps) or math.isclose(added, total, abs_tol=1e-9):
         return ""
+    if not any(term.has_weight for account in found for _, term in account.scored):
+        return "It is not known how these terms make up the reward."
     return f"The terms account for {show_number(added)} of {show_number(total)}. The framework does not say more."
 
 

@@ -36,7 +36,8 @@ def term_text(term: Term) -> str:
     if term.kind == "gate":
         taken = f", taking back {show_number(-term.contribution)}" if term.contribution else ""
         return f"{term.key} (gate) {'passed' if term.score else 'failed'}{taken}{reason}"
-    return f"{term.key} {show_number(term.score)} × {term.weight:g}{reason}"
+    weight = f" × {term.weight:g}" if term.has_weight else ""
+    return f"{term.key} {show_number(term.score)}{weight}{reason}"
 
 
 def result_text(recording: Recording) -> str:

@@ -11,7 +11,7 @@ from workbench.runs.notes import Note, behaviour_notes
 from workbench.runs.sample import Sample, load
 from workbench.runs.trends import trend_notes
 from workbench.store.keys import Sql
-from workbench.store.queries import Selection, run, selected
+from workbench.store.queries import Selection, counted_once, run, selected
 from workbench.store.sessions import Store
 
 FEWEST_ROLLOUTS = 30
@@ -61,11 +61,10 @@ class Overview:
 
 
 def overview(store: Store, selection: Selection) -> Overview:
-    where = selected(store, selection)
+    where = counted_once(selected(store, selection))
     spread, ties = _spread(store, where), run(store, Sql.of(_TIES, where))
     groups, tied = ties[0] if ties else (0, 0)
-    # Each run is compared only with itself. A replay would count its imported rollout twice.
-    where = Sql.of("{} AND origin != 'replay'", where)
+    # Each run is compared only with itself.
     sql = f"""
         SELECT coalesce(run, target) FROM sessions WHERE {{}} AND outcome = 'graded'
         GROUP BY 1 HAVING count(*) >= {FEWEST_ROLLOUTS} ORDER BY max(number) DESC LIMIT {_MOST_RUNS}"""

@@ -67,6 +67,13 @@ def selected(store: Store, selection: Selection) -> Sql:
     return Sql.joined(" AND ", parts)
 
 
+def counted_once(where: Sql) -> Sql:
+    """Without the replays of those imported rollouts that are chosen too."""
+    return Sql.of(
+        "{} AND (origin != 'replay' OR sessions.parent NOT IN (SELECT id FROM sessions WHERE {}))", where, where
+    )
+
+
 def page(store: Store, selection: Selection, sort: str = "", limit: int | None = None, skip: int = 0) -> list[Listed]:
     """Newest first, or by `sort`, which falls if it starts with a minus. Sessions without the key come last."""
     if not (selection.where.strip() or sort or is_filter(selection.search) or '"' in selection.search):
@@ -87,6 +94,8 @@ def groups(store: Store, selection: Selection, by: str = "") -> list[Group]:
     """One for each value of the key, in the key's order. With no key, one for all the sessions."""
     where = selected(store, selection)
     key = key_named(store, by) if by else None
+    if key is None or key.name not in ("session", "origin", "target"):
+        where = counted_once(where)
     value, scored = key.value if key else Sql("NULL"), "iif(outcome = 'graded', reward, NULL)"
     sql = """
         SELECT {}, term.key, avg(term.value) FROM sessions, json_each(terms) AS term

@@ -83,7 +83,8 @@ def term_blocks(term: Term) -> Iterator[Block]:
         mark, right = display.symbol(verdict), display.plain(f"gate {verdict}", display.badge_style(verdict))
     else:
         mark = display.plain("●", display.PRIMARY)
-        right = Content.assemble(show_number(term.score), (f" × {show_number(term.weight)}", display.MUTED))
+        weight = f" × {show_number(term.weight)}" if term.has_weight else ""
+        right = Content.assemble(show_number(term.score), (weight, display.MUTED))
     if term.contribution is not None and (term.contribution or term.kind != "gate"):
         sign = ", " if term.kind == "gate" else " = "
         right = Content.assemble(right, (sign, display.MUTED), display.number(term.contribution, signed=True))

@@ -371,7 +371,7 @@ class SessionsPage(Page):
         from workbench.formats.importing import import_paths
 
         store = self._store
-        about = "A file or a run's folder: exported sessions, verifiers, ART, AgentEnv or chat JSONL. Nothing is run."
+        about = "A file or a run's folder: exported sessions, chat JSONL, or a trainer's rollouts. Nothing is run."
         if not (typed := await self.app.push_screen_wait(PromptDialog("Import sessions", about, "Import"))):
             return
         done = await attempt(self, "Cannot import", lambda: import_paths(store, [Path(os.path.expanduser(typed))]))
@@ -381,7 +381,7 @@ class SessionsPage(Page):
             hint = "`workbench sessions import` lists them all." if done.problems[_MOST_PROBLEMS_SHOWN:] else ""
             self.app.push_screen(ErrorDialog(done.summary, InputError(listed, hint)))
         elif done:
-            self.notify(done.summary)
+            self.notify("\n".join([done.summary, *done.notes]), markup=False)
 
     def _pair(self, store: Store, ids: list[str]) -> tuple[Recording, Recording, Masks]:
         (left, right), root = map(store.load, ids), self.workspace.root

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import ClassVar
 
@@ -19,6 +19,16 @@ class Controller:
 
     def __init__(self, screen: PlayBase) -> None:
         self.screen, self.player, self.view = screen, screen.player, screen.view
+
+    def replays_first(self, then: Callable[[], object]) -> bool:
+        """True for an imported rollout, which has no environment. `then` is called once its replay is on show."""
+        recording = self.screen.recording
+        if recording is None or recording.session.origin != "import":
+            return False
+        from workbench.ui.screens.play.imported import replay_then
+
+        replay_then(self.screen, recording.session, then)
+        return True
 
 
 def key(keys: str, action: str, name: str, tooltip: str, show: bool = False) -> Binding:

@@ -55,7 +55,7 @@ class DebugActions(Controller):
         from workbench.play.why import accounts, remainder
         from workbench.ui.screens.play.why import WhyScreen
 
-        if (recording := self.screen.recording) is None:
+        if (recording := self.screen.recording) is None or self.replays_first(self.action_why):
             return
         if term := self._chosen_term():
             name, index = term.key, self.screen.index
@@ -74,6 +74,8 @@ class DebugActions(Controller):
             self._why.trace(self.screen.banner.notice)
 
     def action_debug(self) -> None:
+        if self.replays_first(self.action_debug):
+            return
         if (term := self._chosen_term()) is None:
             self.screen.notify("No term was scored on this step. To stop elsewhere, put breakpoint() in the code.")
         else:
@@ -98,6 +100,8 @@ class DebugActions(Controller):
         if recording.steps[index].ended:
             self.view.open_tab("Reward")
             return
+        if self.replays_first(self.action_preview):
+            return
 
         def work() -> Preview:
             from workbench.play.scratch import preview_score
@@ -111,7 +115,7 @@ class DebugActions(Controller):
         self.screen.perform("Scoring", work, scored)
 
     def action_console(self) -> None:
-        if (recording := self.screen.recording) is not None:
+        if (recording := self.screen.recording) is not None and not self.replays_first(self.action_console):
             from workbench.ui.screens.play.console import ConsoleScreen
 
             self.screen.app.push_screen(ConsoleScreen(self.screen, recording, self._console_history))

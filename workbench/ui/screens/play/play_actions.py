@@ -34,6 +34,14 @@ class PlayActions(Controller):
 
     def submit(self, action: Action) -> None:
         """Send what was typed, or use it in place of the step that is being edited."""
+        editing = self.screen.editing
+
+        def again() -> None:
+            self.screen.editing = editing
+            self.submit(action)
+
+        if self.replays_first(again):
+            return
         if self.screen.editing is not None:
             index, self.screen.editing = self.screen.editing, None
             self.screen.perform(
@@ -105,7 +113,7 @@ class PlayActions(Controller):
 
     def action_branch(self) -> None:
         recording, index = self.screen.recording, self.screen.index
-        if recording is None:
+        if recording is None or (not recording.steps[index].ended and self.replays_first(self.action_branch)):
             return
 
         def branched(comparison: Comparison) -> None:

@@ -24,7 +24,8 @@ class SessionActions(Controller):
             if self.screen.recording is not None:
                 self.screen.app.push_screen(PromoteDialog(opened, self.screen.recording))
 
-        self.screen.with_opened(promote)
+        if not self.replays_first(self.action_promote):
+            self.screen.with_opened(promote)
 
     def action_compare(self) -> None:
         if (recording := self.screen.recording) is None:
