@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import signal
+import threading
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -11,9 +13,10 @@ from workbench.cli.options import open_store, open_target
 from workbench.cli.output import indented, note, print_json, say, show_status, with_progress
 from workbench.formats.importing import Import, import_paths
 from workbench.formats.rollouts.recovery import Recovery, recover
+from workbench.model.cancellation import cancellable
 from workbench.model.errors import WorkbenchError
 from workbench.model.target import Options
-from workbench.model.text import counted
+from workbench.model.text import clip, counted
 from workbench.model.values import show_number
 from workbench.store.sessions import Store
 
@@ -33,14 +36,18 @@ def run_import(
     """Returns the exit code."""
     opened = None if target is None else open_target(target, options)
     store = open_store()
-    done = import_paths(store, paths, lambda so_far: show_status(so_far.summary), run)
+    done = _import_until_stopped(store, paths, run)
     show_status()
     for problem in done.problems:
         note(str(problem))
-    if not as_json:
+    for line in done.notes:
+        note(line)
+    if done.interrupted:
+        note(done.summary)
+    elif not as_json:
         _print_import(store, done, listing=opened is None)
     recovered: list[Recovery] = []
-    if opened is not None:
+    if opened is not None and not done.interrupted:
         try:
             results = recover(opened, done.sessions, scenario, seed, jobs)
         except WorkbenchError:
@@ -49,10 +56,13 @@ def run_import(
         recovered = list(with_progress(results, len(done.sessions), "Replaying"))
     if as_json:
         document = {"imported": done.added, "already_present": done.present, "passed_over": done.passed_over}
+        document["runs"] = list(done.runs)
         replays = [each.to_json() for each in recovered]
         print_json({**document, "problems": list(map(asdict, done.problems)), "replays": replays})
     elif recovered:
         _print_replays(recovered)
+    if done.interrupted:
+        return 130
     code = max([2 if done.problems else 0, *(each.exit_code for each in recovered)])
     if opened is not None and code == 0 and not any(each.checked for each in recovered):
         note("Nothing was checked: every rollout was skipped, has nothing to compare, or crashes the grader.")
@@ -60,17 +70,33 @@ def run_import(
     return code
 
 
+def _import_until_stopped(store: Store, paths: Sequence[Path], run: str | None) -> Import:
+    """A signal stops it between two commits, so that the count is that of the library."""
+    stop = threading.Event()
+    usual = {each: signal.signal(each, lambda *_: stop.set()) for each in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        with cancellable(stop):
+            return import_paths(store, paths, lambda so_far: show_status(so_far.summary), run)
+    finally:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+
+
 def _print_import(store: Store, done: Import, listing: bool) -> None:
-    listed = [store.session(each) for each in done.sessions[:_MOST_LISTED]] if listing else []
+    first = (done.added or done.present)[:_MOST_LISTED] if listing else []
+    listed, total = list(map(store.session, first)), len(done.added) or len(done.present)
     for session in listed:
         facts = (f"return {show_number(session.reward)}", counted(session.step_count, "step"), session.note[:60])
         say(" · ".join(filter(None, (session.id, *facts))), session.outcome.ljust(12))
-    if listed and len(done.sessions) > len(listed):
-        say(f"and {len(done.sessions) - len(listed):,} more: workbench sessions list", dim=True)
+    if listed and total > len(listed):
+        say(f"and {total - len(listed):,} more: workbench sessions list", dim=True)
     if done.passed_over:
         more = len(done.passed_over) - _MOST_LISTED
         names = ", ".join(done.passed_over[:_MOST_LISTED]) + (f" and {more:,} more" if more > 0 else "")
         say(f"No rollouts in: {names}", dim=True)
+    if done.runs:
+        apart = " To keep a copy as another run, add --run NAME." * (not done.added)
+        say(f"Run: {clip(', '.join(done.runs), 200)}.{apart}", dim=True)
     say(done.summary)
 
 

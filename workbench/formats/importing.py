@@ -10,24 +10,26 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from workbench.formats.rollouts import harbor
 from workbench.formats.rollouts.identity import add_new, run_continued
-from workbench.formats.rollouts.reading import Problem, RolloutFile
+from workbench.formats.rollouts.reading import Problem, RolloutFile, RolloutRecording
 from workbench.formats.rollouts.rows import opening_text
 from workbench.formats.rollouts.verifiers import RUN_FILE
 from workbench.formats.session_file import KIND, import_sessions
-from workbench.model.cancellation import raise_if_cancelled
+from workbench.model.cancellation import Cancelled, raise_if_cancelled
 from workbench.model.errors import InputError
-from workbench.model.session import Recording
 from workbench.model.text import counted, encodable
 from workbench.store.connection import StoreError
 from workbench.store.sessions import Store
 
 _ROWS_PER_COMMIT = 100
-_SOUGHT = re.compile(r"\.(parquet|(jsonl?|ndjson)(\.(gz|bz2|xz|zstd?|zip))?)$", re.IGNORECASE)
+_SOUGHT = re.compile(r"\.(parquet|eval|(jsonl?|ndjson)(\.(gz|bz2|xz|zstd?|zip))?)$", re.IGNORECASE)
 _NAMED_FOR_ROLLOUTS = re.compile(r"(results|traces|rollouts|trajectories)\.(jsonl|ndjson|parquet)", re.IGNORECASE)
+_ABOUT_A_RUN = (RUN_FILE, *harbor.RESULT_FILES, "config.json", "lock.json")
 _OURS = re.compile(rf'\s*\{{[^\[{{]*("kind"\s*:\s*"{KIND}"|"sessions"\s*:\s*\[)')
 _FORMATS = (
-    "It takes exported sessions, verifiers results and traces, ART trajectories, AgentEnv trajectories and chat JSONL."
+    "It takes exported sessions, chat JSONL,"
+    " and files of verifiers, prime-rl, ART, verl, TRL, Inspect, Harbor and AgentEnv."
 )
 
 
@@ -39,6 +41,10 @@ class Import:
     problems: list[Problem] = field(default_factory=list)
     passed_over: list[str] = field(default_factory=list)
     """A folder's files that hold something else."""
+    runs: dict[str, None] = field(default_factory=dict)
+    notes: dict[str, None] = field(default_factory=dict)
+    """What the user should know of how the files were read."""
+    interrupted: bool = False
 
     @property
     def sessions(self) -> list[str]:
@@ -48,7 +54,8 @@ class Import:
     def summary(self) -> str:
         present = f" {len(self.present):,} already here." if self.present else ""
         failed = f" {len(self.problems):,} could not be read." if self.problems else ""
-        return f"Imported {counted(len(self.added), 'session')}.{present}{failed}"
+        told = f"Imported {counted(len(self.added), 'session')}.{present}{failed}"
+        return f"Interrupted. {told} Import it again to add the rest." if self.interrupted else told
 
 
 def import_paths(
@@ -56,25 +63,45 @@ def import_paths(
 ) -> Import:
     """What cannot be read is listed, and the rest is added. It is an error only if nothing at all can be."""
     done = Import()
-    for path in paths:
-        sought = path.is_dir()
-        before = len(done.added), len(done.present), len(done.problems)
-        files = list(_files_in(path, done.problems)) if sought else [path]
-        name = run or run_continued(store, _recordings_in(files), _name_of(path))
-        for file in files:
-            try:
-                _import_file(store, file, done, sought, progress, encodable(name), is_named=run is not None)
-            except StoreError:
-                raise
-            except InputError as error:
-                if len(paths) == 1 and not sought and not done.sessions:
-                    raise
-                done.problems.append(Problem(str(file), None, f"{error.message} {error.hint}".strip()))
-        if before == (len(done.added), len(done.present), len(done.problems)):
-            done.problems.append(Problem(str(path), None, f"{path} holds no sessions or rollouts. {_FORMATS}"))
-    if not done.sessions and len(done.problems) == 1:
+    try:
+        for path in paths:
+            _import_path(store, path, done, progress, run, is_alone=len(paths) == 1)
+    except Cancelled:
+        done.interrupted = True
+    except StoreError as error:
+        error.hint = f"{error.hint} {done.summary} Import it again to add the rest." if done.added else error.hint
+        raise
+    if not (done.added or done.present or done.interrupted) and len(done.problems) == 1:
         raise InputError(str(done.problems[0]))
     return done
+
+
+def _import_path(
+    store: Store, path: Path, done: Import, progress: Callable[[Import], None], run: str | None, is_alone: bool
+) -> None:
+    def add(recordings: list[RolloutRecording]) -> None:
+        for each in recordings:
+            each.session = replace(each.session, run=encodable(run or each.session.run or name))
+            done.runs[str(each.session.run)] = None
+        for each, is_new in zip(recordings, add_new(store, recordings), strict=True):
+            (done.added if is_new else done.present).append(each.session.id)
+        progress(done)
+
+    sought, before = path.is_dir(), (len(done.added), len(done.present), len(done.problems))
+    files = list(_files_in(path, done.problems)) if sought else [path]
+    name = run or run_continued(store, _recordings_in(files), _name_of(path))
+    for file in files:
+        raise_if_cancelled()
+        try:
+            _import_file(store, file, done, sought, add)
+        except StoreError:
+            raise
+        except InputError as error:
+            if is_alone and not (sought or done.added or done.present):
+                raise
+            done.problems.append(Problem(str(file), None, f"{error.message} {error.hint}".strip()))
+    if before == (len(done.added), len(done.present), len(done.problems)):
+        done.problems.append(Problem(str(path), None, f"{path} holds no sessions or rollouts. {_FORMATS}"))
 
 
 def _name_of(path: Path) -> str:
@@ -82,12 +109,13 @@ def _name_of(path: Path) -> str:
     return name if path.is_dir() else _SOUGHT.sub("", name) or name
 
 
-def _recordings_in(files: Sequence[Path]) -> Iterator[Recording]:
+def _recordings_in(files: Sequence[Path]) -> Iterator[RolloutRecording]:
     """The import itself reports what cannot be read."""
     for file in files:
         with contextlib.suppress(InputError):
             for each in () if _OURS.match(opening_text(file)) else RolloutFile(file):
-                if isinstance(each, Recording):
+                raise_if_cancelled()
+                if isinstance(each, RolloutRecording):
                     yield each
 
 
@@ -101,12 +129,20 @@ def _files_in(folder: Path, problems: list[Problem]) -> Iterator[Path]:
             folders.clear()
             continue
         visited.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith("."))
-        yield from (Path(parent, name) for name in sorted(names) if _SOUGHT.search(name) and not name.startswith("."))
+        if harbor.is_trial_folder(Path(parent)):
+            folders[:], names = [], [name for name in names if name in harbor.RESULT_FILES]
+        folders[:] = _in_order(folders)
+        yield from (Path(parent, name) for name in _in_order(names) if _SOUGHT.search(name))
+
+
+def _in_order(names: list[str]) -> list[str]:
+    """Step 2 comes before step 10. Hidden ones are left out."""
+    shown = (name for name in names if not name.startswith("."))
+    return sorted(shown, key=lambda name: re.sub(r"\d+", lambda number: number[0].zfill(20), name))
 
 
 def _import_file(
-    store: Store, path: Path, done: Import, sought: bool, progress: Callable[[Import], None], run: str, is_named: bool
+    store: Store, path: Path, done: Import, sought: bool, add: Callable[[list[RolloutRecording]], None]
 ) -> None:
     if _OURS.match(opening_text(path)):
         ours = import_sessions(store, path)
@@ -122,22 +158,19 @@ def _import_file(
                 batch.append(result)
         finally:  # The rows before the place where a file breaks off are good.
             done.problems += (each for each in batch if isinstance(each, Problem))
-            recordings = [each for each in batch if isinstance(each, Recording)]
-            for each in recordings:
-                each.session = replace(each.session, run=run if is_named else each.session.run or run)
+            done.notes |= file.notes
             # Writing creates the database, which a file with no good row must not leave behind.
-            for each, is_new in zip(recordings, add_new(store, recordings) if recordings else (), strict=True):
-                (done.added if is_new else done.present).append(each.session.id)
+            if recordings := [each for each in batch if isinstance(each, RolloutRecording)]:
+                add(recordings)
         if len(batch) < _ROWS_PER_COMMIT:
             break
-        progress(done)
         raise_if_cancelled()
     if file.recognised:
         return
     problems = done.problems[first_problem:]
     del done.problems[first_problem:]
     if sought and not file.damaged and not _NAMED_FOR_ROLLOUTS.match(path.name):
-        if path.name != RUN_FILE:
+        if path.name not in _ABOUT_A_RUN:
             done.passed_over.append(str(path))
     elif problems:
         raise InputError(str(problems[0]), "" if file.damaged and sought else _FORMATS)

@@ -8,11 +8,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
+from workbench.formats.rollouts.reading import RolloutRecording
 from workbench.model.session import DELETED, Recording, Session
 from workbench.store.sessions import Store
 
 
-def add_new(store: Store, recordings: Sequence[Recording]) -> list[bool]:
+def add_new(store: Store, recordings: Sequence[RolloutRecording]) -> list[bool]:
     """Stores those that are new, and says of each whether it was. Each then has its id in the library."""
     added, new = [], dict[str, Recording]()
     with store.writing() as connection:
@@ -31,7 +32,7 @@ def add_new(store: Store, recordings: Sequence[Recording]) -> list[bool]:
     return added
 
 
-def run_continued(store: Store, recordings: Iterable[Recording], name: str) -> str:
+def run_continued(store: Store, recordings: Iterable[RolloutRecording], name: str) -> str:
     """The run that these are a copy of, a part of, or a longer copy of. Otherwise `name`."""
     sizes = dict(map(tuple, store.query("SELECT run, count(*) FROM sessions WHERE run NOT NULL GROUP BY run")))
     runs, found, total = list(sizes), Counter[str](), 0
@@ -45,13 +46,13 @@ def run_continued(store: Store, recordings: Iterable[Recording], name: str) -> s
     return next((run for run, count in found.most_common() if count >= min(total, sizes[run])), name)
 
 
-def _find(store: Store, recording: Recording, run: str | None) -> tuple[str, Session | None]:
+def _find(store: Store, recording: RolloutRecording, run: str | None) -> tuple[str, Session | None]:
     """The stored session that it is, or else a free id. Its own id comes from its row alone."""
     session = recording.session
     reading = [session.scenario, session.reward, [action.label for action in recording.actions]]
-    # The second is the id that earlier releases gave to the same row of another model.
-    variants = ([session.id, session.agent, reading], [session.id, session.agent, reading, run, session.train_step])
-    names = [session.id, *(hashlib.sha256(repr(each).encode()).hexdigest()[:12] for each in variants)]
+    # The first is the id that earlier releases gave to the same row of another model.
+    variants = ([recording.row_id, session.agent, reading], [session.id, session.agent, run, session.train_step])
+    names = [session.id, *(hashlib.sha256(repr(each).encode()).hexdigest()[:12] for each in variants), recording.row_id]
     sql = "SELECT * FROM sessions WHERE id IN (SELECT value FROM json_each(?)) AND origin != ?"
     taken = {row["id"]: store.listed(row) for row in store.query(sql, (json.dumps(names), DELETED))}
     for name, stored in taken.items():
@@ -62,7 +63,6 @@ def _find(store: Store, recording: Recording, run: str | None) -> tuple[str, Ses
 
 def _is_same(stored: Session, new: Session, run: str | None) -> bool:
     """A file that was copied without its run's metadata or folders names no model or step."""
-    if stored.run is None:
-        return new.agent is None or stored.agent in (None, new.agent)
-    is_alike = new.agent in (None, stored.agent) and new.train_step in (None, stored.train_step)
-    return is_alike and (stored.run, stored.scenario, stored.reward) == (run, new.scenario, new.reward)
+    if new.agent and stored.agent and new.agent != stored.agent:
+        return False
+    return stored.run is None or (stored.run == run and new.train_step in (None, stored.train_step))

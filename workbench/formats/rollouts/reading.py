@@ -45,19 +45,27 @@ class Problem:
         return self.message if self.line is None else f"{self.file}, line {self.line}: {self.message}"
 
 
+class RolloutRecording(Recording):
+    row_id = ""
+    """The id that its row alone gives it, which earlier releases always used."""
+
+
 class RolloutFile:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._place = _place_of(path)
         self._step = step_in(path)
         self.recognised = False
         """Whether any row so far was in a known format, well formed or not."""
         self.damaged = False
         """Whether any row so far could not be parsed at all."""
         self._secrets = Secrets([".", path.parent], named=True)
-        self._seen: Counter[bytes] = Counter()
+        self._seen: Counter[int] = Counter()
+        self.notes: dict[str, None] = {}
+        """What the user should know of how it was read."""
         self._metadata = cache(lambda known: known.metadata(path))
 
-    def __iter__(self) -> Iterator[Recording | Problem]:
+    def __iter__(self) -> Iterator[RolloutRecording | Problem]:
         bad = 0
         for result in self._results():
             yield result
@@ -67,7 +75,7 @@ class RolloutFile:
                 yield Problem(str(self.path), None, message)
                 return
 
-    def _results(self) -> Iterator[Recording | Problem]:
+    def _results(self) -> Iterator[RolloutRecording | Problem]:
         unfinished: dict[Format, tuple[int, Collector]] = {}
         for row in read_rows(self.path):
             value = {"messages": row.value} if isinstance(row.value, list) else row.value
@@ -97,7 +105,7 @@ class RolloutFile:
         self.recognised = True
         return known
 
-    def _rollouts_in(self, line: int, known: Format, row: dict[str, Any]) -> Iterator[Recording | Problem]:
+    def _rollouts_in(self, line: int, known: Format, row: dict[str, Any]) -> Iterator[RolloutRecording | Problem]:
         readers = self._guarded(line, lambda: list(known.readers(row, self._metadata(known))))
         if isinstance(readers, Problem):
             yield readers
@@ -117,10 +125,10 @@ class RolloutFile:
             message = f"A part is missing or does not fit the rest ({type(error).__name__}: {clip(str(error), 80)})."
         return Problem(str(self.path), line, self._secrets.redact_json(message))
 
-    def _recording(self, line: int, read: Callable[[], Rollout]) -> Recording | Problem:
+    def _recording(self, line: int, read: Callable[[], Rollout]) -> RolloutRecording | Problem:
         return self._guarded(line, lambda: self._record(read(), line))
 
-    def _record(self, rollout: Rollout, line: int) -> Recording:
+    def _record(self, rollout: Rollout, line: int) -> RolloutRecording:
         clean = self._secrets.redact_json
         written = [clean(step.to_json()) for step in rollout.steps]
         dumps(written)  # What cannot be stored must fail here, as this row's problem.
@@ -132,9 +140,10 @@ class RolloutFile:
                 listed = tuple(label for label in action.secrets if label in self._secrets.values)
                 steps[at] = replace(steps[at], action=replace(action, secrets=listed))
         name = clean(str(rollout.environment or self.path.name))
-        place = rollout.place
+        place, row_id = rollout.place, self._id(rollout)
+        self.notes |= dict.fromkeys(notes := clean(list(rollout.notes)))
         session = Session(
-            self._id(rollout),
+            row_id if rollout.key is None else hashlib.sha256(ascii(rollout.key).encode()).hexdigest()[:12],
             # The file names the environment, and must not get to choose what a replay runs.
             f"{ORIGIN}:{name.removeprefix(f'{ORIGIN}:')}",
             scenario=clean(rollout.scenario),
@@ -143,36 +152,38 @@ class RolloutFile:
             origin=ORIGIN,
             agent={"name": clean(str(rollout.model))} if rollout.model else None,
             imported=True,
-            note=self._note(line),
+            note=f"{self._place[0]}, line {line}{self._place[1]}",
+            tags=rollout.tags,
             run=place.run and encodable(clean(place.run)),
             train_step=self._step if place.train_step is None else place.train_step,
             group=place.group and encodable(clean(place.group)),
         )
+        weighted = (term for term in steps[-1].terms if term.has_weight)
         description = Description(
             name,
             rollout.format,
             tools=tuple(Tool.from_json(clean(tool.to_json())) for tool in rollout.tools),
             accepts_text=True,
-            terms=tuple({term.name: TermSpec(term.name, term.weight) for term in steps[-1].terms}.values()),
+            terms=tuple({term.name: TermSpec(term.name, term.weight) for term in weighted}.values()),
             seats=rollout.seats,
-            notes=(_NO_STATE, *rollout.notes),
+            notes=(_NO_STATE, *notes),
         )
-        recording = Recording(session, description, None)
+        recording = RolloutRecording(session, description, None)
+        recording.row_id = row_id
         for step in steps:
             recording.append(step)
         return recording
 
-    def _note(self, line: int) -> str:
-        """Runs give their files the same name. The run's own folder comes first, since lists cut a note short."""
-        file = Path(os.path.abspath(self.path))
-        above = file.parent.parent
-        if Path.cwd() in (above, file.parent):
-            return f"{Path(file.parent.name, file.name)}, line {line}"
-        shown = above.relative_to(Path.cwd()) if above.is_relative_to(Path.cwd()) else above
-        return f"{Path(file.parent.name, file.name)}, line {line}, in {shown}"
-
     def _id(self, rollout: Rollout) -> str:
         """The same wherever the file is. Equal rollouts in one file are separate attempts, so they are counted."""
         digest = hashlib.sha256(json.dumps(rollout.source, sort_keys=True, default=str).encode()).digest()[:16]
-        self._seen[digest] += 1
-        return hashlib.sha256(digest + str(self._seen[digest]).encode()).hexdigest()[:12]
+        self._seen[short := hash(digest)] += 1
+        return hashlib.sha256(digest + str(self._seen[short]).encode()).hexdigest()[:12]
+
+
+def _place_of(path: Path) -> tuple[str, str]:
+    """Runs give their files the same name. The run's own folder comes first, since lists cut a note short."""
+    file = Path(os.path.abspath(path))
+    above = file.parent.parent
+    shown = above.relative_to(Path.cwd()) if above.is_relative_to(Path.cwd()) else above
+    return str(Path(file.parent.name, file.name)), "" if Path.cwd() in (above, file.parent) else f", in {shown}"

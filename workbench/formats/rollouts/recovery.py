@@ -17,13 +17,14 @@ from workbench.model.cancellation import Cancelled, raise_if_cancelled
 from workbench.model.description import Tool
 from workbench.model.errors import InputError, WorkbenchError
 from workbench.model.secrets import MARK, Secrets
-from workbench.model.session import Recording
+from workbench.model.session import Recording, Session
 from workbench.model.values import dumps
 from workbench.play.comparison import Difference
 from workbench.play.episode import Plan
 from workbench.play.masking import Aliases
 from workbench.play.open_target import OpenTarget
 from workbench.play.replay import Replay
+from workbench.store.sessions import Store
 from workbench.targets import consent
 
 ORIGIN = "replay"
@@ -95,6 +96,20 @@ def recover(
             )
 
     return fan_out(job, sessions, jobs)
+
+
+def earlier_replay(store: Store, rollout: Session) -> tuple[Session | None, bool]:
+    """The newest replay in the rollout's run, and whether its environment took the rollout's actions."""
+    sql = """
+        SELECT replay.id FROM sessions AS replay INDEXED BY sessions_by_parent
+        CROSS JOIN sessions AS imported ON imported.id = replay.parent
+        WHERE replay.parent NOT NULL AND replay.origin = ? AND imported.run IS ? AND imported.target = ?
+        ORDER BY replay.number DESC LIMIT 1"""
+    for (name,) in store.query(sql, (ORIGIN, rollout.run, rollout.target)):
+        replay = store.load(name)
+        refused = any(step.error and step.error.kind == "invalid" for step in replay.steps)
+        return replay.session, not (refused and DISAGREES in replay.session.tags)
+    return None, False
 
 
 def _play(opened: OpenTarget, imported: Recording, scenario: str | None, seed: int) -> Recording:

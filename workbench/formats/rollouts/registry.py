@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
-from workbench.formats.rollouts import agentenv, art, plain_chat, verifiers
+from workbench.formats.rollouts import agentenv, art, harbor, inspect_log, plain_chat, trl, verifiers, verl
 from workbench.formats.rollouts.rollout import Rollout
 
 Fields = dict[str, Any]
@@ -37,7 +37,14 @@ class Format:
 FORMATS = (
     Format(agentenv.is_event, collector=agentenv.Events),
     Format(art.is_art, lambda row, _: art.rollouts_in(row)),
-    Format(verifiers.is_episode, lambda row, _: [partial(verifiers.read_episode, row)]),
+    Format(inspect_log.is_log, lambda row, _: inspect_log.samples_in(row)),
+    Format(
+        harbor.is_trial, lambda row, at: [partial(harbor.read_trial, row, at)], lambda file: {"folder": file.parent}
+    ),
+    Format(harbor.is_trajectory, lambda row, _: [partial(harbor.read_trajectory, row)]),
+    Format(verl.is_dump, lambda row, _: [partial(verl.read_dump, row)]),
+    Format(trl.is_completion, lambda row, run: [partial(trl.read_completion, row, run)], trl.run_of),
+    Format(verifiers.is_episode, lambda row, at: [partial(verifiers.read_episode, row, at)], verifiers.part_of_run),
     Format(verifiers.is_result, lambda row, run: [partial(verifiers.read_result, row, run)], verifiers.run_of),
     Format(plain_chat.is_chat, lambda row, _: [partial(plain_chat.read_chat, row)]),
 )

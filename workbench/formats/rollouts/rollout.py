@@ -42,6 +42,9 @@ class Rollout:
     seats: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     place: Place = field(default_factory=Place)
+    tags: tuple[str, ...] = ()
+    key: str | None = None
+    """Its own id, where the writer saves one rollout in several forms."""
 
 
 def part(holder: dict[str, Any], key: str, kind: type) -> Any:
@@ -53,6 +56,14 @@ def part(holder: dict[str, Any], key: str, kind: type) -> Any:
         expected = {"list": "a list", "dict": "an object", "str": "text"}[kind.__name__]
         raise InputError(f"'{key}' must be {expected}, not {type(value).__name__}.")
     return kind() if value is None else value
+
+
+def listed_messages(row: dict[str, Any], key: str) -> list[Any]:
+    """Empty where it is plain text, as for a base model. Datasets may hold messages as JSON text."""
+    listed = decoded(row[key])
+    if isinstance(listed, list) and any(isinstance(each, dict) and "role" in each for each in listed):
+        return listed
+    return [] if isinstance(row[key], str) else list(part(row, key, list))
 
 
 def start_of(*holders: dict[str, Any]) -> tuple[str | None, int]:

@@ -1,4 +1,4 @@
-"""The rows of a JSONL, JSON or Parquet file, one at a time."""
+"""The rows of a JSONL, JSON or Parquet file, or of an Inspect log, one at a time."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import io
 import itertools
 import json
 import re
+import sys
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -52,6 +53,9 @@ def read_rows(path: Path) -> Iterator[Row]:
     try:
         if opening_text(path).startswith(_LFS_POINTER):
             raise InputError(f"{path} is a Git LFS pointer, not the file itself.", "Fetch the file: git lfs pull")
+        if path.suffix.lower() == ".eval" and _first_bytes(path).startswith(b"PK"):
+            yield from _sample_rows(path)
+            return
         if _first_bytes(path).startswith(_OTHER_COMPRESSION):
             raise InputError(f"{path} is compressed, and not with gzip.", "Unpack it, and import what it holds.")
         FILE_LIMIT.check(path.stat().st_size, path)
@@ -68,10 +72,10 @@ def read_rows(path: Path) -> Iterator[Row]:
         raise InputError(f"Cannot read all of {path}: {error}.", "It may be cut short; copy it again.") from None
 
 
-def opening_text(path: Path) -> str:
+def opening_text(path: Path, length: int = 200) -> str:
     """Empty where it cannot be read, which `read_rows` explains."""
     with contextlib.suppress(OSError, EOFError, UnicodeError, zlib.error), _open_text(path) as text:
-        return text.read(200)
+        return text.read(length)
     return ""
 
 
@@ -206,6 +210,40 @@ def _after_value(chunk: str, text: TextIO) -> tuple[str, int]:
         at = int(token == "\\")  # The character that it escapes starts the next chunk.
         chunk = text.read(limits.MB)
     return "", lines
+
+
+def _sample_rows(path: Path) -> Iterator[Row]:
+    """Each sample of Inspect's zip file, as a log of its own. Before Python 3.14, zipfile lacks Zstandard."""
+    names = (
+        ("zipfile", "compression.zstd") if sys.version_info >= (3, 14) else ("backports.zstd.zipfile", "backports.zstd")
+    )
+    try:
+        zipfile, zstd = map(importlib.import_module, names)
+    except ImportError:
+        raise InputError(
+            f"{path} is an Inspect log, and reading that needs Zstandard.",
+            "Install the extra: pip install 'env-workbench[inspect]'",
+        ) from None
+
+    def read(number: int, name: str) -> Row:
+        if problem := _size_problem(log.getinfo(name).file_size):
+            return Row(number, problem=problem)
+        return _parsed(number, log.read(name).decode(errors="surrogateescape"))
+
+    try:
+        with zipfile.ZipFile(path) as log:
+            members = dict.fromkeys(log.namelist())  # A sample that was tried again is there twice.
+            FILE_LIMIT.check(sum(each.file_size for each in log.infolist()), path)
+            # A log gets its header when the task ends.
+            header = read(1, "header.json" if "header.json" in members else "_journal/start.json")
+            samples = [name for name in members if name.startswith("samples/") and name.endswith(".json")]
+            if not samples or not isinstance(header.value, dict):
+                yield header
+                return
+            for row in itertools.starmap(read, enumerate(samples, 1)):
+                yield row if row.problem else Row(row.line, {**header.value, "samples": [row.value]})
+    except (zipfile.BadZipFile, zstd.ZstdError, KeyError, RuntimeError) as error:
+        raise InputError(f"Cannot read all of {path}: {error}.", "It may be cut short; copy it again.") from None
 
 
 def _parquet_rows(path: Path) -> Iterator[Row]:

@@ -1,4 +1,4 @@
-"""verifiers' saved runs: v0's results.jsonl and v1's traces.jsonl."""
+"""verifiers' saved runs: v0's results.jsonl and v1's traces.jsonl, which prime-rl writes too."""
 
 from __future__ import annotations
 
@@ -11,10 +11,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from workbench.formats.rollouts.blocks import decoded
 from workbench.formats.rollouts.labels import GROUP_KEYS, STEP_KEYS, model_of, place_of, terms_in
 from workbench.formats.rollouts.messages import chat_messages
-from workbench.formats.rollouts.rollout import Rollout, ended, number_of, part, row_error, start_of, steps_of, tools_of
+from workbench.formats.rollouts.rollout import (
+    Rollout,
+    ended,
+    listed_messages,
+    number_of,
+    part,
+    row_error,
+    start_of,
+    steps_of,
+    tools_of,
+)
 from workbench.model.errors import InputError
 from workbench.model.messages import Message
 from workbench.model.step import StepError, Term
@@ -26,6 +35,7 @@ _NOT_SCORES = ("id", "example_id", "seed", "answer", "task", "advantage", "gener
 _RUN_SETTINGS = ("env_args", "sampling_args", "max_tokens", "temperature", "date", "time")
 _V0_LIMITS = ("timeout_reached", "prompt_too_long", "max_total_completion_tokens_reached")
 _V1_LIMITS = ("max_turns", "max_input_tokens", "max_output_tokens", "max_total_tokens", "compaction_failed")
+_EVALS = "Episodes of evaluation are in the run too, with the tag `eval`. For training alone, import the train folders."
 _HIDDEN_CRASHES = "verifiers v0 saves a reward function that raised as a score of 0. Only a replay tells them apart."
 
 
@@ -77,19 +87,21 @@ def _score_columns(row: dict[str, Any], run: dict[str, Any]) -> dict[str, Any]:
 
 
 def _messages(row: dict[str, Any], key: str, role: str) -> list[Message]:
-    """Environments for base models have plain text in place of messages. Datasets may hold messages as JSON text."""
-    listed = decoded(row[key])
-    is_chat = isinstance(listed, list) and any(isinstance(each, dict) and "role" in each for each in listed)
-    if isinstance(row[key], str) and not is_chat:
-        return chat_messages([{"role": role, "content": row[key]}])
-    return chat_messages(listed if is_chat else part(row, key, list))
+    listed = listed_messages(row, key)
+    return chat_messages([{"role": role, "content": row[key]}] if isinstance(row[key], str) and not listed else listed)
 
 
 def is_episode(row: dict[str, Any]) -> bool:
     return "traces" in row or ("nodes" in row and "rewards" in row)
 
 
-def read_episode(row: dict[str, Any]) -> Rollout:
+def part_of_run(traces: Path) -> dict[str, Any]:
+    """prime-rl saves each episode in KIND/all, and those that it trained on again in KIND/effective."""
+    folder = traces.absolute().parent
+    return {"kind": folder.parent.name} if folder.name in ("all", "effective") else {}
+
+
+def read_episode(row: dict[str, Any], saved: dict[str, Any]) -> Rollout:
     """An episode, or a bare trace. Each of several roles is a seat, and their turns go in order of time."""
     traces = part(row, "traces", list) if "traces" in row else [row]
     if newer := [trace["version"] for trace in traces if trace.get("version", 1) != 1]:
@@ -128,6 +140,10 @@ def read_episode(row: dict[str, Any]) -> Rollout:
     )
     if seats and steps[-1].reward is not None:
         steps[-1] = replace(steps[-1], rewards=paid)
+    run, group = (row[key] if isinstance(row.get(key), dict) else {"id": row.get(key)} for key in ("run", "group"))
+    work = part(run, "work", dict)
+    place = place_of({"group": group.get("id")}, work, run, row, first)
+    is_eval = (work.get("type") or saved.get("kind")) == "eval"
     return Rollout(
         "verifiers-v1",
         row,
@@ -137,6 +153,10 @@ def read_episode(row: dict[str, Any]) -> Rollout:
         model=part(part(first, "agent", dict), "config", dict).get("model"),
         tools=tools_of(part(first, "tools", list)),
         seats=seats,
+        notes=(_EVALS,) if is_eval else (),
+        place=place,
+        tags=("eval",) if is_eval else (),
+        key=f"{row['id']} {place.train_step}" if row.get("id") and (work or saved) else None,
     )
 
 
