@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -14,12 +15,15 @@ from workbench.audit.answering.shapes import oddity
 from workbench.audit.answering.solving import carried_over
 from workbench.audit.answering.variants import right_variants, wrong_variants
 from workbench.audit.cases import Case, GoodRun
+from workbench.audit.check_runner import CHECKS
 from workbench.audit.rows import rank
 from workbench.play.trials import Runner
 
 
 @pytest.fixture
-def graded(workspace, open_target):
+def graded(workspace, open_target, monkeypatch):
+    sweep, function = CHECKS["sweep"]
+    monkeypatch.setitem(CHECKS, "sweep", (replace(sweep, seeds=28), function))  # RareSeed fails first on seed 26.
     shutil.copy(Path(__file__).with_name("graded.py"), workspace.root)
     return lambda name, fixed=False: open_target(f"graded.py:{name}", args={"fixed": fixed})
 
