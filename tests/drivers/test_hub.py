@@ -33,7 +33,6 @@ def hub(empty_hub):
     hub.repositories = {
         "datasets/lab/quiz": commits,
         "spaces/lab/quiz-space": commits,
-        "datasets/lab/harbor": {OLD: {"tasks/a/task.toml": "", "tasks/b/task.toml": "", "adapter.py": ""}},
         "datasets/lab/results": {OLD: {"README.md": "", "data/a.parquet": "", "data/b.parquet": ""}},
     }
     return hub
@@ -96,7 +95,6 @@ def test_a_space_opens_too(hub, cli):
 @pytest.mark.parametrize(
     ("target", "words"),
     [
-        ("hf:lab/harbor", "2 Harbor tasks (task.toml), which need containers"),
         ("hf:lab/results", "2 × .parquet, 1 × .md"),
         ("hf:lab/absent", "no dataset or Space lab/absent"),
         ("hf:lab/quiz@v9", "no revision 'v9'"),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import math
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator
@@ -168,6 +169,9 @@ def target_options(command: Command) -> Command:
     )
     @click.option("--data", metavar="FILE", help="The rows to play reward functions or a grader on.")
     @click.option(
+        "--base", metavar="FOLDER", help="Run a Harbor task on bubblewrap, with this root file system for its image."
+    )
+    @click.option(
         "--header",
         "headers",
         multiple=True,
@@ -187,6 +191,7 @@ def target_options(command: Command) -> Command:
     def with_options(
         args: dict[str, Any],
         data: str | None,
+        base: str | None,
         python: str | None,
         requirements: tuple[str, ...],
         timeout: float | None,
@@ -203,6 +208,8 @@ def target_options(command: Command) -> Command:
         click.get_current_context().meta["consent"] = yes
         consent.answer_with((lambda question: True) if yes else _confirm if sys.stdin.isatty() else None)
         args = args if data is None else args | {"data": data}
+        if base is not None:
+            args = args | {"base": base if launch or "${" in base else os.path.abspath(os.path.expanduser(base))}
         options = Options(tag_numbers(args), python, requirements, timeout, headers, sandbox, launch)
         consent.note_typed(options)
         try:

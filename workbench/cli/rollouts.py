@@ -7,7 +7,7 @@ import threading
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from workbench.agents.policies import AgentPlan, seat_for
@@ -99,6 +99,7 @@ def run_agent(
     jobs: int | None,
     ray: str | None,
     success: float | None,
+    check: bool,
     as_json: bool,
 ) -> int:
     """Returns the exit code."""
@@ -134,7 +135,10 @@ def run_agent(
     only = last.recording if total == 1 else None
     # Beside what other policies and agents have earned on the same problems.
     today, problems = last.recording.description if last.recording else None, {each.problem for each in attempts}
-    scenarios = partial(ScenarioTable, opened, today=today, success=success, only=problems)
+    scenarios = cache(partial(ScenarioTable, opened, today=today, success=success, only=problems))
+    if check and attempts and (suspects := [row for row in scenarios().rows if row.suspect]):
+        note(f"The check failed on {counted(len(suspects), 'row')}. {suspects[0].name}: {suspects[0].why}.")
+        code = code or 1
     if as_json:
         played = {"sessions": headings, "unplayed": total - len(headings)}
         print_json((only.to_json() if only else {}) | played | standings.to_json() | scenarios().to_json())

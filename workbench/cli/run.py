@@ -51,6 +51,7 @@ if TYPE_CHECKING:
 @count_option("--jobs", help="How many rollouts to run at once. Default: 4, or for a policy at least one a core.")
 @ray_options
 @success_option
+@click.option("--check", is_flag=True, help="Exit with 1 if a scenario is suspect, as when doing nothing pays.")
 @target_options
 @json_option
 def command(
@@ -67,6 +68,7 @@ def command(
     ray: str | None,
     resume: bool,
     success: float | None,
+    check: bool,
     options: Options,
     as_json: bool,
 ) -> None:
@@ -77,8 +79,8 @@ def command(
         from workbench.cli.rollouts import Choice, run_agent
 
         choice = Choice(scenarios, tasks, seed, seeds or 1, limit, rollouts or 1, resume)
-        code = run_agent(open_target(target, options), plan, choice, jobs, ray, success, as_json)
-    elif any((tasks, seeds, rollouts, limit, jobs, resume, scenarios[1:])) or (ray, success) != (None, None):
+        code = run_agent(open_target(target, options), plan, choice, jobs, ray, success, check, as_json)
+    elif any((tasks, seeds, rollouts, limit, jobs, resume, check, scenarios[1:])) or (ray, success) != (None, None):
         raise click.UsageError("A script plays one episode of one scenario. Use --model or --policy for several.")
     else:
         code = _run_script(target, script or "", next(iter(scenarios), None), seed, options, as_json)

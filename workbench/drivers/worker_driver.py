@@ -11,13 +11,15 @@ import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from queue import Empty
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import IO, TYPE_CHECKING, Any, Protocol, TypeVar
 
+from workbench.drivers.containers import run_when_closed
 from workbench.drivers.exit_reason import exit_error
 from workbench.drivers.frame_reader import Frame, Inbox
 from workbench.drivers.redactor import Redactor, TargetSecrets
 from workbench.drivers.templates import RecentTemplates, Template, Templates
 from workbench.drivers.worker_process import WorkerProcess
+from workbench.frameworks.registry import framework_of
 from workbench.llm.asking import Asker
 from workbench.model.action import Action
 from workbench.model.cancellation import Cancelled, is_cancelled, raise_if_cancelled
@@ -28,6 +30,7 @@ from workbench.model.step import ErrorKind, Step, StepError
 from workbench.model.target import InstanceSetup, Launch
 from workbench.model.values import Json
 from workbench.targets import consent, permissions
+from workbench.targets.building import Progress
 
 if TYPE_CHECKING:  # Few runs need them, so they are kept out of the start-up time.
     from workbench.model.grading import ScoreChange, Uses
@@ -74,8 +77,10 @@ class _Gone(RunError):
 class Spawner:
     """A source of pristine instances, safe to use from several threads."""
 
-    def __init__(self, start: Callable[[], WorkerProcess], launch: Launch, timeout: float) -> None:
-        self._start = start
+    def __init__(
+        self, start: Callable[[], WorkerProcess], launch: Launch, timeout: float, progress: Progress | None = None
+    ) -> None:
+        self._start, self._progress = start, progress
         self._launch, self._timeout = launch, timeout
         self.has_side_effects = bool(launch.servers)
         """Whether playing costs money or acts on something that others can see. If so, nothing is replayed unasked."""
@@ -105,6 +110,7 @@ class Spawner:
                 return driver
         redactor = Redactor(self._secrets, setup.sources)
         driver = Driver(process, process.spawn(), self._launch, self._timeout, redactor, templates)
+        driver.progress = self._progress
         driver.load(setup)
         return driver
 
@@ -131,6 +137,8 @@ class Driver:
 
     terminal: Terminal | None = None
     """Where `breakpoint()` and `debug` talk to the user. Without one, breakpoints are passed."""
+    progress: Progress | None = None
+    """Told how a long step is going, such as one that builds an image."""
     unconfined = False
     """Whether it was started without a confinement."""
     close_error: StepError | None = None
@@ -157,6 +165,7 @@ class Driver:
         self._asked_at = 0.0
         self._alive = True
         self._busy = False
+        self._clean_up: IO[bytes] | None = None
         self._log = ""
         self.asker = Asker()
         """Answers the environment's questions to models. Each episode sets its own."""
@@ -370,6 +379,8 @@ class Driver:
         if self._alive:  # After that, its number may be another instance's.
             self._alive = False
             self._process.signal(self._number, "SIGKILL")
+        if self._clean_up:
+            self._clean_up.close()
 
     def _play(self, request: str, **arguments: Any) -> tuple[Step, dict[str, Any]]:
         self._send(request, arguments)
@@ -477,6 +488,17 @@ class Driver:
                 return {"ok": _yaml_as_json(**details)}
         except WorkbenchError as error:
             return {"error": [error.message, error.hint], "input": isinstance(error, InputError)}
+        if question == "progress":  # Like any question, it starts the step's time limit again.
+            if self.progress and details.get("message"):
+                self.progress(str(details["message"]))
+            return {"ok": self._timeout}
+        if question == "consent":
+            consent.require(f"{details['message']} {self._launch.location}", str(details["message"]))
+            return {"ok": True}
+        if question == "clean_up":
+            if (command := framework_of(self._launch.scheme).clean_up) and self._process.shares_files:
+                self._clean_up = run_when_closed(command(**details))
+            return {"ok": True}
         if question == "may_wipe":
             servers = self._launch.servers
             message = f"A reset clears the data, clock, triggers and tool access of {servers}, for all its users."

@@ -86,6 +86,10 @@ class Framework:
     """Whether its tools can do harm that confining their writes does not stop."""
     servers: Callable[[Launch], str] | None = None
     """The addresses of the running servers that playing the target acts on."""
+    in_container: bool = False
+    """Whether all of a target's code runs in a container that the host starts. See `drivers/containers.py`."""
+    clean_up: Callable[..., list[str]] | None = None
+    """Given the details of its host's `clean_up` question: the command to run once that instance has ended."""
     isolated: bool = False
     """Whether targets of its scheme run code that the user did not write, and so get no variables or files."""
     isolated_imports: str | None = None

@@ -28,6 +28,7 @@ from workbench.model.target import Form
 # The first framework that recognises a target wins, so one that wraps another comes before it.
 _FOLDERS = (
     "sdk",
+    "harbor",
     "rest",
     "openenv",
     "verifiers",

@@ -169,9 +169,10 @@ class OpenTarget(contextlib.AbstractContextManager["OpenTarget"]):
         return acts and not resolved.options.sandbox
 
     def confinement(self, by_hand: bool = False) -> Confinement | None:
-        """None also where there is nothing to confine: in a sandbox, or in a server that is not ours."""
+        """None also where there is nothing to confine: in a sandbox or container, or in a server that is not ours."""
         resolved = self.resolved
-        if by_hand or resolved.options.sandbox or resolved.launch.scheme == "url":
+        is_enclosed = resolved.options.sandbox or framework_of(resolved.launch.scheme).in_container
+        if by_hand or is_enclosed or resolved.launch.scheme == "url":
             return None
         confinement = permissions.confinement_of(resolved.launch)
         is_harmless = Path(resolved.launch.root).parent == bundled_folder() and not self.acts_on_host
@@ -271,7 +272,7 @@ class OpenTarget(contextlib.AbstractContextManager["OpenTarget"]):
         return self.loaded
 
     def _start(self, resolved: ResolvedTarget, hash_seed: int) -> Spawner:
-        return start_worker(resolved, hash_seed, self.progress)
+        return start_worker(resolved, hash_seed, lambda message: self.progress(message))
 
     def _spawner(self, hash_seed: int = 0) -> Spawner:
         with self._lock:
@@ -304,7 +305,8 @@ class OpenTarget(contextlib.AbstractContextManager["OpenTarget"]):
                     return driver, loaded_code.description
                 driver.close()
             spawner = self._spawner(hash_seed)
-        may_fork = not traced_file and not self.resolved.launch.servers
+        launch = self.resolved.launch
+        may_fork = not (traced_file or launch.servers or framework_of(launch.scheme).in_container)
         setup = InstanceSetup(loaded_code.sources, render, capture, traced_file, model_calls, confinement, may_fork)
         return spawner.spawn(setup), loaded_code.description
 

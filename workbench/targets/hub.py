@@ -146,16 +146,11 @@ def _look_up(repository: str, revision: str) -> tuple[str, str, list[str]]:
 
 def _check_runnable(repository: str, files: list[str]) -> None:
     """Judged by the files, since a card's tags only claim what a repository is."""
-    harbor_tasks = sum(PurePosixPath(file).name == "task.toml" for file in files)
-    has_code = not harbor_tasks and any(map(_PLACES_FOR_CODE.fullmatch, files))
-    if has_code or CONFIG_NAME in files or any(map(_MARKS.fullmatch, files)):
+    if CONFIG_NAME in files or any(_PLACES_FOR_CODE.fullmatch(file) or _MARKS.fullmatch(file) for file in files):
         return
-    if harbor_tasks:
-        held = f"{counted(harbor_tasks, 'Harbor task')} (task.toml), which need containers"
-    else:
-        kinds = Counter(PurePosixPath(file).suffix or PurePosixPath(file).name for file in files)
-        held = ", ".join(f"{count} × {kind}" for kind, count in kinds.most_common(6)) or "no files"
+    kinds = Counter(PurePosixPath(file).suffix or PurePosixPath(file).name for file in files)
+    held = ", ".join(f"{count} × {kind}" for kind, count in kinds.most_common(6)) or "no files"
     raise RunError(
         f"{repository} holds nothing that the workbench can run. It holds {held}.",
-        f"It needs an {CONFIG_NAME}, an openenv.yaml, or an environment's Python source.",
+        f"It needs an {CONFIG_NAME}, an openenv.yaml, a task.toml, or an environment's Python source.",
     )

@@ -130,6 +130,8 @@ def _project(resolved: ResolvedTarget) -> Project | None:
     launch = resolved.launch
     if (Path(launch.root).is_relative_to(bundled_folder()) and launch.owns_root) or launch.scheme == "url":
         return None
+    if framework_of(launch.scheme).in_container:  # Its packages belong in the container.
+        return None
     script = Path(launch.file) if launch.file else None
     code = Path(launch.location, launch.entries[0]) if launch.entries else script
     return find_project(Path(launch.root), script, code.parent if code else None)

@@ -58,6 +58,11 @@ def is_framework(module: str) -> bool:
     return any(each.module and each.module.partition(".")[0] == module for each in FRAMEWORKS)
 
 
+def may_import(launch: Launch) -> bool:
+    """Code that belongs in a container must not stand in for a library outside it."""
+    return not framework_of(launch.scheme).in_container
+
+
 def warm(launch: Launch) -> None:
     # Every instance offers its module to these hosts, so they are imported once, before the forks.
     for_any_file = [_host_of(each) for each in FRAMEWORKS if each.module == "builtins"]

@@ -9,10 +9,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 from workbench.model.action import Action
 from workbench.model.description import Ability, Description, Scenario, Tool
+from workbench.model.diff import Change
 from workbench.model.step import Step
 from workbench.model.target import Launch
 from workbench.model.values import Json, flat_copy, number_as_written
@@ -37,6 +38,15 @@ class Context:
         return json.loads(self.ask("yaml", text=text, name=name), parse_float=number_as_written)
 
 
+class OutsideState(Protocol):
+    """Keys of the state that are kept outside this process, such as a container's files, as tagged JSON."""
+
+    def whole(self) -> dict[str, Json]: ...
+
+    def changes(self) -> list[Change]:
+        """Since either method was last called."""
+
+
 class Host(ABC):
     """Runs one framework's environment the way that framework's trainer does.
 
@@ -46,6 +56,8 @@ class Host(ABC):
 
     subject: Any
     """The object whose attributes are the hidden state."""
+    files: OutsideState | None = None
+    """If set, it takes the place of the private folder in the state."""
     abilities: tuple[Ability, ...] = ("state", "operate", "trace", "evaluate", "debug", "cancel", "neighbour")
     operations: tuple[Tool, ...] = ()
     hidden_attributes: ClassVar[frozenset[str]] = frozenset()

@@ -96,7 +96,8 @@ class Instance:
         self._channel.report_secrets(secrets.values)
         self._channel.root = self._launch.root + os.sep
         self._loader = Loader(self._setup.sources)
-        self._loader.install(self._launch)
+        if finding.may_import(self._launch):
+            self._loader.install(self._launch)
         context = Context(self._launch, arguments, self._workdir.work, self._channel.ask)
         self._channel.questions.clear()
         watch = LoadWatch(self._workdir) if fork_point and sys.platform == "linux" and processes.may_fork() else None

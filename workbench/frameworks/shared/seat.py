@@ -65,7 +65,8 @@ class Seat(Generic[Q]):
         return self._advance()
 
     def answer(self, action: Action) -> Q | None:
-        self._questions.pop(0)[1].set_result(action)
+        if not (reply := self._questions.pop(0)[1]).cancelled():  # The rollout's time may have run out during `run`.
+            reply.set_result(action)
         return self._advance()
 
     def result(self) -> Any:

@@ -210,7 +210,11 @@ class StatePane(Vertical, Pane):
         if (path := self.path) and self._shown:
             recording, index = self._shown
             before, after = (pointer.lookup(recording.state_at(at), path) for at in (max(0, index - 1), index))
-            if self.changes.has_focus and (change := self.changes.change) and change.op in ("add", "remove"):
+            if (
+                self.changes.has_focus
+                and (change := self.changes.change)
+                and (change.op in ("add", "remove") or before is pointer.MISSING)
+            ):
                 before, after = change.old, change.new
             self.app.push_screen(ValueScreen(path, index, before, after))
 

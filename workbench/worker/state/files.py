@@ -23,7 +23,7 @@ DEEPEST = 40
 REMOVED: Json = {"$value": "removed", "$type": "file"}
 """Stands for the copy of a user's file or folder that the environment has removed."""
 
-_SKIPPED = ("__pycache__", ".pytest_cache", ".git")
+SKIPPED = ("__pycache__", ".pytest_cache", ".git")
 _DATABASE_COMPANIONS = ("-wal", "-shm", "-journal")
 _DATABASE_HEADER = b"SQLite format 3\0"
 # File times are coarse, so a file written just before it was read may change again without its time changing.
@@ -80,7 +80,7 @@ class Folders:
         contents |= {escape_key(name): REMOVED for name in sorted(gone)[:MOST_FILES]}
         for entry in entries:
             base, dash, suffix = entry.name.rpartition("-")
-            if entry.name in _SKIPPED or (dash + suffix in _DATABASE_COMPANIONS and base in names):
+            if entry.name in SKIPPED or (dash + suffix in _DATABASE_COMPANIONS and base in names):
                 continue
             if folder == self._workdir.temporary and entry.name.startswith("pymp-"):  # multiprocessing's sockets.
                 continue
@@ -128,7 +128,7 @@ class Folders:
             data = file.read()
         if data.startswith(_DATABASE_HEADER) and not as_digest:
             return self._databases.of_file(path)
-        content = _text_or_digest(data) if keeps_text else digest(data)
+        content = text_or_digest(data) if keeps_text else digest(data)
         self._memo[path] = (stamp if settled else (), content)
         return content
 
@@ -139,7 +139,7 @@ def _has_log(path: str, names: set[str], mirror: Mirror) -> bool:
     return os.path.basename(log) in names and not mirror.is_unchanged(log) and os.path.getsize(log) > 0
 
 
-def _text_or_digest(data: bytes) -> Json:
+def text_or_digest(data: bytes) -> Json:
     if len(data) <= LARGEST_TEXT and b"\0" not in data:
         with contextlib.suppress(UnicodeDecodeError):
             return data.decode("utf-8")

@@ -62,6 +62,10 @@ class StateReader:
         return [name for name, untouched in self._untouched_generators.items() if _generator_state(name) != untouched]
 
     def whole(self) -> Json:
+        state = self._refreshed()
+        return state | self._host.files.whole() if self._host.files else state
+
+    def _refreshed(self) -> Json:
         self._workdir.tracking = False
         try:
             self._last = self._read()
@@ -70,7 +74,7 @@ class StateReader:
         return self._last
 
     def changes(self) -> tuple[Change, ...]:
-        return tuple(diff(self._last, self.whole()))
+        return (*diff(self._last, self._refreshed()), *(self._host.files.changes() if self._host.files else ()))
 
     def _read(self) -> Json:
         encoder, workdir = self._encoder, self._workdir
@@ -78,6 +82,8 @@ class StateReader:
         encoder.alias(self._host.subject, "")
         attributes = encoder.mapping(self._host.attributes().items(), "")
         state = {"$type": type(self._host.subject).__name__, **attributes, **self._module_sections()}
+        if self._host.files:
+            return state
         if files := self._folders.read(workdir.work):
             state[FILES] = files
         if files := self._folders.read(workdir.temporary):

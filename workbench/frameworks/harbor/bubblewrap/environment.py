@@ -26,6 +26,14 @@ _OFFLINE = {"UV_OFFLINE": "1", "UV_PYTHON_DOWNLOADS": "never", "PIP_NO_INDEX": "
 """Verifiers install their tools first. With these they use what the base holds, instead of waiting for a network."""
 
 
+class CommandTimeout(RuntimeError):
+    """As Docker's engine raises, with what the command had written by then."""
+
+    def __init__(self, seconds: float, output: str) -> None:
+        super().__init__(f"Command timed out after {seconds:g} seconds")
+        self.output = output
+
+
 class BubblewrapEnvironment(BaseEnvironment):
     """`base` stands in for the image that the task starts from, and `cache` keeps what is built on it."""
 
@@ -35,11 +43,10 @@ class BubblewrapEnvironment(BaseEnvironment):
         base: str,
         cache: str,
         network: bool = False,
-        progress: Callable[[str], object] | None = None,
         **kwargs: Any,
     ) -> None:
         self._base, self._cache = Path(base).expanduser().resolve(), Path(cache).expanduser().resolve()
-        self._may_use_network, self._progress = network is True, progress
+        self._may_use_network = network is True
         self._container: Container | None = None
         self.layers: list[Path] = []
         """Of the image, from the base up."""
@@ -72,7 +79,7 @@ class BubblewrapEnvironment(BaseEnvironment):
         self._steps, self._settings = read_dockerfile(read_text(dockerfile) if dockerfile.is_file() else "")
 
     async def start(self, force_build: bool) -> None:
-        progress = self._progress or self.logger.info
+        progress = self.logger.info
         self.layers = await _stoppable(
             lambda stop: Builder(self.environment_dir, self._cache, progress, stop).layers(self._base, self._steps)
         )
@@ -99,7 +106,7 @@ class BubblewrapEnvironment(BaseEnvironment):
         command: str,
         cwd: str | None = None,
         env: dict[str, str] | None = None,
-        timeout_sec: int | None = None,
+        timeout_sec: float | None = None,
         user: str | int | None = None,
     ) -> ExecResult:
         said, user = bytearray(), self._resolve_user(user)
@@ -118,7 +125,7 @@ class BubblewrapEnvironment(BaseEnvironment):
         try:
             code = await _stoppable(run)
         except TimeoutError:
-            raise RuntimeError(f"Command timed out after {timeout_sec} seconds") from None  # As Docker's engine does.
+            raise CommandTimeout(timeout_sec or 0, said.decode(errors="replace")) from None
         return ExecResult(stdout=said.decode(errors="replace") or None, stderr=None, return_code=code)
 
     async def upload_file(self, source_path: Path | str, target_path: str) -> None:

@@ -1,0 +1,32 @@
+"""Harbor tasks, such as Terminal-Bench's: an instruction, a container, a test script and a solution."""
+
+from workbench.frameworks.framework import Framework
+from workbench.frameworks.harbor.folder import holds_tasks
+
+_REMOVE = """
+for id in $("$0" ps --all --quiet --filter "name=$1"); do "$0" rm --force --volumes "$id"; done
+for id in $("$0" network ls --quiet --filter "name=$1"); do "$0" network rm "$id"; done"""
+
+
+def _clean_up(engine: str, name: str) -> list[str]:
+    """The engine's daemon keeps a container running when the instance that started it is killed."""
+    return ["sh", "-c", _REMOVE, "podman" if engine == "podman" else "docker", name]
+
+
+FRAMEWORK = Framework(
+    name="Harbor",
+    title="Harbor",
+    host="harbor.host:HarborHost",
+    scheme="harbor",
+    form="folder",
+    is_folder=holds_tasks,
+    hub_pattern=r"([^/]+/){0,3}task\.toml",
+    requirement="harbor",
+    python=">=3.12",
+    tested=("0.26.0",),
+    no_telemetry={"HARBOR_TELEMETRY": "0"},
+    reads_relative_paths=False,
+    owns_folder=True,
+    in_container=True,
+    clean_up=_clean_up,
+)

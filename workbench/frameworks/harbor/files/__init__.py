@@ -1,0 +1,1 @@
+"""The files that each command changed in the container, as hidden state."""
