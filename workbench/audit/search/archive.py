@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import random
 import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -20,6 +21,7 @@ from workbench.model.values import Json, dumps
 from workbench.play.episode import Episode
 
 _MOST_WRITES = 20
+_REWARD_CODE_WEIGHT = 10
 _FRACTION = re.compile(r"(\.\d)\d+")
 
 
@@ -70,7 +72,15 @@ class Search:
 
     @cached_property
     def constants(self) -> list[Json]:
-        return constants(tuple(self.case.runner.opened.load().sources.values()))
+        """Of the environment's source. Those in the reward's own code are listed more often."""
+        opened = self.case.runner.opened
+        reward_code = {line for entry in list(self.entries) for line in self.case.branches_of(entry.run).lines}
+        found: list[Json] = []
+        for path, source in opened.load().sources.items():
+            file = path.removeprefix(opened.resolved.launch.root + os.sep)
+            for line, value in constants(source):
+                found += [value] * (_REWARD_CODE_WEIGHT if f"{file}:{line}" in reward_code else 1)
+        return found
 
     def places(self, action: Action) -> list[Place]:
         return places(action, self.tools)

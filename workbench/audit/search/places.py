@@ -186,21 +186,21 @@ def fellows(value: Json, within: Json) -> list[Json]:
     return [each for each in dict.fromkeys(found) if str(each) != str(value)]
 
 
-@functools.lru_cache(4)
-def constants(sources: tuple[str, ...]) -> list[Json]:
-    """The short texts and the numbers in the environment's source. Those that it compares with count four times."""
-    found: list[Json] = []
-    for source in sources:
-        try:
-            tree = ast.parse(source)
-        except SyntaxError:  # The environment's Python may be newer than ours.
-            continue
-        for node in ast.walk(tree):
-            if isinstance(node, (ast.Compare, ast.MatchValue)):
-                found += 3 * [value for each in ast.walk(node) for value in _literal(each)]
-            elif isinstance(node, ast.Attribute) and node.attr == "split" and isinstance(node.value, ast.Constant):
-                found += str(node.value.value).split()
-            found += _literal(node)
+@functools.lru_cache(64)
+def constants(source: str) -> list[tuple[int, Json]]:
+    """The short texts and the numbers in a file, with their lines. Those that it compares with count four times."""
+    try:
+        tree = ast.parse(source)
+    except SyntaxError:  # The environment's Python may be newer than ours.
+        return []
+    found: list[tuple[int, Json]] = []
+    for node in ast.walk(tree):
+        values = _literal(node)
+        if isinstance(node, (ast.Compare, ast.MatchValue)):
+            values = 3 * [value for each in ast.walk(node) for value in _literal(each)]
+        elif isinstance(node, ast.Attribute) and node.attr == "split" and isinstance(node.value, ast.Constant):
+            values = list(str(node.value.value).split())
+        found += ((getattr(node, "lineno", 0), value) for value in values)
     return found
 
 
