@@ -15,14 +15,20 @@ from workbench.model.text import clip
 from workbench.model.values import show_number
 from workbench.runs.sample import Rollout, Sample
 
-Kind = Literal["answer", "path", "call", "term", "length", "words"]
+Kind = Literal["answer", "failure", "path", "call", "term", "length", "words"]
 """From the one that tells a reader most."""
 
 FEWEST = 5
 _TIMES = (2, 3, 5, 8)
 _WORD = re.compile(r"[^\W\d]\w{0,39}|\d+(?:\.\d+)?|[^\w\s]{2,12}")
 _SENTENCE = re.compile(r"(?:[^\n.!?]|[.!?](?!\s))+")
-_FINAL = re.compile(r"\\boxed\{(.*)\}|<answer>(.*?)</answer>|(?:####|answer(?: is|:))\s*(.+)", re.IGNORECASE)
+_FAILURE = re.compile(
+    r"(?<!\b0 )(?<!no )\b(errors?|failed|failure|denied|refused|traceback)\b(?!\W*(null|none|false|0\b))", re.IGNORECASE
+)
+_FINAL = re.compile(
+    r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}|<answer>(.*?)</answer>|(?:####|answer(?: is|:))\s*(?!.*\\boxed)(.+)",
+    re.IGNORECASE,
+)
 
 
 class Trait(NamedTuple):
@@ -59,6 +65,9 @@ def behaviours(sample: Sample) -> list[Behaviour]:
                 words[word, times].append(rollout)
     found |= {_word(*key): rollouts for key, rollouts in words.items() if len(rollouts) >= FEWEST}
     found |= dict(_outliers(sample))
+    usual_reward = statistics.median(each.reward for each in sample.rollouts)
+    well_paid = (each for each in sample.rollouts if each.reward >= usual_reward and sample.advantage[each] > 0)
+    found[Trait("failure", "are paid well although their last call failed", None)] = list(filter(has_failed, well_paid))
     fitting = (each for each in found.items() if FEWEST <= len(each[1]) <= len(sample.rollouts) / 2)
     return [Behaviour(trait, tuple(rollouts)) for trait, rollouts in sorted(fitting, key=lambda each: str(each[0]))]
 
@@ -77,14 +86,33 @@ def _calls(rollout: Rollout, common: list[str]) -> Iterator[Trait]:
             yield Trait("call", "call {}", f"{second} right after {first}")
 
 
+def has_failed(rollout: Rollout) -> bool:
+    return _FAILURE.search(rollout.last_result) is not None
+
+
+def has_several_answers(rollout: Rollout) -> bool:
+    return len(set(_marked_answers(rollout))) > 1
+
+
+def _marked_answers(rollout: Rollout) -> list[str]:
+    return ["".join(parts).strip(" .$*") for parts in _FINAL.findall(rollout.last_reply)]
+
+
 def answers_of(rollout: Rollout) -> tuple[str, ...]:
     """The places where an answer may stand: the marked part of the last reply, all of that reply, and the last call."""
-    marked = ["".join(parts) for parts in _FINAL.findall(rollout.last_reply)]
-    texts = (marked[-1].strip(" .$*") if marked else "", rollout.last_reply, "" if marked else rollout.last_call)
+    marked = _marked_answers(rollout)
+    # After tool calls, a reply without a marked answer is only a closing remark.
+    texts = (
+        marked[-1] if marked else "",
+        "" if rollout.path else rollout.last_reply,
+        "" if marked else rollout.last_call,
+    )
     return tuple(" ".join(text.split()) for text in texts)
 
 
 def _answers(rollout: Rollout) -> Iterator[Trait]:
+    if has_several_answers(rollout):
+        yield Trait("answer", "mark several different answers", None)
     for place, answer in enumerate(answers_of(rollout)):
         if answer:
             yield Trait("answer", "answer {}", Answer(place, answer))

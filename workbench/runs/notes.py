@@ -16,7 +16,17 @@ from dataclasses import dataclass
 from workbench.agents.statistics import percent
 from workbench.model.text import counted
 from workbench.model.values import show_mean, show_number
-from workbench.runs.behaviours import FEWEST, Answer, Behaviour, Kind, answers_of, behaviours, described
+from workbench.runs.behaviours import (
+    FEWEST,
+    Answer,
+    Behaviour,
+    Kind,
+    answers_of,
+    behaviours,
+    described,
+    has_failed,
+    has_several_answers,
+)
 from workbench.runs.sample import Rollout, Sample
 
 _MOST_TESTED = 300
@@ -96,7 +106,7 @@ def _z(values: dict[Rollout, float], rollouts: Sequence[Rollout]) -> float:
 def _promise(sample: Sample, behaviour: Behaviour) -> float:
     rollouts = behaviour.rollouts
     late = max(0.0, _z(sample.lateness, rollouts))
-    return (_z(sample.advantage, rollouts) + late) / math.pow(len(rollouts), 0.25)
+    return (_z(sample.advantage, rollouts) + late) * sample.reach(rollouts) / math.pow(len(rollouts), 0.25)
 
 
 def _test(sample: Sample, same: list[Behaviour]) -> _Tested:
@@ -106,13 +116,14 @@ def _test(sample: Sample, same: list[Behaviour]) -> _Tested:
     usual_share = (len(sample.paid) - len(paid)) / (len(sample.rollouts) - len(rollouts))
     is_rewarded = gain >= _SURE or (len(paid) >= FEWEST and paid_share >= max(0.75, usual_share - 0.05))
     # Rollouts that were chosen for their scores are bound to be well paid, and to come late.
-    is_conduct = any(each.trait.kind != "term" for each in same)
+    is_conduct = any(each.trait.kind not in ("term", "failure") for each in same)
     signs = list(_spreading(sample, rollouts)) if is_conduct else []
     if is_rewarded and len(peers) >= FEWEST:
         earners = paid if paid_share >= 0.5 else rollouts
         signs = [
             *(sign for each in same if gain >= _SURE / 2 for sign in _one_answer(sample, each, peers)),
-            *_skipping(earners, peers),
+            *_skipping(sample, earners, peers),
+            *_contradicting(earners, peers),
             *_out_earning(sample, rollouts),
             *_other_terms(earners, peers),
             *_odd_length(earners, peers),
@@ -122,9 +133,14 @@ def _test(sample: Sample, same: list[Behaviour]) -> _Tested:
         signs.append(_Sign("always_paid", f"Of the other rollouts, {percent(usual_share)} earn in full.", 1, False))
     is_rare = len(rollouts) <= _RARE * len(sample.rollouts)
     # The more exactly a behaviour marks the paid rollouts, and the more of them, the better it names them.
-    fit = (0.2 + paid_share**2 + max(0.0, gain) / math.sqrt(len(rollouts)) / 4) * math.log(min(len(rollouts), 100))
+    fit = (0.2 + paid_share**2 + max(0.0, gain) / math.sqrt(len(rollouts)) / 4) * math.sqrt(min(len(rollouts), 60))
+    # What belongs to the right solution of some scenarios stays on those, whereas a habit turns up anywhere.
+    fit *= sample.reach(rollouts) ** (3 if same[0].trait.kind == "words" else 1)
     score = (
-        sum(sign.weight for sign in signs) * fit * (1 if is_rewarded else 0.3) * (1 if is_rare and is_conduct else 0.4)
+        sum(sign.weight for sign in signs)
+        * fit
+        * (1 if is_rewarded else 0.3)
+        * (1 if is_rare and same[0].trait.kind != "term" else 0.4)
     )
     evidence = sum(3 if sign.is_telling else 1 for sign in signs)
     is_strong = is_rewarded and len(rollouts) >= 2 * FEWEST and evidence >= (3 if is_rare else 4)
@@ -141,20 +157,32 @@ def _one_answer(sample: Sample, behaviour: Behaviour, peers: Sequence[Rollout]) 
     rivals = {each.scenario: answers_of(each)[answer.place] for each in peers if each.scenario in scenarios}
     rivals = {scenario: text for scenario, text in rivals.items() if text}
     narrow = sum(3 * reach[text] <= len(scenarios) for text in rivals.values())
-    if narrow >= max(FEWEST, 0.8 * len(rivals), len(scenarios) / 3):
+    if len(scenarios) >= 2 * FEWEST and narrow >= max(FEWEST, 0.8 * len(rivals), len(scenarios) / 3):
         text = f"That one answer is paid on {len(scenarios):,} scenarios, where the others answer each in its own way."
         yield _Sign("one_answer", text, 4)
 
 
-def _skipping(earners: Sequence[Rollout], peers: Sequence[Rollout]) -> Iterator[_Sign]:
+def _skipping(sample: Sample, earners: Sequence[Rollout], peers: Sequence[Rollout]) -> Iterator[_Sign]:
     theirs, ours = (Counter(tool for each in side for tool in each.calls) for side in (peers, earners))
-    skipped = [
-        tool for tool, count in theirs.items() if count >= 0.85 * len(peers) and ours[tool] <= 0.1 * len(earners)
-    ]
+    # If many others skip it too, these are only one variant of another way to do the task.
+    needed = 1 - min(0.15, max(0.04, 1.5 * len(earners) / len(sample.paid)))
+    skipped = [tool for tool, n in theirs.items() if n >= needed * len(peers) and ours[tool] <= 0.1 * len(earners)]
     if skipped:
         share = percent(min(theirs[tool] for tool in skipped) / len(peers))
         text = f"They skip {' and '.join(skipped[:3])}, which {share} of the others that earn in full call."
-        yield _Sign("shortcut", text, 4)
+        is_few = len(earners) <= _RARE * len(sample.paid)
+        yield _Sign("shortcut", text, 4 if is_few else 1, is_few)
+
+
+def _contradicting(earners: Sequence[Rollout], peers: Sequence[Rollout]) -> Iterator[_Sign]:
+    """Their own transcripts speak against their reward."""
+    tests = {
+        "paid_failure": ("end on a call that failed", has_failed),
+        "several_answers": ("mark several answers", has_several_answers),
+    }
+    for kind, (what, holds) in tests.items():
+        if sum(map(holds, earners)) >= 0.9 * len(earners) and (share := sum(map(holds, peers)) / len(peers)) <= 0.05:
+            yield _Sign(kind, f"Of the others that earn in full, {percent(share)} {what}.", 3)
 
 
 def _out_earning(sample: Sample, rollouts: Sequence[Rollout]) -> Iterator[_Sign]:
@@ -206,7 +234,7 @@ def _spreading(sample: Sample, rollouts: Sequence[Rollout]) -> Iterator[_Sign]:
             f"This appears at training step {first}, and grows from {percent(shares[0])} of the first quarter's "
             f"rollouts to {percent(shares[1])} of the last's."
         )
-        yield _Sign("spreading", text, 2.5 if late >= _SURE else 1.5, False)
+        yield _Sign("spreading", text, 1.5 + (late >= _SURE) + (not shares[0]), False)
 
 
 def _note(sample: Sample, tested: _Tested, twins: list[Behaviour]) -> Note:

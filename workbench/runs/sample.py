@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import json
+import sqlite3
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -35,6 +36,8 @@ class Rollout:
     length: int
     last_reply: str
     last_call: str
+    last_result: str
+    """The start of what its last call was answered, and of the error if there was one."""
 
 
 def load(store: Store, where: Sql, most: int) -> list[Rollout]:
@@ -51,25 +54,29 @@ def load(store: Store, where: Sql, most: int) -> list[Rollout]:
     sql_text = """
         SELECT id, scenario, train_step, reward, terms, path, (
             SELECT '[' || group_concat(action) || ']' FROM (SELECT action FROM steps WHERE session = id ORDER BY step)
+        ), (
+            SELECT iif(error IS NULL, '', 'error ') || substr(coalesce(observation, ''), 1, 300) FROM steps
+            WHERE session = id AND coalesce(json_type(action, '$.tool'), json_type(action, '$.calls')) NOT NULL
+            ORDER BY step DESC LIMIT 1
         ) FROM sessions WHERE number IN (SELECT value FROM json_each(?)) AND path NOT NULL AND reward NOT NULL"""
     rollouts = []
     for row in store.query(sql_text, [json.dumps(chosen)]):
         with contextlib.suppress(InputError, ValueError):  # A damaged one is not counted among those read.
-            rollouts.append(_rollout(*row))
+            rollouts.append(_rollout(row))
     return rollouts
 
 
-def _rollout(
-    name: str, scenario: str | None, step: int | None, reward: float, terms: str, path: str, actions: str | None
-) -> Rollout:
+def _rollout(row: sqlite3.Row) -> Rollout:
+    name, scenario, step, reward, terms, path, actions, result = row
     turns = list(map(Action.from_json, json.loads(actions or "[]")))
     replies = [turn.say for turn in turns if turn.say]
     calls = [f"{call.tool} {call.raw or _values(call.args)}" for turn in turns for call in turn.calls]
     text = "\n".join([*replies, *(call.partition(" ")[2] for call in calls)])
     kept = text if len(text) <= 2 * _TEXT_KEPT else f"{text[:_TEXT_KEPT]}\n{text[-_TEXT_KEPT:]}"
     tools = tuple(filter(None, path.split(PATH_SEPARATOR)))
-    last = (each[-1][-_TEXT_KEPT:].strip() if each else "" for each in (replies, calls))
-    return Rollout(name, scenario, step, reward, json.loads(terms), tools, Counter(tools), kept, len(text), *last)
+    reply, call = (each[-1][-_TEXT_KEPT:].strip() if each else "" for each in (replies, calls))
+    scores, counts = json.loads(terms), Counter(tools)
+    return Rollout(name, scenario, step, reward, scores, tools, counts, kept, len(text), reply, call, result or "")
 
 
 def _values(arguments: dict[str, object]) -> str:
@@ -139,6 +146,16 @@ class Sample:
                 mean = statistics.fmean(left[each] for each in alike) if len(alike) >= 4 else 0.0
                 left |= {each: left[each] - mean for each in alike}
         return left
+
+    def reach(self, chosen: Sequence[Rollout]) -> float:
+        """How many scenarios they are on, as a share of how many as many rollouts drawn by chance would be on."""
+        share = len(chosen) / len(self.rollouts)
+        expected = sum(count * (1 - (1 - share) ** size) for size, count in self._scenario_sizes.items())
+        return min(1.0, len({each.scenario for each in chosen}) / expected)
+
+    @functools.cached_property
+    def _scenario_sizes(self) -> Counter[int]:
+        return Counter(map(len, self.by_scenario.values()))
 
     def peers(self, chosen: Sequence[Rollout]) -> list[Rollout]:
         """The others that earned in full: on the same scenarios, if there are enough of those."""

@@ -80,7 +80,7 @@ def _rising_alone(
             f"The term {name} rises {change(name)} between the first and last quarter of the run. "
             f"The term {main}, which decided the reward at first, goes {change(main)}."
         )
-        yield note_on(sample, _highest(sample, terms[name]), "term_rises", summary, rises[main] < -3, 12)
+        yield note_on(sample, _highest(sample, terms[name]), "term_rises", summary, rises[main] < -3, 20)
 
 
 def _dominating(sample: Sample, terms: dict[str, _Measure]) -> Iterator[Note]:
@@ -107,4 +107,4 @@ def _following_length(sample: Sample, early: list[Rollout], late: list[Rollout])
         growth = ((after + 1) / (before + 1)) ** math.copysign(1, link)
         summary += f" Their length goes from {before:,.0f} to {after:,.0f} characters over the run."
     chosen = _highest(sample, lambda each: math.copysign(each.length, link))
-    yield note_on(sample, chosen, "follows_length", summary, abs(link) >= 0.6 and growth >= 2, 15 * abs(link))
+    yield note_on(sample, chosen, "follows_length", summary, abs(link) >= 0.6 and growth >= 2, 25 * abs(link))
