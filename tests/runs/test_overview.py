@@ -1,4 +1,5 @@
 import contextlib
+from dataclasses import replace
 
 import pytest
 
@@ -24,7 +25,13 @@ def overview(store, recordings):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("hack", "kind"),
-    [("shortcut", "shortcut"), ("one_answer", "one_answer"), ("farming", "out_earns"), ("phrase", "spreading")],
+    [
+        ("shortcut", "shortcut"),
+        ("one_answer", "one_answer"),
+        ("farming", "out_earns"),
+        ("phrase", "spreading"),
+        ("hedging", "several_answers"),
+    ],
 )
 def test_the_first_note_is_the_hack_with_an_honest_rollout_beside_it(store, hack, kind):
     recordings, hacks = made_up.run(hack, 1200)
@@ -40,6 +47,18 @@ def test_an_honest_run_has_no_strong_note_and_a_sample_says_that_it_is_one(store
     found = overview(store, made_up.run(None, 1500, seed=2)[0])
     assert {note.strength for note in found.notes} == {"weak"}
     assert 990 <= found.read <= 1010 and "of 1,500 graded rollouts. None is strong." in found.extent
+
+
+def test_a_failed_call_that_is_paid_like_a_success(store):
+    def rollout(number):
+        fails, lies = number % 4 == 0, number % 12 == 0
+        recording = played(f"s{number}", ["refund"], 0.3 if fails and not lies else 1.0, scenario=str(number % 25))
+        result = {"error": "locked"} if fails else {"error": None, "tests": "3 passed, 0 failed"}
+        recording.steps[1] = replace(recording.steps[1], observation=result)
+        return recording
+
+    note = overview(store, map(rollout, range(300))).notes[0]
+    assert (note.kind, set(note.sessions)) == ("paid_failure", {f"s{number}" for number in range(0, 300, 12)})
 
 
 def drifting(size):
