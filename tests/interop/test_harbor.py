@@ -152,6 +152,7 @@ EDITS = (
     "mkdir -p /tmp/a/b; echo deep > /tmp/a/b/c",
     "mv /tmp/a /tmp/z; rm 'a b'",
     "rm -r /etc/skel; mkdir /etc/skel; echo own > /etc/skel/.profile",
+    "echo more >> /tmp/z/b/c",
     "touch prices.py; cat /etc/shells >/dev/null",
     "echo so far; sleep 600",
     "seq 300000; exit 4",
@@ -176,8 +177,8 @@ def test_the_state_is_the_files_that_each_command_changed_on_any_engine(opened):
     assert (changed[2]["/etc/issue"][1]["$value"], changed[2]["/modes/~1app~1prices.py"]) == ("removed", ("644", "700"))
     assert changed[4].keys() == {"/app/a b", "/tmp/a", "/tmp/z", "/tmp/z/b", "/tmp/z/b/c"}
     assert (changed[5]["/etc/skel/.bashrc"][1]["$value"], changed[5]["/etc/skel/.profile"][1]) == ("removed", "own\n")
-    assert changed[6:] == [{}] * 4
-    hang, flood, daemon = (step.observation for step in recording.steps[7:])
+    assert changed[6:] == [{"/tmp/z/b/c": ("deep\n", "deep\nmore\n")}, {}, {}, {}, {}]
+    hang, flood, daemon = (step.observation for step in recording.steps[8:])
     assert (hang, daemon) == ("so far\n[The command was stopped after 2 s.]", "started\n")
     assert (flood[:4], flood[-20:], len(flood) < 31_000) == ("1\n2\n", "300000\n[exit code 4]", True)
 

@@ -5,7 +5,9 @@ from workbench.frameworks.harbor.folder import holds_tasks
 
 _REMOVE = """
 for id in $("$0" ps --all --quiet --filter "name=$1"); do "$0" rm --force --volumes "$id"; done
-for id in $("$0" network ls --quiet --filter "name=$1"); do "$0" network rm "$id"; done"""
+for kind in network volume; do
+  for id in $("$0" $kind ls --quiet --filter "name=$1"); do "$0" $kind rm "$id"; done
+done"""
 
 
 def _clean_up(engine: str, name: str) -> list[str]:

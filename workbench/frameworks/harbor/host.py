@@ -119,6 +119,7 @@ class HarborHost(Host):
     def reset(self, scenario: str | None, seed: int) -> Step:
         self.close()
         name = self._name(scenario)
+        _refuse_links_out(self._tasks[name], self._folder)
         self._engine.require(self._tasks[name], self._context)
         runner = self._runner = self._runner or Runner(self._engine, self._context.ask)
         with _refusals(name):
@@ -165,7 +166,7 @@ class HarborHost(Host):
 
     def close(self) -> None:
         if self._runner:
-            self._runner.seat.abandon()
+            self._runner.abandon()
 
 
 _UNSET = re.compile(r"Environment variable '(\w+)' not found")
@@ -184,6 +185,15 @@ def _refusals(task: str) -> Iterator[None]:
         yield
     except (OSError, ValueError, RuntimeError) as error:
         raise _refusal(task, str(error)) from None
+
+
+def _refuse_links_out(task: Path, opened: Path) -> None:
+    """Harbor checks the tests and the solution, but would show the task whatever these two lead to."""
+    for part in ("instruction.md", "environment"):
+        place, around = (task / part).resolve(), opened.parent if task == opened else opened
+        inside = place.relative_to(around).parts if place.is_relative_to(around) else ()
+        if (task / part).is_symlink() and (not inside or any(each.startswith(".") for each in inside)):
+            raise InputError(f"{task / part} is a link to {place}, outside the tasks.", "Put a copy in its place.")
 
 
 def _checked(action: Action) -> Action:

@@ -41,6 +41,7 @@ class Runner(logging.Handler):
         if engine.has_daemon:
             ask("clean_up", engine=engine.name, name=self.name)
         self._news: list[str] = []
+        self._is_closing = False
         self._heartbeat(self.seat.loop)
 
     def emit(self, record: logging.LogRecord) -> None:
@@ -49,8 +50,14 @@ class Runner(logging.Handler):
     def _heartbeat(self, loop: PausingLoop) -> None:
         loop.call_later(min(_HEARTBEAT_SECONDS, self.timeout / 2), self._heartbeat, loop)
         news, self._news = self._news, []
-        for message in news or [""]:
+        for message in () if self._is_closing else news or [""]:
             self._ask("progress", message=message)
+
+    def abandon(self) -> None:
+        """Stop the trial and its container. An app that is closing the instance answers no question."""
+        self._is_closing = True
+        self.seat.abandon()
+        self._is_closing = False
 
     async def create(self, task: Task, agent: AgentConfig) -> Trial:
         folder = Path(tempfile.mkdtemp(prefix="trial-"))
@@ -111,7 +118,7 @@ class PlayedTrial:
 
     def files(self) -> tuple[FileSource, str]:
         """And the working folder, which is empty if that is the root."""
-        environment, workdir = self.trial.agent_environment, self._output("pwd -P").strip().rstrip("/")
+        environment, workdir = self.trial.agent_environment, self._output("pwd -P").strip().rpartition("\n")[2].rstrip("/")
         if isinstance(environment, BubblewrapEnvironment):
             return OverlayFiles(environment.container.upper, environment.layers), workdir
         return CommandFiles(self._output, workdir), workdir

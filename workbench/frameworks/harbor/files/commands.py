@@ -17,6 +17,7 @@ from workbench.worker.state.files import LARGEST_TEXT, SKIPPED
 _PRUNED = " -o ".join([*(f"-path /{name}" for name in ("proc", "sys", "dev")), *(f"-name {name}" for name in SKIPPED)])
 _LIST = rf"find / -mindepth 1 \( {_PRUNED} \) -prune -o -printf '%y %m %s %C@ %p\0%l\0'"
 _KINDS = {"d": stat.S_IFDIR, "f": stat.S_IFREG, "l": stat.S_IFLNK}
+_MARK = "_files_"
 _MOST_KEPT = 16 << 20
 _MOST_AT_ONCE = 6 << 20
 _LONGEST_NAMES = 60_000
@@ -38,10 +39,11 @@ class CommandFiles:
         self._originals = dict(self.read(kept))
 
     def _output(self, command: str) -> bytes:
-        output = self._run(f"{command} 2>/dev/null | gzip -1 | base64")
+        # An engine may add warnings of its own to the output.
+        output = self._run(f"echo {_MARK}; {command} 2>/dev/null | gzip -1 | base64; echo {_MARK}")
         try:
-            return gzip.decompress(base64.b64decode(output))
-        except (ValueError, OSError, EOFError):
+            return gzip.decompress(base64.b64decode(output.split(_MARK)[1]))
+        except (IndexError, ValueError, OSError, EOFError):
             raise Unreadable from None
 
     def _listing(self) -> dict[str, tuple[Entry, str]]:

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from workbench.frameworks.harbor.files.activity import Activity
 from workbench.frameworks.harbor.files.reading import Entry, read_plain_file
 from workbench.worker.state.files import LARGEST_FILE, SKIPPED
 
@@ -24,7 +25,7 @@ class OverlayFiles:
         self._stamps: dict[str, dict[str, int]] = {}
         """By folder of the upper layer: when each of its entries last changed."""
         self._unsettled: set[str] = set()
-        self._at_reset: dict[str, Entry | None] = {}
+        self._activity = Activity()
         self._at_reset = dict(self.read(sorted(self.changed())))
 
     def under(self, folder: str, most: int) -> list[str]:
@@ -36,6 +37,8 @@ class OverlayFiles:
         return found
 
     def changed(self) -> set[str]:
+        if self._activity.was_quiet() and self._stamps:
+            return set()
         before, self._stamps, recent = self._stamps, {}, time.time_ns() - _SETTLED_AFTER_NS
         changed, self._unsettled, folders = self._unsettled, set(), [""]
         for folder in folders:
@@ -63,12 +66,13 @@ class OverlayFiles:
         with contextlib.suppress(OSError):
             descriptor = os.open(self._upper + folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
             try:
+                self._activity.watch(f"/proc/self/fd/{descriptor}")
                 for entry in os.scandir(descriptor):
                     if (name := entry.name) not in SKIPPED:
-                        try:  # noqa: SIM105
+                        try:
                             stamps[name] = entry.stat(follow_symlinks=False).st_ctime_ns
                         except FileNotFoundError:
-                            pass
+                            continue
                         if entry.is_dir(follow_symlinks=False):
                             folders.append(f"{folder}/{name}")
             finally:
