@@ -16,6 +16,7 @@ NAMES = (
     "frameworks",
     "capture",
     "step",
+    "harbor",
     "episodes",
     "replay",
     "script",
