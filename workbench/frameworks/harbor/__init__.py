@@ -1,13 +1,20 @@
 """Harbor tasks, such as Terminal-Bench's: an instruction, a container, a test script and a solution."""
 
+from pathlib import Path
+
 from workbench.frameworks.framework import Framework
-from workbench.frameworks.harbor.folder import holds_tasks
 
 _REMOVE = """
 for id in $("$0" ps --all --quiet --filter "name=$1"); do "$0" rm --force --volumes "$id"; done
 for kind in network volume; do
   for id in $("$0" $kind ls --quiet --filter "name=$1"); do "$0" $kind rm "$id"; done
 done"""
+
+
+def _holds_tasks(folder: Path) -> bool:
+    from workbench.frameworks.harbor.folder import holds_tasks  # An exported package has this file alone.
+
+    return holds_tasks(folder)
 
 
 def _clean_up(engine: str, name: str) -> list[str]:
@@ -21,7 +28,7 @@ FRAMEWORK = Framework(
     host="harbor.host:HarborHost",
     scheme="harbor",
     form="folder",
-    is_folder=holds_tasks,
+    is_folder=_holds_tasks,
     hub_pattern=r"([^/]+/){0,3}task\.toml",
     requirement="harbor",
     python=">=3.12",
