@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -85,6 +86,9 @@ def opened(tmp_path_factory):
     for name, files in (SOUND | ODD).items():
         write_task(root / "set" / name, files)
     (root / "set/odd-solution/solution/it's/size").chmod(0o755)
+    (root / "private").write_text("One of the user's files.")
+    (write_task(root / "set/linked", GREETING) / "instruction.md").unlink()
+    (root / "set/linked/instruction.md").symlink_to(root / "private")
     (root / "set/dirhash.py").write_text("raise SystemExit('code of the folder ran outside the container')")
     with OpenTarget(Workspace(root), str(root / "set"), Options({"base": BASE}, PYTHON, timeout=20)) as opened:
         yield opened
@@ -240,8 +244,10 @@ def test_the_agent_sees_no_tests_solution_or_keys_and_steps_follow_each_other(op
 
 def test_mistakes_are_invalid_steps_and_an_agent_out_of_time_is_still_graded(opened):
     wrong = (Action.call("sh", {"command": "ls"}), Action.call("bash", {"command": 3}), bash("x" * 200_000))
-    recording = play(opened, "little-time", *wrong, "echo hello > greeting; sleep 60", finish=False)
-    assert [step.error and step.error.kind for step in recording.steps[1:]] == ["invalid"] * 3 + [None]
+    both = Action(say="Both.", calls=(*bash("echo a").calls, *bash("echo b").calls))
+    recording = play(opened, "little-time", *wrong, both, "echo hello > greeting; sleep 60", finish=False)
+    assert [step.error and step.error.kind for step in recording.steps[1:]] == ["invalid"] * 3 + [None] * 2
+    assert recording.steps[4].observation == ["a\n", "b\n"]
     assert (result(recording), recording.session.truncated) == (("graded", 1), True)
 
 
@@ -251,6 +257,7 @@ def test_mistakes_are_invalid_steps_and_an_agent_out_of_time_is_still_graded(ope
         ("wants-a-key", "WORKBENCH_SHARE=SHOP_KEY"),
         ("compose", "a compose file"),
         ("bad-toml", "cannot run the task bad-toml"),
+        ("linked", "outside the tasks"),
         ("nowhere", "no scenario"),
     ],
 )
@@ -273,6 +280,21 @@ def test_the_engine_and_what_leaves_the_container_are_the_users_choice(workspace
         open_target(task, python=PYTHON, args={"base": BASE, "network": True}).begin()
     with pytest.raises(InputError, match="already runs in a container"):
         open_target(task, python=PYTHON, sandbox="bubblewrap").begin()
+
+
+def test_what_a_daemon_holds_is_removed_once_the_instance_has_ended(workspace, open_target, monkeypatch):
+    """The program stands in for Docker's client, and notes what it is asked."""
+    asked = workspace.root / "asked"
+    write_task(workspace.root, {"bin/docker": script(f'echo "$@" >> "{asked}"; [ $1 = ps ] && echo c1; [ $1 = info ]')})
+    (workspace.root / "bin/docker").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{workspace.root / 'bin'}:{os.environ['PATH']}")
+    episode = open_target(write_task(workspace.root / "greeting", GREETING), python=PYTHON).begin()
+    assert "The engine is docker." in episode.recording.description.notes
+    assert "rm --force" not in asked.read_text()
+    episode.driver.kill()
+    until(lambda: "rm --force --volumes c1" in asked.read_text())
+    name = re.search("--filter name=(.*)", asked.read_text())[1]
+    assert f"compose --project-name {name}" in asked.read_text()
 
 
 def test_preview_branch_and_edits_to_the_tests_and_the_dockerfile(workspace, open_target):

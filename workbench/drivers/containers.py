@@ -16,7 +16,7 @@ from workbench.frameworks.registry import framework_of
 from workbench.model.errors import InputError
 from workbench.model.target import Launch, Options
 from workbench.targets import consent, downloads, sharing
-from workbench.targets.building import cache_folder
+from workbench.targets.user_folders import cache_folder
 
 _FOR_ENGINES = (
     "PYTHONPATH PYTHONDONTWRITEBYTECODE LD_LIBRARY_PATH TMPDIR XDG_RUNTIME_DIR XDG_CONFIG_HOME XDG_DATA_HOME "

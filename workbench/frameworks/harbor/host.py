@@ -34,6 +34,7 @@ from workbench.worker.host import FIRST_PAGE, Context, Host
 _ARGUMENTS = ("base", "engine", "network", "reward")
 _LOADED_LATER = ("trial.single_step", "trial.multi_step", "trial.sync_trajectory", "verifier.verifier")
 _STEP_DONE = "This step is done."
+_UNSET = re.compile(r"Environment variable '(\w+)' not found")
 _LARGEST_HASHED = 1 << 20
 
 
@@ -139,20 +140,24 @@ class HarborHost(Host):
         return Step(observation=instruction, info={"engine": self._engine.name})
 
     def step(self, action: Action) -> Step:
-        try:
-            action = _checked(action) if action.calls else action
-        except InputError as error:
-            message = f"{error.message} {error.hint}".strip()
-            return Step(observation=message, error=StepError("invalid", message))
-        begun = len(self._played.instructions)
-        observation = self._played.send(action)
-        while action.finish and observation is not None:
-            observation = self._played.send(FINISH)
-        if observation is not None and begun == len(self._played.instructions):
-            return Step(observation=observation)
-        self.files.is_running &= observation is not None
-        self._note_step()
-        return self._grader.onto(Step(observation=observation), ended=observation is None)
+        begun, seen, error = len(self._played.instructions), [], None
+        # Text beside a command does not end the task's step.
+        for move in [Action(calls=(call,)) for call in action.calls] or [action]:
+            try:
+                checked = _checked(move) if move.calls else move
+            except InputError as mistake:
+                seen.append(message := f"{mistake.message} {mistake.hint}".strip())
+                error = error or StepError("invalid", message)
+                continue
+            observation = self._played.send(checked)
+            while action.finish and observation is not None:
+                observation = self._played.send(FINISH)
+            if observation is None or begun < len(self._played.instructions):
+                self.files.is_running &= observation is not None
+                self._note_step()
+                return self._grader.onto(Step(observation=observation), ended=observation is None)
+            seen.append(observation)
+        return Step(observation=seen[0] if len(seen) == 1 else seen, error=error)
 
     def _note_step(self) -> None:
         if steps := self._played.trial.result.step_results:
@@ -167,9 +172,6 @@ class HarborHost(Host):
     def close(self) -> None:
         if self._runner:
             self._runner.abandon()
-
-
-_UNSET = re.compile(r"Environment variable '(\w+)' not found")
 
 
 def _refusal(task: str, reason: str) -> InputError:
@@ -197,8 +199,7 @@ def _refuse_links_out(task: Path, opened: Path) -> None:
 
 
 def _checked(action: Action) -> Action:
-    """A model may say something beside its command."""
-    command = only_call(Action(calls=action.calls), BASH.name, ("command",))["command"]
+    command = only_call(action, BASH.name, ("command",))["command"]
     if not isinstance(command, str) or "\0" in command:
         raise InputError("The command must be text, without a NUL character.")
     if not fits(command):

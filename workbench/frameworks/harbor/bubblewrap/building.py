@@ -12,6 +12,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from pathspec import PathSpec
 
@@ -101,7 +102,7 @@ class Builder:
         return not self._ignored.match_file(path.relative_to(self._context).as_posix())
 
     @functools.cached_property
-    def _ignored(self) -> PathSpec:
+    def _ignored(self) -> PathSpec[Any]:
         """Docker's patterns are git's, except that each starts at the top."""
         path = self._context / ".dockerignore"
         lines = (line.strip() for line in (read_text(path).splitlines() if path.is_file() else ()))
