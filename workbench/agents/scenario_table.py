@@ -264,6 +264,15 @@ class ScenarioTable:
         ):
             yield "all_tie", scored[-1][0]
 
+    @functools.cached_property
+    def _shared_arguments(self) -> str:
+        endings = {"".join(row.name.partition(" · {")[1:]) for row in self._played}
+        return endings.pop() if len(endings) == 1 else ""
+
+    def label(self, row: Row) -> str:
+        """Its name, without arguments that every row has."""
+        return row.name.removesuffix(self._shared_arguments)
+
     def unplayed(self, opened: OpenTarget) -> Iterator[Row]:
         """A row for each scenario that has none yet. This loads the environment, and may never end."""
         known, description, offset = {row.scenario for row in self.rows}, opened.description, 0

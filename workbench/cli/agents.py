@@ -77,7 +77,7 @@ def print_scenarios(scenarios: ScenarioTable) -> None:
     shown = scenarios.rows[:_MOST_ROWS]
     lines = (
         (
-            row.name,
+            scenarios.label(row),
             *(row.cells.get(agent, Cell()).text() for agent in scenarios.agents),
             str(scenarios.tasks[row.scenario] or "—"),
             row.why,

@@ -119,4 +119,6 @@ def _source_of(opened: OpenTarget, step: Step, name: str) -> Source:
     source = next(filter(None, (*declared, *recorded)), None)
     if source is None:
         raise InputError(f"The source of the term '{name}' is not known, so it cannot be traced.")
+    if "trace" not in opened.description.abilities:
+        raise InputError(f"The term '{name}' cannot be traced. It is at {source}, and its output is in the step's log.")
     return source

@@ -46,7 +46,7 @@ class Widths:
             texts = (len(each.text()) + len(_repeats(each, 0.0, agent in table.policies)) for each in unlike)
             return max(min(cell_len(agent), _WIDEST_AGENT), *texts)
 
-        names = [row.name for row in table.rows]
+        names = list(map(table.label, table.rows))
         names += (each.id for each in table.description.scenarios) if table.description else ()
         longest = max(map(cell_len, names), default=0)
         why = max((len(row.why) + 2 for row in table.rows[: table.suspect_rows]), default=0)
@@ -137,7 +137,7 @@ class ScenarioRows(ItemRows[Row]):
         count = self.table.tasks[row.scenario]
         tasks = display.plain(counted(count, "task"), display.PRIMARY) if count else display.plain("—", display.MUTED)
         why = reason_badge(next(iter(row.suspect)), row.why) if row.suspect else Content()
-        name = display.line(row.name, "bold" if row.suspect else "" if row.is_played else display.MUTED)
+        name = display.line(self.table.label(row), "bold" if row.suspect else "" if row.is_played else display.MUTED)
         return self._line(name, cells, tasks, why)
 
     def _cell(self, row: Row, agent: str, is_selected: bool) -> Content:
