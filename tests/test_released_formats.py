@@ -35,6 +35,10 @@ def test_the_database_opens_and_replays(expected, cli):
     for session in expected:
         assert holds(shown(cli, session), session)
     assert len(cli("sessions", "search", "keepsake", "--json").json["sessions"]) == 1
+    rewarded = {each["session"] for each in expected if each["reward"] is not None and each["step_count"]}
+    filtered = cli("sessions", "list", "--where", "reward != null and steps > 0 and path != null", "--json").json
+    assert {each["session"] for each in filtered["sessions"]} == rewarded
+    assert any(each["terms"] for each in filtered["sessions"])
     assert {each["verdict"] for each in cli("regrade", "relic", "--json").json["sessions"]} == {"same"}
 
 

@@ -52,13 +52,16 @@ def found(path):
 
 @pytest.fixture
 def format_1(tmp_path, monkeypatch):
-    """Format 1 had the same tables, and indexed text as it was."""
+    """Format 1 had fewer columns, and indexed text as it was."""
     with monkeypatch.context() as patch:
         patch.setattr(search, "separated", str)
         fill(path := tmp_path / "sessions.db")
     with contextlib.closing(sqlite3.connect(path, isolation_level=None)) as connection:
         connection.execute("DELETE FROM _sqlite_migrations WHERE name != 'create_sessions'")
         connection.execute("PRAGMA user_version = 1")
+        connection.executescript("DROP INDEX sessions_by_run; DROP INDEX sessions_to_summarise")
+        for column in ("run", "train_step", '"group"', "terms", "calls", "path"):
+            connection.execute(f"ALTER TABLE sessions DROP COLUMN {column}")
     return path
 
 
