@@ -267,6 +267,11 @@ def test_a_task_that_cannot_run_is_refused_by_name(opened, scenario, words):
     assert words in str(refusal.value)
 
 
+def test_an_endless_flood_is_stopped_the_same_way_each_time(opened):
+    floods = play(opened, "total", *["yes"] * 4, finish=False).steps[1:]
+    assert {step.observation[-33:] for step in floods} == {"16 MB of output.]\n[exit code 137]"}
+
+
 def test_a_failed_build_is_the_environments_error(opened):
     recording = play(opened, "bad-build", finish=False)
     assert (result(recording), "no such package" in recording.steps[0].error.message) == (("env_error", None), True)

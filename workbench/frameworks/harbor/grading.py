@@ -114,7 +114,7 @@ class Grader:
             if kind == "RewardFileNotFoundError" or not (kind and verdict.failure):
                 last = verdict.report.output.strip().rpartition("\n")[2]
                 return "The verifier wrote no reward." + f" Its last line was: {clip(last, 300)}" * bool(last)
-            return f"{kind}: {verdict.failure.exception_message}."
+            return f"{kind}: {verdict.failure.exception_message.strip()}"
         if (doubt := verdict.doubt(self._task)) is None:
             return ""
         # The agent may have caused it, so Harbor's oracle shows whether the verifier can run at all.

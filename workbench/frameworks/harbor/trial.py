@@ -118,7 +118,10 @@ class PlayedTrial:
 
     def files(self) -> tuple[FileSource, str]:
         """And the working folder, which is empty if that is the root."""
-        environment, workdir = self.trial.agent_environment, self._output("pwd -P").strip().rpartition("\n")[2].rstrip("/")
+        environment, workdir = (
+            self.trial.agent_environment,
+            self._output("pwd -P").strip().rpartition("\n")[2].rstrip("/"),
+        )
         if isinstance(environment, BubblewrapEnvironment):
             return OverlayFiles(environment.container.upper, environment.layers), workdir
         return CommandFiles(self._output, workdir), workdir

@@ -163,7 +163,8 @@ class Container:
             raise ContainerError("The task's sandbox has ended.")
         if size > most:
             write(f"\n[The command was stopped after {most >> 20} MB of output.]\n".encode())
-        elif is_late:
+            return 128 + signal.SIGKILL  # The shell's status varies with when the signal reached it.
+        if is_late:
             raise TimeoutError
         return int(status)
 
