@@ -197,6 +197,41 @@ def test_shared_generators_are_unseeded_in_each_fork_unless_loading_seeded_them(
     assert set(shown) == {"(0.13436424411240122, 0.8474337369372327, 0.417022004702574)"}
 
 
+def test_a_database_in_memory_draws_other_numbers_in_each_fork(subject):
+    filling = "self._rows = sqlite3.connect(':memory:'); self._rows.execute('create table t (a)')"
+    drawing = "self._rows.execute('select random()').fetchone()"
+    shown, forked = firsts(subject("import sqlite3", filling, drawing))
+    assert forked
+    assert len(set(shown)) == 4
+
+
+def test_a_file_that_loading_wrote_is_as_loaded_after_an_episode_rewrote_it_at_once(subject):
+    making = "FILE = Path(tempfile.gettempdir(), 'count')"
+    opened = subject(making, "FILE.write_text('0')", "FILE.read_text() * FILE.write_text('1')")
+    assert firsts(opened, 6)[0] == ["'0'"] * 6
+
+
+READ_NATIVELY = """
+def read(path):
+    import ctypes
+    libc, text = ctypes.CDLL(None), ctypes.create_string_buffer(9)
+    libc.read(file := libc.open(os.fsencode(path), 0), text, 8), libc.close(file)
+    return text.value.decode()
+VALUE = [read(HERE.parent / "data/0"), read(os.path.join(HERE.parent, "data/1")), read(os.environ["ROWS"])]
+"""
+
+
+def test_a_change_to_a_file_that_native_code_read_is_noticed(subject, write, monkeypatch):
+    files = [write(f"data/{number}", "old") for number in range(3)]
+    monkeypatch.setenv("ROWS", str(files[2]))
+    opened = subject(READ_NATIVELY)
+    for file in files:
+        let_files_settle()
+        assert firsts(opened, 5)[1]
+        file.write_text("new")
+        assert firsts(opened, 2)[0] == [repr([each.read_text() for each in files])] * 2
+
+
 def test_a_library_that_draws_a_number_as_it_is_imported_does_not_prevent_forks(subject, write):
     library = write("site-packages/styles.py", "import random\nFIRST_ID = random.getrandbits(24)").parent
     shown, forked = firsts(subject(f"sys.path.append({str(library)!r}); import styles", shown="random.random()"))

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import functools
+import os
 import random
+import sqlite3
 import sys
 from types import ModuleType
 from typing import Any
@@ -24,6 +26,11 @@ def reseed(seeded: dict[str, Any]) -> None:
     for name in ("numpy.random", "torch"):
         if name not in seeded and (module := sys.modules.get(name)):
             module.seed()
+
+
+def reseed_sqlite() -> None:
+    """In a fork. SQLite notices that it is one, and reseeds `random()`, only when it next opens a file."""
+    sqlite3.Connection(f"file:{os.devnull}?mode=ro", uri=True).close()
 
 
 class Seeding:

@@ -142,6 +142,9 @@ class Instance:
         is_first = self._template.fork()
         self._channel.send_pid()
         generators.reseed(seeded)
+        if self._workdir.databases:
+            with self._workdir.unwatched():
+                generators.reseed_sqlite()
         model_calls.guard.watch_forks()
         if not is_first:
             self._setup = replace(self._setup, **self._channel.receive())

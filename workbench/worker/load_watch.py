@@ -45,6 +45,8 @@ _STARTS = (
 _CHANGES = ("os.mkdir", "os.remove", "os.rmdir", "os.chmod", "os.chown", "os.utime", "os.truncate", "shutil.rmtree")
 _MOVES = ("os.rename", "os.link", "os.symlink")
 _EVENTS = frozenset((*_STARTS, *_CHANGES, *_MOVES, "open", "os.listdir", "os.scandir", "sqlite3.connect"))
+_GIVE_PATHS = frozenset(("__str__", "join", "abspath", "realpath", "expanduser", "__getitem__"))
+"""Of pathlib, os.path and os.environ. Native code may be about to read the file that one of them returns."""
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 _TIMERS = (signal.ITIMER_REAL, signal.ITIMER_VIRTUAL, signal.ITIMER_PROF)
 _MOST_PATHS = 20_000
@@ -70,7 +72,10 @@ class LoadWatch:
                     self._audit(event, arguments)
 
         def profile(frame: FrameType, event: str, function: Any) -> None:
-            if function is not None and event != "return" and function.__name__ in _WATCHED:
+            if event == "return":  # The third argument is then the result.
+                if type(function) is str and function[:1] == os.sep and frame.f_code.co_name in _GIVE_PATHS:
+                    self._spelled(function)
+            elif function is not None and function.__name__ in _WATCHED:
                 self._called(function, frame, event)
 
         self._profile = profile
@@ -109,10 +114,7 @@ class LoadWatch:
         stamps = [
             (path, whole, _stamp(path, whole)) for path, whole in paths.items() if not (path + os.sep).startswith(own)
         ]
-        changes = (stamp[-1] for _, _, stamp in stamps if stamp)
-        # Some file systems keep whole seconds, or every second one.
-        is_settled = all(each + (_TICK_NS if each % _SECOND_NS else 2 * _SECOND_NS) < self._began for each in changes)
-        return stamps if is_settled else None
+        return stamps if all(settled_at(stamp[-1]) < self._began for _, _, stamp in stamps if stamp) else None
 
     def _called(self, function: Any, frame: FrameType, event: str) -> None:
         name = function.__name__
@@ -160,11 +162,21 @@ class LoadWatch:
         is_own = path.startswith((self._workdir.folder + os.sep, self._workdir.short_folder + os.sep))
         self._repeats &= is_own or path == os.devnull or "__pycache__" in path
 
+    def _spelled(self, path: str) -> None:
+        with contextlib.suppress(OSError, ValueError):
+            if stat.S_ISREG(status_of(path).st_mode):
+                self._looked_at(path)
+
     def _looked_at(self, name: Any, is_listed: bool = False) -> None:
         with contextlib.suppress(TypeError, OSError):
             path = os.path.abspath(os.fsdecode(name))
             if not path.startswith(("/proc/", "/sys/")) and not _is_library_code(path):
                 self._paths[path] = is_listed or self._paths.get(path, False)
+
+
+def settled_at(changed_ns: int) -> int:
+    """When a file's next change is sure to get another time. Some file systems keep only every second second."""
+    return changed_ns + (_TICK_NS if changed_ns % _SECOND_NS else 2 * _SECOND_NS)
 
 
 def are_current(stamps: Stamps) -> bool:

@@ -13,11 +13,13 @@ import mmap
 import os
 import signal
 import stat
+import time
 from os import listdir, lstat  # The plain ones, from before they are wrapped.
 from typing import NoReturn
 
 from workbench.model.removal import remove_folder
 from workbench.worker import processes
+from workbench.worker.load_watch import settled_at
 from workbench.worker.workdir import Workdir
 
 
@@ -32,6 +34,7 @@ class Template:
         processes.adopt_orphans()
         with self._workdir.unwatched():
             self._note(self._workdir.folder)
+            self._let_settle()
             gc.freeze()  # Else each fork's first full collection would copy the pages of all the rows.
             is_first = True
             while pid := os.fork():
@@ -50,6 +53,13 @@ class Template:
         stamp = self._contents[path] = _stamp(path)
         for name in listdir(path) if stat.S_ISDIR(stamp[0]) else ():
             self._note(f"{path}/{name}")
+
+    def _let_settle(self) -> None:
+        """An instance could otherwise rewrite a file that loading has just written, and leave its stamp the same."""
+        written = (stamp for stamp in self._contents.values() if stat.S_ISREG(stamp[0]))
+        # By the time of the content, since a copy of the user's file has an old one and need not be waited for.
+        moment = max((settled_at(min(stamp[-2:])) for stamp in written), default=0)
+        time.sleep(max(0, moment - time.time_ns()) / 1e9)
 
     def _restore(self) -> bool:
         """Remove all that was added. False if anything else has changed."""
