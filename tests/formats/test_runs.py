@@ -7,6 +7,7 @@ import subprocess
 import sys
 import threading
 import time
+from pathlib import Path
 
 import pytest
 
@@ -14,6 +15,7 @@ from tests.formats.test_recovery import rollout
 from tests.formats.test_rollouts import RESULT, chat, chosen, jsonl, user
 from workbench.agents.imported import imported_standings
 from workbench.formats.importing import import_paths
+from workbench.formats.rollouts.labels import step_in
 from workbench.formats.rollouts.recovery import recover
 from workbench.model.cancellation import cancellable
 from workbench.runs.overview import overview
@@ -29,7 +31,7 @@ def counts(store, by="run", where=""):
     "row",
     [
         chat(reward=1, step=0, group="g", model="m", terms={"a": 0.5, "note": "text"}),
-        chat(reward=1, metadata={"global_step": "0", "group_id": "g", "model_name": "m", "rewards": {"a": 0.5}}),
+        chat(reward=1, metadata={"global_step": "0", "group_id": "g", "model_name": "m", "rewards": {"a": "0.5"}}),
         chat(reward=1, info='{"train_step": 0.0, "uid": "g", "model": "m"}', terms=[{"name": "a", "score": 0.5}]),
         {**RESULT, "step": 0, "group_id": "g", "model": "m", "a": 0.5},
         {
@@ -43,6 +45,11 @@ def test_labels_are_kept_under_any_spelling_and_no_sum_is_claimed(take, row):
     session = recording.session
     assert (session.run, session.train_step, session.group, session.agent) == ("monday", 0, "g", {"name": "m"})
     assert [(each.name, each.score, each.contribution) for each in recording.steps[-1].terms] == [("a", 0.5, None)]
+
+
+def test_a_step_is_read_from_a_path_only_where_it_names_one():
+    paths = ("a/global_step_4/b/x.jsonl", "step_1/rollouts-step4.jsonl", "two_step_4/x.jsonl", "misstep4.jsonl")
+    assert [step_in(Path(each)) for each in paths] == [4, 4, None, None]
 
 
 def test_weights_count_only_if_they_give_the_reward(take):

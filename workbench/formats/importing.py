@@ -93,7 +93,12 @@ def _import_path(
     for file in files:
         raise_if_cancelled()
         try:
-            _import_file(store, file, done, sought, add)
+            if _OURS.match(opening_text(file)):
+                ours = import_sessions(store, file, run)
+                done.added += ours.added
+                done.present += ours.present
+            else:
+                _import_rollouts(file, done, sought, add)
         except StoreError:
             raise
         except InputError as error:
@@ -141,14 +146,7 @@ def _in_order(names: list[str]) -> list[str]:
     return sorted(shown, key=lambda name: re.sub(r"\d+", lambda number: number[0].zfill(20), name))
 
 
-def _import_file(
-    store: Store, path: Path, done: Import, sought: bool, add: Callable[[list[RolloutRecording]], None]
-) -> None:
-    if _OURS.match(opening_text(path)):
-        ours = import_sessions(store, path)
-        done.added += ours.added
-        done.present += ours.present
-        return
+def _import_rollouts(path: Path, done: Import, sought: bool, add: Callable[[list[RolloutRecording]], None]) -> None:
     file, first_problem = RolloutFile(path), len(done.problems)
     results = iter(file)
     while True:

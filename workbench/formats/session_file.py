@@ -64,7 +64,7 @@ def _entry(recording: Recording, grades: list[Grade]) -> str:
     return f'{{{heading},\n"steps":[\n{steps}]}}'
 
 
-def import_sessions(store: Store, path: Path) -> Imported:
+def import_sessions(store: Store, path: Path, run: str | None = None) -> Imported:
     """All of the file or none of it. Nothing in it is run."""
     secrets = Secrets([store.path.parent.parent])
     # The file was redacted when it was recorded, so such a value in it is one of its environment's own words.
@@ -76,6 +76,7 @@ def import_sessions(store: Store, path: Path) -> Imported:
             if store.has(recording.session.id):
                 present.append(recording.session.id)
             else:
+                recording.session = replace(recording.session, run=run or recording.session.run)
                 store.add(recording)
                 store.add_grades(grades)
                 added.append(recording.session.id)

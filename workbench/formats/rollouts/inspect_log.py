@@ -39,7 +39,9 @@ def _sample(sample: Fields, log: Fields) -> Rollout:
     scores, name = part(sample, "scores", dict), label(sample["id"])
     terms = {key: term for scorer, score in scores.items() for key, term in _terms(scorer, score)}
     main = _headline(log, list(terms))
-    offered = next((each["tools"] for each in events if each.get("event") == "model" and each.get("tools")), [])
+    offered: list[Any] = next(
+        (each["tools"] for each in events if each.get("event") == "model" and each.get("tools")), []
+    )
     return Rollout(
         "inspect",
         [sample.get("uuid") or run.get("run_id"), run["task"], name, sample.get("epoch"), [*map(repr, terms.values())]],

@@ -9,9 +9,10 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from workbench.formats.rollouts.blocks import decoded
+from workbench.model.json_text import json_or
 from workbench.model.step import Term
 
 Fields = dict[str, Any]
@@ -22,7 +23,8 @@ GROUP_KEYS = ("group", "group_id", "group_index", "uid")
 _MODEL_KEYS = ("model", "model_name", "agent", "policy")
 _TERM_KEYS = ("terms", "reward_terms", "rewards", "reward_components", "reward_breakdown", "scores", "metrics")
 _NESTED_KEYS = ("metadata", "meta", "info", "extra_info")
-_STEP_IN_NAME = re.compile(r"(?:^|[_.-])step[_=-]?(\d{1,15})(?:$|[_.-])", re.IGNORECASE)
+_STEP_IN_FILE = re.compile(r"(?:.*[_.-])?step[_=-]?(\d{1,15})[_.-].*", re.IGNORECASE)
+_STEP_IN_FOLDER = re.compile(r"(?:global_|train_)?step[_=-]?(\d{1,15})", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -60,8 +62,8 @@ def model_of(*rows: Fields) -> str | None:
 
 def step_in(path: Path) -> int | None:
     """As in step_40.jsonl, or rollouts/step_40/train/all/traces.jsonl."""
-    found = filter(None, map(_STEP_IN_NAME.search, path.absolute().parts[:-5:-1]))
-    return next((int(each[1]) for each in found), None)
+    found = (_STEP_IN_FILE.fullmatch(path.name), *map(_STEP_IN_FOLDER.fullmatch, path.absolute().parts[-2:-5:-1]))
+    return next((int(each[1]) for each in found if each), None)
 
 
 def short_digest(value: Any) -> str:
@@ -78,9 +80,9 @@ def terms_in(reward: float | None, *rows: Fields) -> list[Term]:
             if isinstance(listed, list):
                 listed = {str(each["name"]): each for each in listed if isinstance(each, dict) and "name" in each}
             if isinstance(listed, dict):
-                found |= {name: value for name, value in listed.items() if name not in found}
+                found |= {name: _unquoted(value) for name, value in listed.items() if name not in found}
     terms = scores_as_terms(found)
-    weights = {name: each.get("weight") for name, each in found.items() if isinstance(each, dict)}
+    weights: Fields = {name: each.get("weight") for name, each in found.items() if isinstance(each, dict)}
     weighted = [replace(each, weight=weights[each.name]) for each in terms if is_finite(weights.get(each.name))]
     paid = {
         each.name: replace(each, contribution=each.score * each.weight) for each in weighted if each.score is not None
@@ -88,6 +90,10 @@ def terms_in(reward: float | None, *rows: Fields) -> list[Term]:
     if reward is not None and math.isclose(sum(each.contribution or 0 for each in paid.values()), reward, abs_tol=1e-9):
         return [paid.get(each.name, each) for each in terms]
     return terms
+
+
+def _unquoted(value: Any) -> Any:
+    return json_or(value) if isinstance(value, str) else value
 
 
 def scores_as_terms(scores: Fields) -> list[Term]:
@@ -98,5 +104,5 @@ def scores_as_terms(scores: Fields) -> list[Term]:
     return [Term(str(name), float(each)) for name, each in values.items() if is_finite(each)]
 
 
-def is_finite(value: Any) -> bool:
+def is_finite(value: Any) -> TypeGuard[float]:
     return isinstance(value, (int, float)) and abs(value) < 1e308

@@ -30,7 +30,7 @@ T = TypeVar("T")
 
 ORIGIN = "import"
 _MOST_BAD_ROWS = 10_000
-_NO_STATE = "A rollout's file holds no hidden state. To recover it: workbench sessions import FILE --target TARGET"
+_NO_STATE = "A rollout's file holds no hidden state. A replay recovers it: press w, or import it with --target."
 
 
 @dataclass(frozen=True)

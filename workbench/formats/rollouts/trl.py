@@ -73,9 +73,10 @@ def _summed(files: tuple[tuple[Path, int], ...]) -> list[str]:
     """The columns whose plain sum gives the advantages. Those of `log_extra` follow those of the reward functions."""
     rows = list(itertools.islice(_rows_of(path for path, _ in files), _MOST_CHECKED))
     columns = [key for key in (rows[0] if rows else ()) if key not in _OWN_COLUMNS]
-    scores = [key for key in columns if all(type(row.get(key)) in (float, type(None)) for row in rows)]
-    scores = scores or [key for key in columns if all(is_finite(row.get(key)) for row in rows)]
-    if len(scores) < 2 or not any(row["advantage"] for row in rows):
+    # TRL writes every score as a float, so a column of whole numbers beside those is not one.
+    scores = [key for key in columns if any(type(row.get(key)) is float for row in rows)]
+    scores = scores or [key for key in columns if any(is_finite(row.get(key)) for row in rows)]
+    if len(columns) < 2 or not any(row["advantage"] for row in rows):
         return scores
     groups = list(_groups(rows))
     choices = (scores[:count] for count in range(len(scores), 0, -1))
