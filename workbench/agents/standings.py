@@ -260,9 +260,9 @@ def standings_of(
         current = [each for each in current if each.id not in old]
     notes += _signs_of_age(store, current, sessions, version)
     attempts = []
-    for session in reversed(current):
+    for outline in store.outlines(current[::-1]):
         raise_if_cancelled()
-        attempts.append(Attempt.of(store.load(session.id)))
+        attempts.append(Attempt.of(outline))
     return Standings(attempts, threshold, notes, returns_like(current, sessions))
 
 

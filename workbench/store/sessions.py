@@ -8,7 +8,8 @@ import itertools
 import json
 import sqlite3
 import time
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from workbench.model.action import Action
@@ -30,6 +31,11 @@ _NO_LIMIT = -1
 _ABOVE_ALL = 1 << 38
 _NOT_DELETED = f"origin != '{DELETED}'"
 _COUNT_STEP = f"UPDATE sessions SET step_count = ? WHERE id = ? AND {_NOT_DELETED}"
+_OUTLINES = """
+    SELECT session, description, step, steps.reward, steps.terminated, steps.truncated, steps.terms,
+        action, error, extra
+    FROM sessions JOIN steps ON session = id WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id, step"""
+_OUTLINES_PER_QUERY = 50
 _MOMENT_SECONDS = 0.005
 _INDEX_SECONDS = 0.1
 """Steps that come faster are indexed together. One at a time, that would be a third of a small step's cost."""
@@ -247,23 +253,32 @@ class Store(Database):
 
     def _recording(self, row: sqlite3.Row) -> Recording:
         with self._decoding(f"Session {row['id']}"):
-            description, state = (
-                self.query("SELECT json FROM blobs WHERE digest = ?", [row[column]])[0][0]
-                for column in ("description", "first_state")
-            )
-            state = json.loads(state)
+            description, state = self._blob(row["description"]), json.loads(self._blob(row["first_state"]))
             steps = self._steps(heading := self._session_of(row), 0)
             patch(state, (change for step in steps[1:] for change in step.changes))  # Or it would fail on a screen.
             return Recording(heading, _description(description), state, steps)
+
+    def outlines(self, sessions: Sequence[Session]) -> Iterator[Recording]:
+        """Ended sessions without their observations and state, which is enough to add up what they earned."""
+        described = functools.lru_cache(maxsize=8)(lambda digest: _description(self._blob(digest)))
+        for start in range(0, len(sessions), _OUTLINES_PER_QUERY):
+            batch, found = sessions[start : start + _OUTLINES_PER_QUERY], defaultdict(list)
+            for row in self.query(_OUTLINES, [json.dumps([each.id for each in batch])]):
+                found[row["session"]].append(row)
+            for session in batch:
+                with self._decoding(f"Session {session.id}"):
+                    steps = _read_steps(own := found[session.id], session.step_count + 1)
+                    outline = Recording(session, described(own[0]["description"]), None, steps)
+                yield outline
+
+    def _blob(self, digest: str) -> str:
+        return str(self.query("SELECT json FROM blobs WHERE digest = ?", [digest])[0][0])
 
     def _steps(self, heading: Session, first: int) -> list[Step]:
         # Bounded by the heading, since another process may be adding steps.
         sql = "SELECT * FROM steps WHERE session = ? AND step BETWEEN ? AND ? ORDER BY step"
         with self._decoding(f"Session {heading.id}"):
-            steps = list(map(rows.read_step, self.query(sql, (heading.id, first, heading.step_count))))
-            if len(steps) != heading.step_count + 1 - first:
-                raise InputError("steps are missing")
-        return steps
+            return _read_steps(self.query(sql, (heading.id, first, heading.step_count)), heading.step_count + 1 - first)
 
     def news(self, session: str, known: int) -> tuple[Session, list[Step]]:
         """The heading of a session that another process is playing, and its steps after the known one."""
@@ -328,6 +343,12 @@ class Store(Database):
 def _description(text: str) -> Description:
     """The sessions of one version share it, and it can be far larger than their steps."""
     return Description.from_json(json.loads(text))
+
+
+def _read_steps(found: list[sqlite3.Row], count: int) -> list[Step]:
+    if len(found) != count:
+        raise InputError("steps are missing")
+    return list(map(rows.read_step, found))
 
 
 def _conclude(connection: sqlite3.Connection, session: Session) -> None:
