@@ -291,10 +291,10 @@ def _with_path(target: str, change: Callable[[str], str]) -> str:
 
 def _home_of(workspace: Workspace, launch: Launch) -> tuple[Path, Config]:
     """The workspace environment that already stands for this target, or a free name for one."""
-    for entry in workspace.environments():
+    for entry in (each for each in workspace.environments() if not each.bundled):
         with contextlib.suppress(WorkbenchError):
             known, config = _of_name(workspace, workspace.environments_folder / entry.name)
-            if not entry.bundled and _identity(known) == _identity(launch):
+            if _identity(known) == _identity(launch):
                 return entry.folder, config
     stem = re.sub(r"[^\w.]+", "-", _label(launch)).strip("-.").lower()
     stem = stem.encode()[:100].decode(errors="ignore") or "environment"
