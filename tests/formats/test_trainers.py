@@ -44,6 +44,20 @@ def test_verl_turns_are_recovered_from_flat_text(take, output):
     assert (recording.term_scores(), [each.name for each in recording.description.tools]) == ({"acc": 1}, ["add"])
 
 
+def test_nemo_gym_rows_are_a_request_and_its_response(take):
+    call = {"type": "function_call", "call_id": "c", "name": "add", "arguments": '{"x": 2}'}
+    result = {"type": "function_call_output", "call_id": "c", "output": "4"}
+    reply = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "It is 4."}]}
+    request = {"responses_create_params": {"input": [user("2+2?")]}}
+    (full, empty), _ = take(
+        {**request, "response": {"model": "m", "output": [call, result, reply]}, "reward": 0.5},
+        {**request, "response": {"output": []}, "reward": 0},
+    )
+    assert full.actions == [Action.call("add", {"x": 2}), Action(say="It is 4.")]
+    assert (full.session.reward, full.session.agent, empty.session.reward) == (0.5, {"name": "m"}, 0)
+    assert full.session.scenario == empty.session.scenario
+
+
 def test_verl_text_that_shows_no_turns_stays_whole(take):
     outputs = ["<tool_call>{oops}</tool_call>", "The\nuser\nasked. ", "", CALL[:30]]
     prompts = ["2+2?", "2+2?", "3+3?", "system\n\nBe brief.user\n\n3+3?assistant\n\n"]

@@ -205,7 +205,8 @@ def import_files(
 ) -> None:
     """Add files, or a run's folder, to the library. Without --target, nothing is run.
 
-    Takes exported sessions, chat JSONL, and files of verifiers, prime-rl, ART, verl, TRL, Inspect, Harbor and AgentEnv.
+    Takes exported sessions, chat JSONL, and files of verifiers, prime-rl, ART, verl, TRL, NeMo Gym, Inspect, Harbor
+    and AgentEnv.
     """
     from workbench.cli.importing import run_import
     from workbench.model.target import Options

@@ -29,7 +29,7 @@ _ABOUT_A_RUN = (RUN_FILE, *harbor.RESULT_FILES, "config.json", "lock.json")
 _OURS = re.compile(rf'\s*\{{[^\[{{]*("kind"\s*:\s*"{KIND}"|"sessions"\s*:\s*\[)')
 _FORMATS = (
     "It takes exported sessions, chat JSONL,"
-    " and files of verifiers, prime-rl, ART, verl, TRL, Inspect, Harbor and AgentEnv."
+    " and files of verifiers, prime-rl, ART, verl, TRL, NeMo Gym, Inspect, Harbor and AgentEnv."
 )
 
 

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Protocol
 
-from workbench.formats.rollouts import agentenv, art, harbor, inspect_log, plain_chat, trl, verifiers, verl
+from workbench.formats.rollouts import agentenv, art, harbor, inspect_log, nemo_gym, plain_chat, trl, verifiers, verl
 from workbench.formats.rollouts.rollout import Rollout
 
 Fields = dict[str, Any]
@@ -42,6 +42,7 @@ FORMATS = (
         harbor.is_trial, lambda row, at: [partial(harbor.read_trial, row, at)], lambda file: {"folder": file.parent}
     ),
     Format(harbor.is_trajectory, lambda row, _: [partial(harbor.read_trajectory, row)]),
+    Format(nemo_gym.is_rollout, lambda row, _: [partial(nemo_gym.read_rollout, row)]),
     Format(verl.is_dump, lambda row, _: [partial(verl.read_dump, row)]),
     Format(trl.is_completion, lambda row, run: [partial(trl.read_completion, row, run)], trl.run_of),
     Format(verifiers.is_episode, lambda row, at: [partial(verifiers.read_episode, row, at)], verifiers.part_of_run),
