@@ -8,6 +8,7 @@ import subprocess
 from pathlib import Path
 from unittest import mock
 
+from workbench.drivers.templates import RecentTemplates
 from workbench.model.target import Options
 from workbench.play.open_target import OpenTarget
 from workbench.targets.workspace import Workspace
@@ -26,7 +27,9 @@ def one_worker(folder, python, first_target):
         class Guest(OpenTarget):
             def _start(self, resolved, hash_seed):
                 spawner = copy.copy(warm_worker(hash_seed))
-                spawner._launch, spawner.close = resolved.launch, lambda: None
+                # A template has loaded one target, so no other target may be forked from it.
+                spawner._launch, spawner._templates = resolved.launch, RecentTemplates()
+                spawner.close = spawner.drop_templates
                 spawner._follow_changes = lambda: None
                 return spawner
 
