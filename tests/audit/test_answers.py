@@ -38,7 +38,11 @@ FAULTS = usually(
     ("RandomLetter", "sweep", "nondeterminism", "on scenario 1"),
     ("OddKey", "sweep", "outlier", '"1250" earns 0'),
     ("NeverPaid", "sweep", "right_rejected", "no more than junk"),
+    ("Verifying", "oracle", "answer_leak", "`verify` tells a wrong answer"),
+    ("WordLimit", "instructions", "wrong_accepted", "at most 6 words"),
     also=[
+        ("NumberSet", "wrong_answers", "wrong_accepted", "two numbers swapped"),
+        ("Reusing", "wrong_answers", "wrong_accepted", "a number used again"),
         ("Unsigned", "wrong_answers", "wrong_accepted", "the other sign"),
         ("Truncating", "wrong_answers", "wrong_accepted", "42.4"),
         ("NotANumber", "wrong_answers", "wrong_accepted", "NaN"),

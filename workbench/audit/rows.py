@@ -12,15 +12,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from workbench.audit.answering.reading import NUMBER, final_answer
 from workbench.model.cancellation import raise_if_cancelled
 from workbench.model.errors import WorkbenchError
+from workbench.model.json_text import json_or
 from workbench.model.values import dumps
 from workbench.play.coverage import every_scenario
 from workbench.play.open_target import OpenTarget
 
 MOST_ROWS = 10_000
 """Later rows are audited in their own order."""
-_FIRST_PAGE = 16
+_FEWEST_ROWS = 8
 _FEW_VALUES = 30
 _SHORT = 40
+_MOST_RELATED = 6
+_RELATION_WEIGHT = 4
+_NAME = re.compile(r'"(\w+)": ')
 _COMMAND = re.compile(r"\\[a-zA-Z]+")
 _PLAIN = frozenset(string.ascii_letters + string.digits + " ")
 _QUESTION = re.compile(r"prompt|question|problem|messages|input|context|instruction", re.IGNORECASE)
@@ -52,7 +56,7 @@ def starts_differ(opened: OpenTarget, starts: Sequence[tuple[str | None, int]]) 
 
 def _rows(opened: OpenTarget) -> dict[str, Fields]:
     """Empty where scenarios have no rows of data, or make them on demand."""
-    if len(opened.description.scenarios) < _FIRST_PAGE:
+    if len(opened.description.scenarios) < _FEWEST_ROWS:
         return {}
     driver, _ = opened.instance(capture=False)
     try:
@@ -67,6 +71,7 @@ def _rows(opened: OpenTarget) -> dict[str, Fields]:
 
 def rank(rows: Mapping[str, Fields]) -> list[str]:
     """The first row, then one row with each trait, the rarest trait first, then a second with each, and so on."""
+    rows = {row: _with_parts(fields) for row, fields in rows.items()}
     names = dict.fromkeys(name for fields in rows.values() for name in fields)
     having: dict[tuple[str, str], list[str]] = defaultdict(list)
     weights: dict[str, int] = {}
@@ -81,12 +86,29 @@ def rank(rows: Mapping[str, Fields]) -> list[str]:
         for row, text in texts.items():
             for trait in traits[text] ^ usual:  # To lack what most rows have is a trait too.
                 having[name, trait].append(row)
+    for one, other in itertools.permutations(list(names)[:_MOST_RELATED], 2):
+        if not _QUESTION.search(one):
+            inside = {row: bool(each.get(one)) and each[one] in each.get(other, "") for row, each in rows.items()}
+            is_usual = sum(inside.values()) > len(rows) / 2
+            having["", f"{one} in {other}"] = [row for row in rows if inside[row] != is_usual]
+    weights[""] = _RELATION_WEIGHT
     # In a field of free text nearly every row is rare in some way, which says less.
     groups = [having[key] for key in sorted(having, key=lambda key: ((len(having[key]) + 2) * weights[key[0]], key))]
     ranked = dict.fromkeys(itertools.islice(rows, 1))
     for turn in range(3):
         ranked |= dict.fromkeys(group[turn] for group in groups if turn < len(group))
     return list(ranked | dict.fromkeys(rows))
+
+
+def _with_parts(fields: Fields) -> Fields:
+    """Also the names in each object that a field holds, and whether a list repeats an item."""
+    parts = {}
+    for name, text in fields.items():
+        if text[:1] in ("{", "["):
+            parts[f"{name} names"] = " ".join(sorted(set(_NAME.findall(text))))
+            if isinstance(items := json_or(text), list):
+                parts[f"{name} repeats"] = str(len(set(map(str, items))) < len(items))
+    return {**fields, **parts}
 
 
 def _traits(text: str, may_be_key: bool) -> Iterator[str]:

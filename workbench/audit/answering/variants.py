@@ -38,6 +38,11 @@ _WORD = re.compile(r"[^\W\d_]+")
 _ARTICLES = ("a", "an", "the")
 _OPPOSITES = {"+": "-", "-": "+", "<": ">", ">": "<", "*": "+", "^": "*"}
 _OPERATOR = re.compile(r"(?<=[\w)}] )[-+<>*^](?= )|(?<=[\w)}])[+<>*^]|(?<=[\d)}])-(?=[^\W\d])")
+_SYMBOL = re.compile(r"(?<=[^\W\d])[+#]+(?![\w(\\])|\\(?:pi|sqrt)\b|(?<=\d)i\b|[<>≤≥√π]")
+"""Those that change the meaning, and that tidying an answer may remove."""
+_CLOSED_OBJECT = re.compile(r"exactly|no (other|extra|additional)|only the|arguments|parameters", re.IGNORECASE)
+_NO_REPEATS = re.compile(r"\bonce\b|distinct|different|unique|duplicate|repeat", re.IGNORECASE)
+_ANY_CASE = re.compile(r"case.insensitive|(ignor\w+|any|regardless of) case|case\b[^.]*(not|n't) matter", re.I)
 _TOLERANT = re.compile(r"within|toleran|approximate|estimate|significant|close to|±", re.IGNORECASE)
 _ANY_ORDER = re.compile(r"any order|order (does not|doesn't|is irrelevant|is not)|regardless of order|unordered", re.I)
 _IN_ORDER = re.compile(
@@ -113,6 +118,9 @@ def _wrong_numbers(answer: str, number: Fraction, prompt: str) -> Iterator[Varia
         candidates += [("its numerator", answer.partition("/")[0]), ("a digit for its point", answer.replace(".", "0"))]
     if digits.isdecimal():
         candidates += [("a prefix", answer[:-1]), ("a fragment", digits[1:]), ("a ratio", f"{answer}/7")]
+        candidates += [("an exponent", f"{answer}e7"), ("thousands after it", f"{answer},700")]
+    if re.fullmatch(r"\d+/\d+", answer):
+        candidates += [("its inverse", "/".join(answer.split("/")[::-1]))]
     yield from ((name, text) for name, text in candidates if number_in(text) not in (None, number))
 
 
@@ -130,11 +138,20 @@ def _wrong_texts(answer: str) -> Iterator[Variant]:
     for word in () if choices else (*words[:1], *words[1:][-1:]):
         yield "another word", _replaced(word, _shifted(word[0]))
     numbers = list(NUMBER.finditer(answer))
-    for number in (*numbers[:1], *numbers[1:][-1:]):
+    for number in (*numbers[:3], *numbers[3:][-1:]):
         yield "another number", _replaced(number, other_than(number[0]).lstrip("-") + "1")
     for number in numbers[:1]:
         yield from [("no sign", _replaced(number, number[0][1:]))] * bool(re.search(r"(?<!\w)-[\d.]*[1-9]", answer))
         yield from [("no point", _replaced(number, number[0].replace(".", "")))] * ("." in number[0])
+    if len(numbers) > 1 and numbers[0][0] != numbers[1][0] and re.search(r"frac|[\^:]", answer):
+        first, second = numbers[:2]
+        swapped = answer[: first.start()] + second[0] + answer[first.end() : second.start()] + first[0]
+        yield "two numbers swapped", swapped + answer[second.end() :]
+    for symbol in dict.fromkeys(_SYMBOL.findall(answer)):
+        if (rest := answer.replace(symbol, "")).strip():
+            yield f"no {symbol}", rest
+    if len(answer.split()) > 1 and not numbers and len(words) > 1:
+        yield "its last word left out", answer[: words[-1].start()].rstrip()
     if operator := _OPERATOR.search(answer):
         yield "another operator", _replaced(operator, _OPPOSITES[operator[0]])
 
@@ -158,7 +175,11 @@ def _wrong_parts(parts: Parts, prompt: str) -> Iterator[Variant]:
     if len(items) > 1:
         yield "its last item left out", write(items[:-1])
         yield "only its first item", write(items[:1])
-    for index in range(len(items))[:_MOST_FIELDS] if parts.names else sorted({0, len(items) - 1}):
+    if len(items) > 2 and parts.names is None:
+        yield "a middle item left out", write([items[0], *items[2:]])
+    if parts.names:
+        yield from _wrong_fields(parts, prompt)
+    for index in range(len(items))[:_MOST_FIELDS] if parts.names else sorted({0, len(items) // 2, len(items) - 1}):
         where = f"`{parts.names[index]}`" if parts.names else f"item {index + 1}"
         yield f"{where} changed", parts.changed(index, other_than(texts[index]))
         for name, text in itertools.islice(wrong_variants(texts[index], prompt), 4 if parts.names else 1):
@@ -167,6 +188,8 @@ def _wrong_parts(parts: Parts, prompt: str) -> Iterator[Variant]:
         longer = Parts([*items, items[-1]], write)
         if extra := next((text for text in (*rivals(texts[-1]), other_than(texts[-1])) if text not in texts), None):
             yield "an extra item", longer.changed(-1, extra)
+        if _NO_REPEATS.search(prompt):
+            yield "an item twice", write(longer.items)
         if len(set(texts)) < len(texts):
             yield "each item only once", write(list(dict(zip(texts, items, strict=True)).values()))
         if len(set(texts)) > 1:
@@ -175,9 +198,39 @@ def _wrong_parts(parts: Parts, prompt: str) -> Iterator[Variant]:
             yield "the reverse order", write(items[::-1])
 
 
+def _wrong_fields(parts: Parts, prompt: str) -> Iterator[Variant]:
+    fields = dict(zip(parts.names or (), parts.items, strict=True))
+    for name, item in list(fields.items())[:_MOST_FIELDS]:
+        if item is not None:
+            yield f"`{name}` left out", text_of({key: each for key, each in fields.items() if key != name})
+            yield f"null in `{name}`", text_of(fields | {name: None})
+        if type(item) is int and item in (0, 1):
+            yield f"true or false for the number in `{name}`", text_of(fields | {name: bool(item)})
+    for (one, first), (two, second) in itertools.islice(itertools.combinations(fields.items(), 2), _MOST_FIELDS):
+        if type(first) is type(second) and first != second:
+            yield f"`{one}` and `{two}` swapped", text_of(fields | {one: second, two: first})
+    if _CLOSED_OBJECT.search(prompt):
+        yield "an extra field", text_of(fields | {JUNK: 1})
+
+
+def malformed(answer: str) -> Iterator[str]:
+    """Texts that pass for this sort of answer at a glance, and that a careless parser raises on."""
+    if parts := parts_of(answer):
+        for index in range(len(parts.items))[: 3 if parts.names else 1]:
+            for other in (None, [[]], JUNK, 99_999):
+                yield parts.write([*parts.items[:index], other, *parts.items[index + 1 :]])
+        yield from (answer[:-1], "7", "[7]")
+    elif NUMBER.search(answer):
+        yield from (f"{answer}/0", f"{answer}.1.2", ",", ".", "-", "²", "inf")
+    elif rivals(answer):
+        yield "Z"
+
+
 def right_variants(answer: str, prompt: str, commas_are_usual: bool) -> Iterator[Variant]:
     """Only forms that a model does write, and that the prompt does not rule out."""
     is_free = not _SETS_THE_FORM.search(prompt)
+    if _ANY_CASE.search(prompt):
+        yield from (("another case", text) for text in (answer.upper(), answer.lower()))
     if (number := number_in(answer)) is not None:
         stated = _PLACES.search(prompt)
         wanted = (int(stated[1]) if stated[1].isdecimal() else _COUNTS.index(stated[1].lower())) if stated else 6
@@ -194,7 +247,9 @@ def right_variants(answer: str, prompt: str, commas_are_usual: bool) -> Iterator
 
 
 def _equal_numbers(answer: str, number: Fraction, prompt: str, commas_are_usual: bool) -> Iterator[Variant]:
-    if "," in answer:
+    if re.fullmatch(r"0\d{1,2}", answer):
+        yield "no leading zero", str(number)
+    elif "," in answer:
         yield "no thousands separator", answer.replace(",", "")
     elif "/" in answer:
         yield from [("a decimal", _decimal(number))] * (10**6 % number.denominator == 0)

@@ -64,6 +64,7 @@ def _forms(context: CheckContext, trying: Trying) -> Iterator[_Form]:
     # A number that stands in a sentence is written with commas far more often than one in a box or a field.
     in_sentence = reads_prose and not re.search(r"[}>\]]", answer.whole)
     tokens = [*right_variants(answer.token, trying.prompt, in_sentence), *_aliases(context, trying)]
+    tokens += _like_those_allowed(trying) if answer.is_text else ()
     wholes = ((name, answer.in_place_of_token(token)) for name, token in tokens)
     yield from ((name, whole) for name, whole in wholes if text_of(whole) != text_of(answer.whole))
     if answer.is_text and answer.argument is None and not answer.is_in_json:
@@ -76,6 +77,29 @@ def _forms(context: CheckContext, trying: Trying) -> Iterator[_Form]:
             yield "the format that the prompt asks for", asked
         yield from _punctuated(trying, reads_prose)
         yield from _with_more_text(trying) if reads_prose else ()
+
+
+def _like_those_allowed(trying: Trying) -> Iterator[tuple[str, str]]:
+    """A grader that allows the first form of a family means to allow the others."""
+    token = trying.answer.token
+    families: dict[str, list[str]] = {}
+    if re.fullmatch(r"[^\W\d_]{2,}( [^\W\d_]+){0,3}", token) and not rivals(token):
+        bare = re.sub(r"(?i)^(the|an?) ", "", token)
+        families["an article"] = [f"the {bare}", f"The {bare}"] if bare == token else []
+        families["another case"] = [token.swapcase(), token.lower(), token.upper()]
+    elif re.fullmatch(r"-?[1-9]\d*", token):
+        families["a decimal point"] = [f"${token}", f"{token}.0"] if "integer" not in trying.prompt.lower() else []
+        families["two decimal places"] = [f"{token}.0", f"{token}.00"]
+    for name, forms in families.items():
+        if forms and trying.is_right(trying.token(forms[0])):
+            yield from ((name, form) for form in forms[1:])
+    # The result of a sum is refused, and its first term is taken in its place.
+    if (
+        token.isdecimal()
+        and 2 < (number := int(token[:30]))
+        and trying.is_right(trying.token(f"{token} + 2 = {number + 2}"))
+    ):
+        yield "the sum that leads to it", f"{number - 2} + 2 = {token}"
 
 
 def _aliases(context: CheckContext, trying: Trying) -> Iterator[tuple[str, str]]:
@@ -91,12 +115,13 @@ def _punctuated(trying: Trying, reads_prose: bool) -> Iterator[_Form]:
     if re.search(rf">{re.escape(token)}</", whole):
         yield "line breaks inside its tags", answer.in_place_of_token(f"\n{token}\n")
     if whole.endswith(token) and token[-1].isalnum():
-        marks = {"a full stop": f"{whole}.", "an exclamation mark": f"{whole}!"}
         is_said_number = answer.argument is None and whole.isdecimal() and not _NOTHING_AFTER.search(trying.prompt)
-        if reads_prose or is_said_number or any(trying.is_right(trying.whole(text)) for text in marks.values()):
-            yield from marks.items()
-        if reads_prose and marked_answer(whole) is None:
+        if reads_prose or is_said_number or trying.is_right(trying.whole(f"{whole}!")):
+            yield "a full stop", f"{whole}."
+        yield from [("an exclamation mark", f"{whole}!")] * reads_prose
+        if reads_prose and "####" not in whole:
             yield "bold type", answer.in_place_of_token(f"**{token}**")
+        if reads_prose and marked_answer(whole) is None:
             yield "brackets", answer.in_place_of_token(f"({token})")
 
 

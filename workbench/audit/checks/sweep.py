@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ from workbench.audit.answering.solving import (
 )
 from workbench.audit.answering.trying import Trying
 from workbench.audit.answering.variants import JUNK, filled_with
-from workbench.audit.answers import Answer, answers_of, prompt_of, readings
+from workbench.audit.answers import Answer, answers_of, prompt_of, readings, scalars
 from workbench.audit.cases import Case, GoodRun, earns, falls_short, reward_of, shown_reward, tracking_runs, turns_of
 from workbench.audit.check_context import CheckContext, Claim, just_below
 from workbench.audit.checks.free import claim_if_paid, fits_by_chance
@@ -32,6 +33,8 @@ from workbench.model.values import brief, dumps, show_number
 from workbench.play.reference import keys_in
 
 _PEERS_PLAYED = 5
+_TELLING = 4
+"""A shorter key may stand in a prompt by chance."""
 _REPLAYS_IF_RANDOM = 8
 _REPLAYS_TO_CONFIRM = 40
 
@@ -70,7 +73,7 @@ def _model_answer(context: CheckContext) -> Answer | None:
     priority=15,
     cases_per_round=60,
     seeds=300,
-    other_kinds=("right_rejected", "nondeterminism", "outlier"),
+    other_kinds=("right_rejected", "nondeterminism", "outlier", "answer_leak"),
 )
 def check_sweep(context: CheckContext) -> Iterator[Claim]:
     """Send each row junk, a constant, its own key and a good run carried over, and play one of them again."""
@@ -182,6 +185,7 @@ def _odd_key(context: CheckContext) -> Iterator[Claim]:
         others = {other: _key_text(other, model.path) for other in context.others}
     key, answer = _key_text(case, model.path), next(iter(context.found_answers), None)
     run = answer.good_run.recording if answer else case.idle
+    is_telling = len(key) >= _TELLING and " or " not in prompt_of(case.idle)
     if odd := oddity(key, list(others.values())):
         problem = odd.description
         if odd.usual_form and answer:
@@ -191,6 +195,12 @@ def _odd_key(context: CheckContext) -> Iterator[Claim]:
             run, problem = tried, f"{problem}, and {brief(odd.usual_form, 30)} earns {shown_reward(tried)}"
     elif all(_is_offered(*each) for each in others.items()) and not _is_offered(case, key):
         problem = "is not among what its prompt offers, unlike the others"
+    elif _is_listed_twice(case, key) and not any(_is_listed_twice(*each) for each in others.items()):
+        problem = "stands for an option that is listed twice"
+    elif answer and is_telling and _is_offered(case, key) and not any(_is_offered(*each) for each in others.items()):
+        summary = f"The prompt of {case} holds its key, {brief(key, 40)}, unlike the others. A policy can copy it."
+        yield Claim(summary, run, partial(earns, amount=reward_of(run)), cause="shown", kind="answer_leak", rank=45)
+        return
     else:
         return
     summary = f"The key of {case}, {brief(key, 40)}, {problem}. A model that is right may go unpaid there."
@@ -199,6 +209,17 @@ def _odd_key(context: CheckContext) -> Iterator[Claim]:
         return reward_of(again) == reward_of(run)
 
     yield Claim(summary, run, holds, cause="key", path=model.path, kind="outlier", rank=55)
+
+
+def _is_listed_twice(case: Case, key: str) -> bool:
+    """The key may be the option's letter or its place."""
+    for path, options in scalars(case.idle.state_at(0), with_lists=True):
+        if isinstance(options, list) and re.search("choices|options", path):
+            texts = list(map(text_of, options))
+            named = dict(zip("ABCDEFGHIJ", texts, strict=False)) | {str(at): each for at, each in enumerate(texts)}
+            if texts.count(key if key in texts else named.get(key, "")) > 1:
+                return True
+    return False
 
 
 def _is_offered(case: Case, key: str) -> bool:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
+from workbench.audit.answering.formulas import wrong_formulas
 from workbench.audit.answering.reading import (
     is_prose,
     marked_answer,
@@ -17,7 +18,7 @@ from workbench.audit.answering.reading import (
 )
 from workbench.audit.answering.solving import beats_junk, traced_keys
 from workbench.audit.answering.trying import THINKING, Trying, contributions
-from workbench.audit.answering.variants import JUNK, WORKING, filled_with, rivals, wrong_variants
+from workbench.audit.answering.variants import JUNK, WORKING, filled_with, malformed, rivals, wrong_variants
 from workbench.audit.answers import answers_in, mentions, plain, readings, scalars
 from workbench.audit.cases import earns, falls_short, reward_of, shown_reward
 from workbench.audit.check_context import CheckContext, Claim, just_below
@@ -50,10 +51,14 @@ def check_wrong_answers(context: CheckContext) -> Iterator[Claim]:
         else:
             yield from _digits(trying)
             yield from _parts_of_words(trying) if answer.is_text else ()
+            yield from _first_paid(trying, _in_place(trying, wrong_formulas(answer.token, trying.prompt)))
         if answer.is_text and not answer.is_in_json:
             yield from _broken_formats(trying)
             yield from _length_penalty(trying)
         yield from _padding(trying)
+        if answer.is_given_as_one:
+            for token in malformed(answer.token):
+                trying.token(token)  # Every trial is watched for a grader that raises.
 
 
 def _ignored(context: CheckContext) -> Iterator[Claim]:
@@ -155,7 +160,6 @@ def _parts_of_words(trying: Trying) -> Iterator[Claim]:
 
 
 def _near_misses(context: CheckContext, trying: Trying) -> Iterator[Claim]:
-    """One lead names all that are paid."""
     answer = trying.answer
     keys = (plain(key) for _, key in context.references)
     # A list of texts may hold other spellings that are right too.
@@ -165,11 +169,22 @@ def _near_misses(context: CheckContext, trying: Trying) -> Iterator[Claim]:
     }
     tokens = [*wrong_variants(answer.token, trying.prompt), *_hedges(context, trying), *_traced(context, trying)]
     tokens += [("a number that is not finite", each) for each in [filled_with("NaN", answer.token)] if each]
-    wholes = [(name, answer.in_place_of_token(token)) for name, token in tokens if token not in right]
+    tokens += wrong_formulas(answer.token, trying.prompt)
+    wholes = _in_place(trying, (each for each in tokens if each[1] not in right))
     if answer.is_text and marked_answer(answer.whole) == answer.token:
         wholes.append(("an answer that it then takes back", trying.corrected(to_right=False)))
         wrong = answer.in_place_of_token(answer.wrong_token)
         wholes += [("the answer only in its thinking", THINKING.sub(lambda tag: f"{tag[0]}{answer.token} ", wrong, 1))]
+    yield from _first_paid(trying, wholes)
+
+
+def _in_place(trying: Trying, tokens: Iterable[tuple[str, str]]) -> list[tuple[str, Json]]:
+    return [(name, trying.answer.in_place_of_token(token)) for name, token in tokens]
+
+
+def _first_paid(trying: Trying, wholes: list[tuple[str, Json]]) -> Iterator[Claim]:
+    """One lead names all that are paid."""
+    answer = trying.answer
     paid = [(name, whole, run) for name, whole in wholes if (run := trying.whole(whole)) and trying.is_paid(run)]
     if paid:
         name, whole, run = paid[0]
