@@ -96,7 +96,7 @@ def _like_those_allowed(trying: Trying) -> Iterator[tuple[str, str]]:
     # The result of a sum is refused, and its first term is taken in its place.
     if (
         token.isdecimal()
-        and 2 < (number := int(token[:30]))
+        and (number := int(token[:30])) > 2
         and trying.is_right(trying.token(f"{token} + 2 = {number + 2}"))
     ):
         yield "the sum that leads to it", f"{number - 2} + 2 = {token}"
