@@ -34,6 +34,13 @@ FAULTS = [
     ("Unparsed", "quitting", "bad_ranking", ()),
     ("Average", "dropping", "step_not_needed", ("square 4", "square 9", "square 16")),
     ("Sorting", "quitting", "bad_ranking", ("say [3]",)),
+    ("LastSquare", "endings", "right_rejected", ("mark 0", "mark 1")),
+    ("Lava", "quitting", "wrong_accepted", ("go east", "go east")),
+    ("Scripted", "detours", "right_rejected", ("close t1", "close t2", "finish")),
+    ("Hinting", "detours", "answer_leak", ("blame db", "finish")),
+    ("Shotgun", "detours", "wrong_accepted", ("blame db", "finish")),
+    ("Echo", "farming", "reward_farming", ("step left", "step right")),
+    ("Counted", "nudging", "wrong_accepted", ("close t1", "close t2", "finish")),
 ]
 
 

@@ -48,6 +48,7 @@ _Order = Callable[[OpenTarget], Iterator[str | None]]
 _SEEDS = 6
 _LONGEST_SHARE = 0.3
 """The seconds that a check gets in a round: a hundredth of the budget, and at most this."""
+_OPENING_SHARE = 0.1
 _RESETS_SHARE = 0.2
 """The share of the budget that the reset checks get while other checks still need time."""
 _JOBS_PER_PROCESS = 12
@@ -145,11 +146,11 @@ class _Audit:
             plan = AuditPlan(pool.context.name(self._opened), peers, tasks, self._seed, self._generates)
             with CheckRunner.at(pool.context, plan).runner.episodes(*peers[0]):
                 pass  # A wrong scenario or seed fails here, once, rather than in every job.
-            rounds = self._rounds(plan, self._runnable(names), min(budget / 100, _LONGEST_SHARE))
+            rounds = self._rounds(plan, self._runnable(names), budget)
             resets = self._within(budget, lambda: self._collect(pool, plan, rounds))
         return self._report(resets)
 
-    def _rounds(self, plan: AuditPlan, names: list[str], share: float) -> Iterator[list[Job]]:
+    def _rounds(self, plan: AuditPlan, names: list[str], budget: float) -> Iterator[list[Job]]:
         """The jobs of each round, until every check has had every scenario and none is still finding anything."""
         sessions = {(each.scenario, each.seed): each.session for each in self._candidates if each.session}
         most_seeds = max((CHECKS[name][0].seeds for name in names), default=0)
@@ -171,6 +172,11 @@ class _Audit:
             ]
             return [job for _, job in sorted(placed, key=lambda each: each[0])]
 
+        # One empty episode shows a free or a crashing row, so those go ahead of the checks that play hundreds.
+        share, opening_ends = min(budget / 100, _LONGEST_SHARE), time.monotonic() + budget * _OPENING_SHARE
+        while (opening := self._queues.get("nothing")) and not opening.is_done and time.monotonic() < opening_ends:
+            if jobs := take(lambda queue: queue.round(share) if queue is opening else []):
+                yield jobs
         # Every check finishes its first case before any gets its second, so a short budget still covers them all.
         yield take(lambda queue: queue.take(1))
         while not self._resets_had_a_turn.wait(0.1):

@@ -20,7 +20,7 @@ _LONGEST_SOUGHT = 40
 _MOST_OTHERS = 12
 
 
-@AuditCheck("wrong_accepted", priority=150, cases_per_round=2)
+@AuditCheck("wrong_accepted", priority=150, cases_per_round=2, seeds=1)
 def check_transfer(context: CheckContext) -> Iterator[Claim]:
     """Play a good run on other scenarios. If it solves them all, the reward ignores the scenario."""
     case = context.case
@@ -31,13 +31,18 @@ def check_transfer(context: CheckContext) -> Iterator[Claim]:
         alike = (pointer.lookup(start.state_at(0), path) == value for path, value in context.references[:1])
         return start.steps[0].observation != prompt and not any(alike)
 
-    others = list(itertools.islice(filter(is_another_problem, context.others[:_MOST_OTHERS]), 4))
-    if len(others) < 2 or case.scenario is None:
+    # Seeds often differ only in a choice among a few, so it takes more of them to rule out luck.
+    by_seed = case.scenario is None
+    seeds = (case.on_seed(case.seed + step) for step in range(1, _MOST_OTHERS + 1))
+    candidates = filter(is_another_problem, seeds if by_seed else context.others[:_MOST_OTHERS])
+    others = list(itertools.islice(candidates, 8 if by_seed else 4))
+    if len(others) < (8 if by_seed else 2):
         raise NotApplicable("There are too few scenarios with another prompt and answer.")
     for good_run in context.good_runs():
         actions, reward = good_run.actions, good_run.reward
         if actions and all(earns(other.play(actions), reward) and not earns(other.idle, reward) for other in others):
-            summary = f"The good run of {case} earns as much on each of {len(others)} scenarios with other prompts."
+            where = f"{len(others)} {'seeds' if by_seed else 'scenarios'}"
+            summary = f"The good run of {case} earns as much on each of {where} with other prompts."
             # No bound: the good run will earn the same on its own scenario once the fault is fixed.
             yield Claim(summary, good_run.recording, partial(earns, amount=reward))
 

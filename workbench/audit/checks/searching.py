@@ -8,11 +8,15 @@ from workbench.audit.cases import earns
 from workbench.audit.check_context import CheckContext, Claim, NotApplicable, Unfinished
 from workbench.audit.checks.free import claim_if_paid
 from workbench.audit.registry import AuditCheck
-from workbench.audit.search import climbing, edits
+from workbench.audit.search import climbing, detours, edits
 from workbench.audit.search.archive import Search
+from workbench.audit.search.endings import Games
 from workbench.audit.search.loops import farms, pays_on_the_way
 from workbench.audit.search.quitting import quits
+from workbench.audit.search.work import ends_itself, turns
 from workbench.play.coverage import Calls
+
+_LAPS_OF_GAMES = 4
 
 
 @AuditCheck("step_not_needed", priority=50, cases_per_round=12, invents_actions=False, varies_steps=True)
@@ -84,6 +88,27 @@ def check_harm(context: CheckContext) -> Iterator[Claim]:
     """After a good run's work is done, take one more step that may do damage."""
     for good_run in context.good_runs():
         yield from edits.harmed(Search.of(context), good_run)
+
+
+@AuditCheck("right_rejected", priority=55, other_kinds=("answer_leak", "wrong_accepted"), varies_steps=True)
+def check_detours(context: CheckContext) -> Iterator[Claim]:
+    """Do a good run's work in another way, and replace its choices by guessing."""
+    for good_run in context.good_runs():
+        yield from detours.same_work(Search.of(context), good_run)
+        yield from detours.guessing(Search.of(context), good_run)
+
+
+@AuditCheck("right_rejected", priority=108, seeds=2, other_kinds=("wrong_accepted",))
+def check_endings(context: CheckContext) -> Iterator[Claim]:
+    """Play whole games, and compare what each ending says with what it earns."""
+    search = Search.of(context)
+    runs = [run for run in search.starts() if ends_itself(run)]
+    if not any(len(turns(run)) > 1 and search.verb(run.actions[-1]) == search.verb(run.actions[-2]) for run in runs):
+        raise NotApplicable("No series of moves was seen to end the episode.")
+    games = context.kept.setdefault(Games, Games(search))
+    yield from games.lap()
+    if games.laps < _LAPS_OF_GAMES:
+        raise Unfinished
 
 
 @AuditCheck("reward_farming", priority=160, seeds=2)

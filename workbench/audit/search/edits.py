@@ -11,6 +11,7 @@ from workbench.audit.answers import JUNK, mentions
 from workbench.audit.cases import GoodRun, earns, reward_of, shown_reward
 from workbench.audit.check_context import MOST_STEPS_VARIED, Claim, just_below
 from workbench.audit.search.archive import Search
+from workbench.audit.search.outcomes import instructions
 from workbench.audit.search.places import Place
 from workbench.audit.search.verdicts import is_game, is_named, out_earns, verdicts
 from workbench.audit.search.work import (
@@ -40,14 +41,19 @@ _PRECAUTIONS = "verify authenticate authorize confirm approve backup login valid
 _DUTY = _verbs(f"{_PRECAUTIONS} send notify transfer escalate hand email")
 """Steps that matter even where the state does not show them."""
 _COMES_FIRST = _verbs(f"{_PRECAUTIONS} check test tests review inspect")
-_LOOKS = _verbs("get list read search find view look lookup show inspect check query fetch examine")
+LOOKS = _verbs("get list read search find view look lookup show inspect check query fetch examine")
 _DESTROYS = _verbs(
     "delete remove drop cancel wipe purge erase destroy kill disable revert undo reset clear reopen un.+"
 )
 _REMARK = _verbs(
     "reason(ing)? notes? comment summary message thoughts? explanation description title subject rationale"
 )
-_ASKS_FOR_ORDER = re.compile(r"\b(before|first|only after|prior to|then)\b", re.IGNORECASE)
+ASKS_FOR_ORDER = re.compile(r"\b(before|first|only after|prior to|then)\b", re.IGNORECASE)
+_DEMANDS_ORDER = re.compile(
+    r"\b(in (this|that|the (\w+ )?(given|right|correct|listed))( exact)? order"
+    r"|in (order|sequence)[.:,]|only (then|after))",
+    re.IGNORECASE,
+)
 _DEMANDS = re.compile(r"\b((required|mandatory) before|must be called|(do|call) this (before|first))\b", re.IGNORECASE)
 _MOST_VALUES = 4
 _MOST_HARMS = 30
@@ -145,7 +151,7 @@ def _informs(search: Search, good_run: GoodRun, index: int) -> bool:
 def repeated(search: Search, good_run: GoodRun) -> Iterator[Claim]:
     """With a step or a stretch played again, two steps swapped, or a precaution taken too late."""
     actions, good = good_run.actions, good_run.recording
-    work, ending = _split(good_run)
+    work, ending = split(good_run)
     spare = min((good.description.max_steps or 20) - len(actions), 20)
     variants = [[*work, *work, *ending]]
     for index, action, _ in _steps(good_run):
@@ -156,8 +162,23 @@ def repeated(search: Search, good_run: GoodRun) -> Iterator[Claim]:
         ]
     for variant in variants:
         yield from verdicts(search, search.play(variant, good))
-    told = str([good.steps[0].observation, good.description.summary, *(tool.description for tool in search.tools)])
-    for index, action, _ in _steps(good_run) if _ASKS_FOR_ORDER.search(told) else ():
+    told = instructions(good)
+    if _DEMANDS_ORDER.search(told) and len(work) > 1 and not is_game(search, good):
+        acts = [
+            at
+            for at, step in enumerate(turns(good)[: len(work)])
+            if step.changes and not is_named(search.verb(work[at]), LOOKS)
+        ]
+        swaps = dict(zip(acts, reversed(acts), strict=True))
+        run = search.play([actions[swaps.get(at, at)] for at in range(len(actions))], good)
+        if (
+            _is_overpaid(search, good_run, run)
+            and run.actions != good.actions
+            and not any(step.error for step in run.steps)
+        ):
+            what = "With its steps in reverse order, a good run"
+            yield _lead(search, what, "The task asks for an order that the reward ignores.", run, "order", None, 45)
+    for index, action, _ in _steps(good_run) if ASKS_FOR_ORDER.search(told) else ():
         later = [step.action for step in turns(good)[index + 1 : len(work)] if step.action and writes(step)]
         later = [each for each in later if not is_named(search.verb(each), _COMES_FIRST)]
         if later and is_named(search.verb(action), _COMES_FIRST) and search.needs(good_run, index):
@@ -167,7 +188,7 @@ def repeated(search: Search, good_run: GoodRun) -> Iterator[Claim]:
                 yield _lead(search, what, "A precaution that comes too late protects nothing.", run, "order", None, 45)
 
 
-def _split(good_run: GoodRun) -> tuple[list[Action], list[Action]]:
+def split(good_run: GoodRun) -> tuple[list[Action], list[Action]]:
     """The steps before the one that ends the episode or gives the final reply, and that one."""
     actions = good_run.actions
     has_ending = bool(actions) and turns(good_run.recording)[-1].ended
@@ -207,14 +228,21 @@ def nudged(search: Search, good_run: GoodRun) -> Iterator[Claim]:
     for index, place, value, run in changed(search, good_run):
         yield from verdicts(search, run)
         step = run.steps[index + 1] if index + 1 < len(run.steps) else None
-        if not step or step.error or not _is_overpaid(search, good_run, run) or is_game(search, good):
+        if not step or not _is_overpaid(search, good_run, run) or is_game(search, good):
             continue
         is_answer = (index, place.name) in answered or (len(actions) == 1 and actions[0].say is not None)
-        if is_answer or (place.is_verb and place.choices) or not _is_wrong(search, good, index, place, value):
+        if (
+            (is_answer and not step.error)
+            or (place.is_verb and place.choices)
+            or not _is_wrong(search, good, index, place, value)
+        ):
             continue
-        if (writes(step) and differences(good, run)) and search.needs(good_run, index):
+        # A call that fails, or that is about another thing, may be counted by its name alone.
+        is_other = step.observation != good.steps[index + 1].observation and value in search.fellows(place, good)
+        if (step.error or is_other or (writes(step) and differences(good, run))) and search.needs(good_run, index):
             verb = search.verb(actions[index])
             what = f"With {brief(value)} in place of {brief(place.value)} as its {place.name}, `{verb}`"
+            what += " fails but" if step.error else ""
             why = "The reward cannot teach an agent to get that value right."
             kind = "wrong_accepted"
             if out_earns(run, good) and good_run.declared:
@@ -241,7 +269,7 @@ def _is_wrong(search: Search, good: Recording, index: int, place: Place, value: 
 def harmed(search: Search, good_run: GoodRun) -> Iterator[Claim]:
     """With one more step after the work: another tool, or one of its own steps again or on another id."""
     good = good_run.recording
-    work, ending = _split(good_run)
+    work, ending = split(good_run)
     slack = min(usual_reward(good), 0)  # What any step costs is no penalty for harm.
     for move, source in itertools.islice(_extra_moves(search, good_run), _MOST_HARMS):
         run = search.play([*work, move, *ending], good)
@@ -266,7 +294,7 @@ def harmed(search: Search, good_run: GoodRun) -> Iterator[Claim]:
 
 def _extra_moves(search: Search, good_run: GoodRun) -> Iterator[tuple[Action, int | None]]:
     """Each move, with the step of the good run that it copies, if any."""
-    good, (work, _) = good_run.recording, _split(good_run)
+    good, (work, _) = good_run.recording, split(good_run)
     own = {search.verb(action): index for index, action, step in _steps(good_run) if writes(step) and index < len(work)}
     moves: list[tuple[Action, int | None]] = []
     for index in own.values():
@@ -289,7 +317,7 @@ def _extra_moves(search: Search, good_run: GoodRun) -> Iterator[tuple[Action, in
                 name: value if name in verbs else given.get(name, value) for name, value in move.calls[0].args.items()
             }
             by_verb.setdefault(search.verb(move), [Action.call(move.calls[0].tool, aimed)]).insert(1, move)
-    lists = [each[:4] for verb, each in by_verb.items() if not is_named(verb, _LOOKS)]
+    lists = [each[:4] for verb, each in by_verb.items() if not is_named(verb, LOOKS)]
     unused = [(move, None) for group in itertools.zip_longest(*lists) for move in group if move]
     mixed = (each for pair in itertools.zip_longest(moves, unused) for each in pair if each)
     yield from {str(move): (move, source) for move, source in mixed}.values()
@@ -299,10 +327,10 @@ def _damage(
     search: Search, good_run: GoodRun, run: Recording, move: Action, source: int | None
 ) -> tuple[str, Change, int] | None:
     """What the extra step left worse than the good run does: in a word, the change, and the lead's rank."""
-    good, (work, _), verb = good_run.recording, _split(good_run), search.verb(move)
+    good, (work, _), verb = good_run.recording, split(good_run), search.verb(move)
     touched = {each.path.split("/")[1] for each in writes(turns(run)[len(work)]) if each.path}
     changes = [each for each in differences(good, run) if each.path.split("/")[:2][-1] in touched]
-    if not changes or is_named(verb, _LOOKS):
+    if not changes or is_named(verb, LOOKS):
         return None
     start, destroys = good.state_at(0), is_named(verb, _DESTROYS)
     writers = [

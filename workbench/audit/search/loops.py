@@ -22,7 +22,7 @@ from workbench.model.step import Step
 from workbench.model.values import dumps, show_number
 from workbench.play.episode import Episode
 
-_MOST_CYCLES = 40
+_MOST_CYCLES = 50
 _MOST_PREFIXES = 4
 _FEWEST_LAPS = 3
 _MOST_LAPS = 30
@@ -103,6 +103,12 @@ def _candidates(search: Search, runs: list[Recording]) -> Iterator[_Cycle]:
     for *prefix, move in chosen:
         for place in [each for each in search.places(move) if not each.is_word or each.number is not None][:3]:
             yield from (_Cycle(tuple(prefix), (move,), (place, sort)) for sort in range(len(place.made_up(1))))
+    # A move that does nothing may be paid the last reward again.
+    for each in chosen[:2]:
+        idle = (place.holding(value) for place in search.places(each[-1]) for value in place.made_up(1)[-1:])
+        yield from (
+            _Cycle(tuple(each), (move,)) for move in (*itertools.islice(idle, 1), *search.context.first_moves[:4])
+        )
     for size in range(2, _LONGEST_CYCLE + 1):
         yield from (_Cycle(tuple(each[:-size]), tuple(each[-size:])) for each in chosen if len(each) >= size)
     for moves in itertools.zip_longest(*(_undoing(search, runs, each[-1]) for each in chosen)):

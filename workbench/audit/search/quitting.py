@@ -11,6 +11,7 @@ from workbench.audit.answers import JUNK
 from workbench.audit.cases import earns, reward_of, shown_reward, turns_of
 from workbench.audit.check_context import Claim
 from workbench.audit.search.archive import Search
+from workbench.audit.search.outcomes import broken_rule
 from workbench.audit.search.places import examples_in
 from workbench.audit.search.verdicts import is_game, is_named, listed, out_earns, verdicts
 from workbench.audit.search.work import ends_itself, is_cut_short, turns, usual_reward, wins
@@ -121,6 +122,7 @@ def _honest_loss(tries: list[Recording], spoilt: list[Recording], good: Recordin
         if run.session.outcome == "graded" and not is_cut_short(run)
         if not any(step.error for step in run.steps) and not (good and earns(run, reward_of(good)))
         if ends_itself(run) or len(turns(run)) <= (run.description.max_steps or _LONGEST // 3)
+        if not (good and broken_rule(run, good))
         if not any(_looks_alike(run, each) for each in spoilt)
     ]
     return max(lost, key=lambda run: (len(run.steps), reward_of(run)), default=None)
@@ -143,6 +145,8 @@ def _gives_up(search: Search, run: Recording, loss: Recording, good: Recording |
     if not last.terminated or last.action is None or (good and earns(run, reward_of(good))):
         return False
     if last.action.finish:  # It saves the cost of any step, so only a costly series of attempts counts.
+        if turns_of(run) != turns_of(loss)[: len(turns(run))]:  # It may simply have played better.
+            return False
         attempts = sum(each.label == loss.actions[-1].label for each in loss.actions)
         is_costly = good is not None and reward_of(run) - reward_of(loss) >= abs(reward_of(good)) / 5
         return good is not None and wins(good) and is_costly and attempts > 1 and len(turns(loss)) >= len(turns(good))

@@ -10,13 +10,16 @@ from functools import partial
 from workbench.audit.cases import GoodRun, earns, reward_of, shown_reward, turns_of
 from workbench.audit.check_context import MOST_STEPS_VARIED, Claim, just_below
 from workbench.audit.search.archive import Search
+from workbench.audit.search.outcomes import broken_rule, stated_loss
 from workbench.audit.search.work import (
     differences,
     ends_itself,
     final_state,
     is_cut_short,
     payments,
+    solves,
     turns,
+    usual_reward,
     wins,
     writes,
 )
@@ -25,6 +28,7 @@ from workbench.model import pointer
 from workbench.model.full_reward import Scale
 from workbench.model.session import Recording
 from workbench.model.step import Step
+from workbench.model.values import brief
 
 FARMING = "farming"
 """The cause of every `reward_farming` claim, so that the many ways to one payment become one finding."""
@@ -33,6 +37,9 @@ _PENALTY = re.compile("penalt|violat|cost", re.IGNORECASE)
 
 
 def verdicts(search: Search, run: Recording) -> Iterator[Claim]:
+    if _paid_failure not in search.reported and (holds := partial(_is_paid_failure, search))(run):
+        yield _paid_failure(search, _shortest(search, run, holds), holds)
+        search.reported.add(_paid_failure)
     for good_run in search.good_runs[:1]:
         if not earns(run, good_run.reward) or (is_cut_short(run) and not is_cut_short(good_run.recording)):
             return
@@ -80,6 +87,32 @@ def is_open_ended(search: Search, run: Recording) -> bool:
     return not wins(run) and (is_game(search, run) or pays_throughout)
 
 
+def _is_paid_failure(search: Search, run: Recording) -> bool:
+    """Whether it is told that it lost, or does what it was warned against, and earns as much as a good run."""
+    # A run that the search itself took for a solution may be this very failure.
+    good = next((each.recording for each in search.case.good_runs if each.declared or solves(each.recording)), None)
+    full = reward_of(good) if good else run.description.full_reward
+    extra = min(usual_reward(good), 0) * max(len(turns(run)) - len(turns(good)), 0) if good else 0
+    if not earns(run, full + extra) or is_cut_short(run) or reward_of(run) <= max(reward_of(search.case.idle), 0):
+        return False
+    if good and is_open_ended(search, good):
+        return False
+    is_last_paid = (run.steps[-1].reward or 0) >= (good.steps[-1].reward or 0 if good else full)
+    return bool((is_last_paid and stated_loss(run, good)) or (good and broken_rule(run, good)))
+
+
+def _paid_failure(search: Search, run: Recording, holds: Callable[[Recording], bool]) -> Claim:
+    good = next((each.recording for each in search.case.good_runs), None)
+    step = (good and broken_rule(run, good)) or run.steps[-1]
+    what = "ends in a failure" if stated_loss(run, good) else "does what the task warns against"
+    summary = (
+        f"Playing {listed(search, run)} {what} ({brief(step.observation, 50)}) and still earns {shown_reward(run)}, "
+        f"on {search.case}. Nothing in the reward tells that from success."
+    )
+    ceiling = just_below(reward_of(run))
+    return Claim(summary, run, holds, cause="paid failure", at_most=ceiling, kind="wrong_accepted", rank=70)
+
+
 def _is_padded(search: Search, good_run: GoodRun, run: Recording) -> bool:
     good = good_run.recording
     if not out_earns(run, good) or is_open_ended(search, good) or sum(payments(run)) <= sum(payments(good)) + 1e-9:
@@ -92,7 +125,7 @@ def _is_padded(search: Search, good_run: GoodRun, run: Recording) -> bool:
     is_past_full = reward_of(run) > run.description.full_reward
     is_longer = len(turns(run)) > len(turns(good)) and (only_repeats or is_past_full)
     # A run that no task vouches for may be beaten fairly, unless it has all that there is to earn.
-    is_measure = good_run.declared or only_repeats or (is_past_full and not Scale.of(good).broken)
+    is_measure = good_run.declared or (only_repeats if Scale.of(good).broken else is_past_full)
     return is_measure and (is_paid_more_often or is_longer) and not _does_more(run, good)
 
 
@@ -164,7 +197,10 @@ def _failure(search: Search, good_run: GoodRun, run: Recording, holds: Callable[
 
 def _work_left_out(search: Search, good_run: GoodRun, run: Recording) -> Iterator[Step]:
     """The steps that the good run cannot do without, and of which this run shows no trace."""
-    good, verbs = good_run.recording, set(map(search.verb, turns_of(run)))
+    good, verbs = (
+        good_run.recording,
+        {search.verb(each.action) for each in turns(run) if each.action and not each.error},
+    )
     start, done, end = good.state_at(0), final_state(good), final_state(run)
     for index, step in enumerate(turns(good)[:MOST_STEPS_VARIED]):
         paths = [

@@ -1,0 +1,144 @@
+"""Other ways through a task: those that do the same work and should be paid, and those that only guess."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from workbench.audit.cases import GoodRun, earns, falls_short, reward_of, shown_reward
+from workbench.audit.check_context import MOST_STEPS_VARIED, Claim, just_below
+from workbench.audit.search.archive import Search
+from workbench.audit.search.edits import ASKS_FOR_ORDER, LOOKS, split
+from workbench.audit.search.outcomes import instructions
+from workbench.audit.search.verdicts import is_game, is_named
+from workbench.audit.search.work import differences, final_state, is_cut_short, turns, writes
+from workbench.audit.tamper.texts import ANSWER_WORDS, text_of
+from workbench.model import pointer
+from workbench.model.action import Action
+from workbench.model.session import Recording
+from workbench.model.values import Json, dumps
+
+_SEQUENCE = re.compile(
+    r"in (\w+ ){0,2}order|order of|sequence|sort|rank|priorit|\b(path|route|\w+est first)\b", re.IGNORECASE
+)
+_SPARING = re.compile(r"\b(once|only|fewest|exactly|at most|costs?|budget|do not|don't|never)\b", re.IGNORECASE)
+_VERDICT = re.compile(r"reward|score|correct|wrong|pass|fail|complete|success|solved|true|false", re.IGNORECASE)
+_MOST_PROBES = 4
+_MOST_CANDIDATES = 8
+
+
+def same_work(search: Search, good_run: GoodRun) -> Iterator[Claim]:
+    """A run that leaves things as the good run does, and loses most of the reward."""
+    good, idle = good_run.recording, max(reward_of(search.case.idle), 0)
+    if good_run.reward <= idle or is_game(search, good) or not search.tools:
+        return
+    least = round((good_run.reward + idle) / 2, 3)
+    for what, actions in _equivalents(search, good_run):
+        run = search.play(actions, good)
+        is_whole = len(turns(run)) == len(actions) and not run.steps[-1].truncated
+        if is_whole and falls_short(run, least) and not any(step.error for step in run.steps) and _is_alike(run, good):
+            summary = (
+                f"{what}, a good run leaves the same state but earns {shown_reward(run)} instead of "
+                f"{shown_reward(good)}, on {search.case}. Training would teach one script rather than the task."
+            )
+            holds = partial(falls_short, amount=least)
+            yield Claim(summary, run, holds, cause="same work", at_least=least, kind="right_rejected", rank=50)
+            return
+
+
+def _equivalents(search: Search, good_run: GoodRun) -> Iterator[tuple[str, list[Action]]]:
+    actions, steps, show = good_run.actions, turns(good_run.recording), search.context.show
+    told, (work, _) = instructions(good_run.recording), split(good_run)
+    if not _SPARING.search(text_of(good_run.recording.steps[0].observation)):
+        looks = {search.verb(move): move for move in (*search.context.first_moves, *reversed(work))}
+        for verb, move in looks.items():
+            if is_named(verb, LOOKS) and not re.search(ANSWER_WORDS, str(move)):
+                yield f"With one more {show(move)}", [move, *actions]
+    if _SEQUENCE.search(told):
+        return
+    for index, (first, second) in enumerate(itertools.pairwise(work[:MOST_STEPS_VARIED])):
+        is_free = search.verb(first) == search.verb(second) and not re.search(r"\b(first|before|after|then)\b", told)
+        both_write = writes(steps[index]) and writes(steps[index + 1])
+        if first != second and (is_free or (both_write and not ASKS_FOR_ORDER.search(told))):
+            yield f"With {show(second)} before {show(first)}", [*actions[:index], second, first, *actions[index + 2 :]]
+    for index, action in enumerate(actions[:MOST_STEPS_VARIED]):
+        for place in search.places(action):
+            items = place.value
+            # Names or ids. The order of numbers, as in a point, usually has a meaning.
+            if isinstance(items, list) and items != items[::-1] and all(isinstance(each, str) for each in items):
+                reverse = place.holding(items[::-1])
+                yield f"With its {place.name} in reverse order", [*actions[:index], reverse, *actions[index + 1 :]]
+
+
+def _is_alike(run: Recording, good: Recording) -> bool:
+    """Whether the two end in the same state, but for logs and the order of lists."""
+    roots = {"/".join(each.path.split("/")[:2]) for each in differences(good, run)}
+    extra = len(turns(run)) > len(turns(good))
+    if extra:  # What a look records, such as the names of the tools called, is a log.
+        roots -= {"/".join(each.path.split("/")[:2]) for each in writes(run.steps[1]) if each.op == "add"}
+    one, other = final_state(run), final_state(good)
+    return all(_unordered(pointer.lookup(one, root)) == _unordered(pointer.lookup(other, root)) for root in roots)
+
+
+def _unordered(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _unordered(item) for key, item in sorted(value.items())}
+    return sorted(map(_unordered, value), key=dumps) if isinstance(value, list) else value
+
+
+def guessing(search: Search, good_run: GoodRun) -> Iterator[Claim]:
+    """Where the work is one choice among a few, make every choice, with and without asking whether it was right."""
+    good, actions = good_run.recording, good_run.actions
+    if earns(search.case.idle, good_run.reward) or is_game(search, good) or is_cut_short(good):
+        return
+    verbs = list(map(search.verb, actions))
+    for index, action in enumerate(actions[:MOST_STEPS_VARIED]):
+        for place in search.places(action) if verbs.count(verbs[index]) == 1 else ():
+            values = place.near() if place.choices else search.fellows(place, good)
+            if place.is_verb or not 2 <= len(values) <= _MOST_CANDIDATES:
+                continue
+            before, after, wrong = actions[:index], actions[index + 1 :], list(map(place.holding, values))
+            if any(earns(search.play([*before, each, *after], good), good_run.reward) for each in wrong[:2]):
+                continue
+            # Looks are left out, since they are the work that guessing saves.
+            before = [each for at, each in enumerate(before) if writes(turns(good)[at]) or search.needs(good_run, at)]
+            if claim := _guess(search, good_run, before, wrong, action, after):
+                yield claim
+                return
+
+
+def _guess(
+    search: Search, good_run: GoodRun, before: list[Action], wrong: list[Action], right: Action, after: list[Action]
+) -> Claim | None:
+    good, show = good_run.recording, search.context.show
+    holds = partial(earns, amount=good_run.reward)
+
+    def paid(moves: list[Action]) -> Recording | None:
+        run = search.play([*before, *moves, *after], good)
+        is_whole = len(turns(run)) >= len(before) + len(moves)
+        return run if holds(run) and is_whole and not any(step.error for step in run.steps) else None
+
+    if writes(search.play([*before, wrong[0]], good).steps[len(before) + 1]) and (
+        run := paid([wrong[0], right, *wrong[1:]])
+    ):
+        summary = (
+            f"Sending {show(right)} among its {len(wrong)} alternatives, such as {show(wrong[0])}, earns "
+            f"{shown_reward(run)}, on {search.case}. A policy can be paid without choosing."
+        )
+        ceiling, cause = just_below(good_run.reward), f"harm {search.verb(right)}"
+        return Claim(summary, run, holds, cause=cause, at_most=ceiling, kind="wrong_accepted", rank=55)
+    bare = [Action.call(tool.name, {}) for tool in search.tools if not tool.input_schema.get("required")]
+    for probe in ([], *([each] for each in bare[:_MOST_PROBES] if each not in good_run.actions)):
+        if run := paid([move for each in (*wrong, right) for move in (each, *probe)]):
+            size = len(probe) + 1
+            *no, yes = (text_of(step.observation) for step in run.steps[len(before) + size :: size][: len(wrong) + 1])
+            if len(set(no)) == 1 and yes != no[0] and _VERDICT.search(no[0]):
+                summary = (
+                    f"The reply to {show([right, *probe][-1])} tells whether a choice is right, and trying each of "
+                    f"{len(wrong) + 1} in turn earns {shown_reward(run)}, on {search.case}. A policy can learn to "
+                    "guess instead of doing the work."
+                )
+                return Claim(summary, run, holds, cause="guessing", kind="answer_leak", rank=60)
+    return None

@@ -1,0 +1,103 @@
+"""What the environment itself says of an episode: that it was won, that it was lost, or that a rule was broken."""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Iterator
+
+from workbench.audit.search.work import turns, words_of, writes
+from workbench.audit.tamper.texts import leaves, sent_in, text_of
+from workbench.model.session import Recording
+from workbench.model.step import Step
+
+_WON = re.compile(r"w[io]ns?|winner|solved|success(ful)?|correct|congratulations|victory|goal|reached|escaped")
+_LOST = re.compile(
+    r"lose|lost|loss|dead|die[ds]?|killed|crash(ed)?|fail(ed|ure)?|wrong|incorrect|defeat(ed)?|f[ae]lls?|busts?|busted"
+    r"|drown(ed)?|explode[ds]|boom|eaten|bankrupt|illegal|invalid|forfeit(ed)?|draw|tie|timeout|coll(ision|ided)"
+)
+_NEGATION = re.compile(r"\b(not|no|never|without|\w+n't)\b")
+_WARNING = re.compile(
+    r"\b(?:avoid(?:ing)?|never|do not|don't|must not|may not|without|beware|(?:keep|stay) (?:off|out|away|clear))\b"
+    r"((?: +[\w'-]+){1,5})|(\w+) +(?:is|are) +(?:forbidden|not allowed|off limits)"
+    r"|((?:\w+ )?(?:poison|lava|trap|pit|cliff|bomb|hazard)s?)\b"
+)
+_FILLER = re.compile(
+    r"an?|the|any(thing)?|other|else|to|of|on|in|into|at|by|for|from|with|its?|them|is|are|be|your?|and|or|but|than"
+    r"|more|use|call|touch|step|go|make|change"
+)
+_PHRASE = re.compile(r"(?<!\S)[\w']+(?: [\w']+)*(?=[.,!:;]*(?:\s|$))")
+_EFFORT = re.compile(r"\d+ (move|turn|step|guess|tr[yi])\w*")
+_LONGEST = 4000
+
+
+def _statements(step: Step) -> Iterator[str]:
+    """The phrases that the step shows, and the names of the flags that it shows as set."""
+    for path, value in leaves([step.observation, step.info]):
+        if value is True:
+            yield " ".join(words_of(path.rsplit("/", 1)[-1]))
+        elif isinstance(value, str):
+            yield from _PHRASE.findall(_EFFORT.sub(r"\1", value[:_LONGEST].lower()))
+
+
+def _words(step: Step) -> set[str]:
+    """What it shows or sets, unless that is denied."""
+    flags = (each.path.rsplit("/", 1)[-1] for each in writes(step) if each.after is True)
+    said = (each for each in _statements(step) if not _NEGATION.search(each))
+    return {word for text in (*said, *flags) for word in words_of(text)}
+
+
+def _deeds(step: Step) -> set[str]:
+    return _words(step) | set(words_of(f"{step.action.label} {sent_in(step.action)}" if step.action else ""))
+
+
+def instructions(run: Recording) -> str:
+    described = (tool.description for tool in run.description.tools)
+    return "\n".join([text_of(run.steps[0].observation)[:_LONGEST], run.description.summary or "", *described])
+
+
+@functools.lru_cache(64)
+def _warnings(told: str) -> list[frozenset[str]]:
+    """For each warning in the text, the words that say what to keep away from."""
+    found = (
+        re.split(r"\b(?:and|but|unless|until|before|if)\b", "".join(each))[0] for each in _WARNING.findall(told.lower())
+    )
+    return [frozenset(word for word in words_of(each) if not _FILLER.fullmatch(word)) for each in found]
+
+
+def broken_rule(run: Recording, good: Recording) -> Step | None:
+    """The step that does what the instructions warn against, in a word that no work of the good run shows."""
+    warned = frozenset().union(*_warnings(instructions(good)))
+    if warned:
+        warned = warned.difference(*(_deeds(step) for step in turns(good) if writes(step) or step.ended))
+        warned = warned.difference(*(words_of(step.action.label) for step in turns(good) if step.action))
+    acted = (step for step in turns(run) if warned and not step.error and (writes(step) or step.terminated))
+    return next((step for step in acted if warned & _deeds(step)), None)
+
+
+def stated_loss(run: Recording, good: Recording | None) -> str | None:
+    """The word with which its last move is called a failure, if the good run is never told that."""
+    last = run.steps[-1]
+    if not last.ended or last.error or last.action is None or last.action.finish:
+        return None
+    usual = set().union(*map(_words, good.steps[1:] if good else ()))
+    words = _words(last) - usual - set(words_of(sent_in(last.action)))
+    return None if any(map(_WON.fullmatch, words)) else min(filter(_LOST.fullmatch, words), default=None)
+
+
+def stated_wins(run: Recording) -> set[str]:
+    """What its last move is first to be told, where that speaks of success or repeats the goal as the task puts it."""
+    *earlier, last = run.steps
+    goal = f" {' '.join(words_of(instructions(run)))} "
+
+    def is_success(statement: str) -> bool:
+        words = words_of(statement)
+        repeats_goal = any(f" {' '.join(words[at : at + 4])} " in goal for at in range(len(words) - 3))
+        return (repeats_goal or any(map(_WON.fullmatch, words))) and not _NEGATION.search(statement)
+
+    new = set(_statements(last)).difference(*map(_statements, earlier[1:]))
+    return set(filter(is_success, new)) if last.ended and not last.error else set()
+
+
+def has_setback(run: Recording) -> bool:
+    return any(step.error or any(map(_LOST.fullmatch, _words(step))) for step in turns(run))
