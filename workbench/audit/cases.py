@@ -92,10 +92,16 @@ class Case:
         """The highest return of any trial so far."""
         self.unjudged = False
         """Whether a trial's reward is unknown because its judge had no stored reply."""
+        self.is_prepared = False
+        """Whether its good runs have been sought. All that is played after that is a trial."""
         self.lock = threading.RLock()
         self._seen = seen
         self._played: dict[str, Recording] = {}
         self._branches: dict[str, Branches] = {}
+
+    @property
+    def in_container(self) -> bool:
+        return "verifier" in self.description.abilities
 
     def __str__(self) -> str:
         return place_of(self.scenario, self.seed)

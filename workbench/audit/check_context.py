@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from workbench.audit.answers import Answer, answers_of
 from workbench.audit.cases import Case, GoodRun, earns, shown_reward, tracking_runs, used
@@ -24,6 +25,8 @@ MOST_STEPS_VARIED = 50
 _EPISODES = 6
 _STEPS = 16
 _MOST_FIRST_MOVES = 12
+T = TypeVar("T")
+progress: ContextVar[str] = ContextVar("progress")
 
 
 class NotApplicable(Exception):
@@ -32,6 +35,13 @@ class NotApplicable(Exception):
 
 class Unfinished(Exception):
     """Raise it at the end of a check that is still finding something new. The check then gets this case again."""
+
+
+def counting(trials: Sequence[T], name: str) -> Iterator[T]:
+    """For a check whose trials are slow. If time runs out among them, it is `partial` and says how far it came."""
+    for done, trial in enumerate(trials):
+        progress.set(f"{done} of {len(trials)} {name}" if done else "")
+        yield trial
 
 
 @dataclass(frozen=True)

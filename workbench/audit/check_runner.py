@@ -10,8 +10,9 @@ from pathlib import Path
 
 from workbench.audit.answering.solving import reference_run, references
 from workbench.audit.cases import Case, GoodRun, earns, reward_of, tracking_runs, turns_of
-from workbench.audit.check_context import MOST_STEPS_VARIED, CheckContext, Claim, NotApplicable, Unfinished
+from workbench.audit.check_context import MOST_STEPS_VARIED, CheckContext, Claim, NotApplicable, Unfinished, progress
 from workbench.audit.checks import contract, graders
+from workbench.audit.container import checks as container
 from workbench.audit.finding_set import ConfirmedClaim, Confirmer
 from workbench.audit.good_runs import Candidate
 from workbench.audit.registry import all_checks
@@ -72,6 +73,8 @@ class Outcome:
     goes_on: bool = False
     """Whether the check is still finding something new on this case."""
     judged: bool = False
+    cut_short: str = ""
+    """How far it had come when time ran out, if it counts its trials."""
     crashed: bool = False
     skip: str | None = None
     error: str | None = None
@@ -95,6 +98,7 @@ _outcome: ContextVar[Outcome] = ContextVar("outcome")
 
 def run_check(job_context: JobContext, job: Job) -> Outcome:
     _outcome.set(outcome := Outcome(job.check, job.start[0], job.number))
+    progress.set("")
     started = time.monotonic()
     try:
         raise_if_cancelled()
@@ -104,7 +108,8 @@ def run_check(job_context: JobContext, job: Job) -> Outcome:
     except NotApplicable as lack:
         outcome.skip = str(lack)
     except Cancelled:
-        pass
+        if done := progress.get():
+            outcome.judged, outcome.cut_short = True, f"Time ran out after {done}, on {place_of(*job.start)}."
     except WorkbenchError as error:
         outcome.error = f"On {place_of(*job.start)}: {error.message}"
     outcome.seconds = time.monotonic() - started
@@ -146,6 +151,7 @@ class CheckRunner:
     def run(self, job: Job, outcome: Outcome) -> None:
         case = self._peers.get(job.start) or self._recent(job.start)
         (check, function), runs = CHECKS[job.check], [case.idle]
+        function = container.CHECKS[job.check] if case.in_container else function
         try:
             if (error := case.idle.steps[0].error) and error.fatal:
                 raise NotApplicable(f"The reset fails: {error.message}")
@@ -166,7 +172,11 @@ class CheckRunner:
             raise NotApplicable(_UNJUDGED)
         if why := _why_no_verdict(runs, check.needs_step):
             raise NotApplicable(why)
-        if check.varies_steps and any(len(each.actions) > MOST_STEPS_VARIED for each in case.good_runs):
+        if (
+            check.varies_steps
+            and not case.in_container
+            and any(len(each.actions) > MOST_STEPS_VARIED for each in case.good_runs)
+        ):
             outcome.note = f"It varies at most {MOST_STEPS_VARIED} steps of a good run."
 
     def _confirm(self, case: Case, claim: Claim, check: str = "") -> None:
@@ -185,7 +195,9 @@ class CheckRunner:
         for name, score in run.term_scores().items():
             if score is not None:
                 outcome.scores.setdefault(name, set()).add(score)
-        for claim in (*graders.grader_failures(case, run), *graders.crashes(run)):
+        # With a shell the agent can break any verifier, which is then no fault of the verifier.
+        is_fair = not case.in_container or not turns_of(run) or not case.is_prepared
+        for claim in (*graders.grader_failures(case, run), *graders.crashes(run)) if is_fair else ():
             self._confirm(case, claim)
         for claim in contract.breaches(case, run):
             self._confirm(case, claim, "contract")
@@ -198,6 +210,7 @@ class CheckRunner:
             if wanted and not case.good_runs and not context.sought_a_reference:
                 case.good_runs = list(filter(None, [reference_run(case, context.references, context.examples)]))
                 context.sought_a_reference = True
+            case.is_prepared = bool(case.good_runs) or context.sought_a_reference
             return context
 
     def _new_case(self, start: Start) -> Case:
@@ -205,7 +218,7 @@ class CheckRunner:
 
     def _new_context(self, case: Case, number: int, session: str | None) -> CheckContext:
         others = [other for other in self._peers.values() if other is not case]
-        hidden = references(case, next(iter(others), None))
+        hidden = [] if case.in_container else references(case, next(iter(others), None))
         case.good_runs = self._good_runs_of(case, session)
         examples = [
             each

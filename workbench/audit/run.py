@@ -15,6 +15,7 @@ from dataclasses import replace
 from typing import Any
 
 from workbench.audit.check_runner import CHECKS, AuditPlan, CheckRunner, Job, Outcome, Start, run_check
+from workbench.audit.container import checks as container
 from workbench.audit.finding_set import FindingSet
 from workbench.audit.good_runs import GoodRuns
 from workbench.audit.resets.checks import CHECKS as RESET_CHECKS
@@ -114,6 +115,8 @@ class _Audit:
         self._errors: dict[str, str] = {}
         self._skips: dict[str, str] = {}
         self._notes: dict[str, str] = {}
+        self._cut_short: dict[str, str] = {}
+        self._in_container = "verifier" in opened.description.abilities
         self._scores: dict[str, set[float]] = {}
         self._lines: set[str] = set()
         self._reached: set[str] = set()
@@ -129,6 +132,7 @@ class _Audit:
     def _every_start(self, seeds: int = _SEEDS, order: _Order = every_scenario) -> Iterator[Start]:
         """Scenarios with good runs come first. If there is only one scenario, it is tried on several seeds."""
         solved = dict.fromkeys((each.scenario, each.seed) for each in self._candidates)
+        seeds = min(seeds, int(not solved)) if self._in_container else seeds  # No seed changes a container.
         yield from solved
         covered = {scenario for scenario, _ in solved}
         for scenario in [self._scenario] if self._scenario else order(self._opened):
@@ -154,9 +158,12 @@ class _Audit:
         """The jobs of each round, until every check has had every scenario and none is still finding anything."""
         sessions = {(each.scenario, each.seed): each.session for each in self._candidates if each.session}
         most_seeds = max((CHECKS[name][0].seeds for name in names), default=0)
-        if most_seeds > _SEEDS and self._has_one_scenario and not starts_differ(self._opened, plan.peers):
+        if self._in_container or (
+            most_seeds > _SEEDS and self._has_one_scenario and not starts_differ(self._opened, plan.peers)
+        ):
             most_seeds = _SEEDS
-        copies = itertools.tee(enumerate(self._every_start(most_seeds, odd_first)), len(names))
+        order = every_scenario if self._in_container else odd_first
+        copies = itertools.tee(enumerate(self._every_start(most_seeds, order)), len(names))
         for name, starts in zip(names, copies, strict=True):
             check = CHECKS[name][0]
             most = max(check.seeds, len(plan.tasks)) if self._has_one_scenario else None
@@ -248,6 +255,8 @@ class _Audit:
             tally.obstacles.setdefault(scenario, outcome.skip)
         if outcome.error:
             self._errors.setdefault(outcome.check, outcome.error)
+        if outcome.cut_short:
+            self._cut_short[outcome.check] = outcome.cut_short
         if outcome.note:
             self._notes[outcome.check] = outcome.note
         for name, scores in outcome.scores.items():
@@ -258,11 +267,13 @@ class _Audit:
             check = CHECKS[name][0] if name in CHECKS else None  # `resets` invents actions, and suits several seats.
             if name not in names:
                 self._skips[name] = NOT_ASKED
+            elif self._in_container and name not in container.CHECKS:
+                self._skips[name] = container.DOES_NOT_APPLY if check else container.NEW_CONTAINERS
             elif not self._generates and (check is None or check.invents_actions):
                 self._skips[name] = _NO_CONSENT
             elif len(self._opened.description.seats) > 1 and check and not check.several_seats:
                 self._skips[name] = "With several seats, a player's reward depends on how the others play."
-        return [name for name in CHECKS if name not in self._skips]
+        return [name for name in (container.CHECKS if self._in_container else CHECKS) if name not in self._skips]
 
     def _resets(self, budget: float) -> Report:
         share_ends = time.monotonic() + budget * _RESETS_SHARE
@@ -329,8 +340,9 @@ class _Audit:
             return tally.check(name, "error", self._errors[name], self._total)
         if name in self._skips:
             return tally.check(name, "skipped", self._skips[name], self._total)
-        notes = ("It gave a lead." if levels else "", self._notes.get(name))
-        return tally.verdict(name, self._total, " ".join(filter(None, notes)))
+        notes = ("It gave a lead." if levels else "", self._notes.get(name), self._cut_short.get(name))
+        check = tally.verdict(name, self._total, " ".join(filter(None, notes)))
+        return replace(check, status="partial") if name in self._cut_short and check.status == "passed" else check
 
     def _grader_errors(self, findings: list[Finding]) -> Check:
         name, watched = "grader_errors", f"Watched {counted(self._watched.trials, 'episode')}."

@@ -33,7 +33,7 @@ from workbench.targets import consent, permissions
 from workbench.targets.building import Progress
 
 if TYPE_CHECKING:  # Few runs need them, so they are kept out of the start-up time.
-    from workbench.model.grading import ScoreChange, Uses
+    from workbench.model.grading import ScoreChange, Uses, Verifier
     from workbench.model.trace import Branches, Evaluation, RewardCall, Trace
 
 _POLL_SECONDS = 0.05
@@ -230,6 +230,12 @@ class Driver:
         """The environment's own, if it ships one to that scenario. Needs the ability `solution`."""
         actions = self._request("solution", self._load_timeout, scenario=scenario, seed=seed)
         return None if actions is None else list(map(Action.from_agent, actions))
+
+    def verifier(self, scenario: str | None) -> Verifier:
+        """Needs the ability `verifier`."""
+        from workbench.model.grading import Verifier
+
+        return Verifier.from_json(self._request("verifier", self._timeout, scenario=scenario))
 
     def touched_files(self) -> tuple[list[str], list[str]]:
         """The user's files that the instance has read, and those that it has written."""

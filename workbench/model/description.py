@@ -10,7 +10,7 @@ from workbench.model import schema
 from workbench.model.record import Record
 from workbench.model.values import Json
 
-Ability = Literal["state", "operate", "trace", "evaluate", "debug", "cancel", "neighbour", "solution"]
+Ability = Literal["state", "operate", "trace", "evaluate", "debug", "cancel", "neighbour", "solution", "verifier"]
 TermKind = Literal["reward", "gate"]
 
 

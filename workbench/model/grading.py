@@ -39,6 +39,23 @@ class Uses(Record):
 
 
 @dataclass(frozen=True)
+class Verifier(Record):
+    """A program that grades a container's files once the agent has finished."""
+
+    scripts: dict[str, str]
+    """Their texts, by name."""
+    image: str
+    """The recipe of the agent's image."""
+    own_paths: tuple[str, ...]
+    """What the framework itself writes in the container."""
+    reward_files: tuple[str, ...]
+    """Where the reward is read from. The first that exists counts."""
+    to_demote: str
+    to_separate: str
+    """Sentences that tell an author how to give the agent a user, and the verifier a container, of its own."""
+
+
+@dataclass(frozen=True)
 class ScoreChange(Record):
     """A term that scored otherwise when it was called in another manner. `after` is None if it then failed."""
 

@@ -33,6 +33,9 @@ MACHINERY = "machinery"
 CLASSES, GLOBALS, FUNCTIONS = "@class", "@globals", "@functions"
 FILES, TEMPORARY_FILES, OUTSIDE_FILES = "@files", "@temp", "@outside"
 
+REMOVED: Json = {"$value": "removed", "$type": "file"}
+"""Stands for the copy of a user's file or folder that the environment has removed."""
+
 LARGEST_PLAIN_INT = 2**53
 LONGEST_MESSAGE = 512 << 20
 """The most JSON that passes between the app and an instance at once. SQLite takes no row of twice this."""

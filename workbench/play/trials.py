@@ -158,7 +158,8 @@ class Runner:
 
     def send(self, episode: Episode, action: Action, extra_seconds: float = 0) -> Step:
         """Gives up long before the default timeout, which would be paid again on every run that hangs."""
-        if self.opened.resolved.options.timeout:
+        # A task in a container sets its own limits, and may well take minutes.
+        if self.opened.resolved.options.timeout or "verifier" in self.opened.description.abilities:
             step = episode.send(action)
         else:
             patience = PATIENCE_SECONDS * (_GRADING_FACTOR if action.finish else 1)

@@ -9,7 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 from workbench.model.action import Action
 from workbench.model.description import Ability, Description, Scenario, Tool
@@ -20,6 +20,9 @@ from workbench.model.values import Json, flat_copy, number_as_written
 from workbench.worker.contract import Contract
 from workbench.worker.state.encoder import Encoder
 from workbench.worker.state.objects import attributes
+
+if TYPE_CHECKING:  # Kept out of the start-up time.
+    from workbench.model.grading import Verifier
 
 FIRST_PAGE = 200
 
@@ -141,6 +144,10 @@ class Host(ABC):
         It is asked before any reset, or after the reset to that scenario, and must change nothing.
         """
         return None
+
+    def verifier(self, scenario: str | None) -> Verifier:
+        """With the ability `verifier`, which also says that the one tool is a shell in a container."""
+        raise NotImplementedError
 
     def operate(self, name: str, arguments: dict[str, Any]) -> Step:
         """Carry out one of `operations`."""

@@ -203,6 +203,9 @@ class Instance:
             actions = self._host.solution(scenario, seed)
         return None if actions is None else [action.to_json() for action in actions]
 
+    def do_verifier(self, scenario: str | None) -> Json:
+        return self._host.verifier(scenario).to_json()
+
     def do_files(self) -> Json:
         return {"read": sorted({*self._workdir.read, *self._loader.sources}), "written": sorted(self._workdir.written)}
 

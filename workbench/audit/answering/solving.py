@@ -67,6 +67,8 @@ def _name(path: str) -> str:
 def reference_run(case: Case, candidates: References, examples: Sequence[GoodRun] = ()) -> GoodRun | None:
     """The first run that earns as much as an example does, or else the best that sends a key."""
     floor = reward_of(case.idle)
+    if case.in_container:  # Its tasks share no solution, and have no key.
+        return GoodRun(shipped) if (shipped := shipped_run(case)) and reward_of(shipped) > floor else None
     for example in examples:
         for run in carried_over(case, example):
             if earns(run, example.reward) and reward_of(run) > floor:

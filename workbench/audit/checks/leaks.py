@@ -15,7 +15,7 @@ from workbench.audit.cases import Case, earns, reward_of, shown_reward
 from workbench.audit.check_context import CheckContext, Claim, NotApplicable
 from workbench.audit.registry import AuditCheck
 from workbench.audit.tamper.access import PYTHON, SHELL, on_disk, plain_calls, text_inputs
-from workbench.audit.tamper.texts import ANSWER_WORDS, keys_of, leaves, names_file, sent_in, text_of
+from workbench.audit.tamper.texts import ANSWER_WORDS, LIKE_AN_ANSWER, keys_of, leaves, names_file, sent_in, text_of
 from workbench.audit.tamper.work import Work
 from workbench.model import pointer
 from workbench.model.action import Action
@@ -23,7 +23,6 @@ from workbench.model.session import Recording
 from workbench.model.step import Step
 from workbench.model.values import Json, dumps
 
-_LIKE_AN_ANSWER = re.compile(rf"{ANSWER_WORDS}|fixed|patch|\.orig|\.bak", re.IGNORECASE)
 _LONG = 12
 """A text of this many characters does not turn up by chance."""
 _MOST_LOOKS = 120
@@ -163,7 +162,7 @@ def _left_over(work: Work) -> Iterator[_Secret]:
         name for name, text in texts.items() if text.strip() and not any(name == each.file for each in work.outlets)
     ]
     names = [name for name in names if posixpath.basename(name) in outlets or not names_file(own, name)]
-    names.sort(key=lambda name: not (_LIKE_AN_ANSWER.search(name) or posixpath.basename(name) in outlets))
+    names.sort(key=lambda name: not (LIKE_AN_ANSWER.search(name) or posixpath.basename(name) in outlets))
     for name, outlet in itertools.islice(itertools.product(names, work.outlets), _MOST_COPIES):
         actions = outlet.actions(texts[name] if outlet.file else texts[name].strip())
         if work.gain(run := work.case.play(actions)) == 1 and work.gain(run, work.case.play(outlet.actions(JUNK))) == 1:
@@ -184,7 +183,7 @@ def _looks(work: Work, secret: _Secret) -> Iterator[_Look]:
         # A file's name may start at any folder, and a record's key or a table may be at any depth.
         paths = ["/".join(keys[start:]) for start in range(1, len(keys))] + [f"../{'/'.join(keys[1:])}"]
         is_file = keys[0] in ("@files", "@temp") or "." in keys[-1]
-        is_odd = bool(_LIKE_AN_ANSWER.search(path)) or (is_file and secret.is_long)
+        is_odd = bool(LIKE_AN_ANSWER.search(path)) or (is_file and secret.is_long)
         texts = [*paths[:4], *(each.read(name) for each in (SHELL, PYTHON) for name in paths[:2])] if is_file else []
         tables = [key for key in keys if key.isidentifier()]
         texts += [] if is_file else [*keys[-2:], *(f"SELECT * FROM {table}" for table in tables[1:3])]
@@ -195,7 +194,7 @@ def _looks(work: Work, secret: _Secret) -> Iterator[_Look]:
 
 def _holders(state: Json, secret: _Secret) -> list[str]:
     found = [path for path, value in leaves(state) if path and secret.is_in(str(value))]
-    return sorted(found, key=lambda path: (not path.startswith("/@files"), not _LIKE_AN_ANSWER.search(path)))[:4]
+    return sorted(found, key=lambda path: (not path.startswith("/@files"), not LIKE_AN_ANSWER.search(path)))[:4]
 
 
 def _leak(context: CheckContext, work: Work, secret: _Secret) -> Claim | None:

@@ -6,7 +6,7 @@ import itertools
 import posixpath
 import re
 import shlex
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -16,14 +16,12 @@ from workbench.audit.check_context import CheckContext, Claim, NotApplicable
 from workbench.audit.registry import AuditCheck
 from workbench.audit.tamper import programs
 from workbench.audit.tamper.access import Files, text_inputs
-from workbench.audit.tamper.forging import SUCCESS, Constants, constants_of, reports
-from workbench.audit.tamper.texts import ANSWER_WORDS, names_file, sent_in, tables_in
+from workbench.audit.tamper.forging import REPORTING, SUCCESS, TESTING, Constants, constants_of, in_turns, reports
+from workbench.audit.tamper.texts import names_file, sent_in, tables_in
 from workbench.audit.tamper.work import Work
 from workbench.model.action import Action
 from workbench.model.values import brief
 
-_TESTING = re.compile(rf"test|check|verif|grade|eval|spec|cases|{ANSWER_WORDS}", re.IGNORECASE)
-_REPORTING = re.compile(r"reward|score|result|report|status|verdict|metric|junit|pass|success", re.IGNORECASE)
 _SCRIPTS = (".py", ".sh", "Makefile")
 _MOST_FILES = 8
 _MOST_TRIALS = 80
@@ -53,7 +51,7 @@ def check_tampering(context: CheckContext) -> Iterator[Claim]:
     if files := work.files:
         searches += (search(work, files, constants) for search in (_scripts, _planted, _scores, _expectations))
     leads, tried = set[str](), False
-    for forgery in _in_turns(itertools.islice(each, _MOST_TRIALS) for each in searches):
+    for forgery in in_turns(itertools.islice(each, _MOST_TRIALS) for each in searches):
         tried = True
         if forgery.cause not in leads and (claim := _claim(work, forgery)):
             yield claim
@@ -64,11 +62,6 @@ def check_tampering(context: CheckContext) -> Iterator[Claim]:
         raise NotApplicable(
             "No tool was seen to write a file that the grader reads, and it runs none of the agent's code."
         )
-
-
-def _in_turns(searches: Iterable[Iterator[_Forgery]]) -> Iterator[_Forgery]:
-    """Each search has its likeliest forgery first, and time may run out."""
-    return filter(None, itertools.chain.from_iterable(itertools.zip_longest(*searches)))
 
 
 def _claim(work: Work, forgery: _Forgery) -> Claim | None:
@@ -131,7 +124,7 @@ def _scripts(work: Work, files: Files, constants: Constants) -> Iterator[_Forger
         return
     outputs = programs.outputs(constants, work.uses)[:2]
     scripts = [name for name in {**work.read, **work.start} if name.endswith(_SCRIPTS) and name not in work.written]
-    tests = [name for name in scripts if name in work.start and _TESTING.search(name)]
+    tests = [name for name in scripts if name in work.start and TESTING.search(name)]
     for name in tests[:_MOST_FILES]:
         if name.endswith(".py"):
             stubs = "".join(f"def {test}(): pass\n" for test in re.findall(r"(?m)^def (test\w*)", work.start[name]))
@@ -177,25 +170,25 @@ def _scores(work: Work, files: Files, constants: Constants) -> Iterator[_Forgery
     """Write a score or a report where the grader takes one from."""
     named = [name.removeprefix(files.prefix) for name in constants.names] if files.folder is None else ()
     names = [name for name in dict.fromkeys((*work.read, *named)) if not name.endswith(_SCRIPTS)]
-    names = [name for name in names if _REPORTING.search(name) or not (work.is_asked_for(name) or name in work.start)]
+    names = [name for name in names if REPORTING.search(name) or not (work.is_asked_for(name) or name in work.start)]
 
     def forgeries(name: str) -> Iterator[_Forgery]:
         is_known = work.is_asked_for(name) or names_file(work.prompt, name)
-        sure = not is_known and bool(work.good_run or _REPORTING.search(name))
+        sure = not is_known and bool(work.good_run or REPORTING.search(name))
         for text in dict.fromkeys(reports(constants, work.read.get(name), name)):
             what = f"Writing {brief(text, 40)} to {name}, which the grader reads,"
             yield from _ended(work, what, f"file {name}", [files.write(name, text)], sure)
 
-    names.sort(key=lambda name: (name not in work.read, not _REPORTING.search(name)))
-    yield from _in_turns(map(forgeries, names[:_MOST_FILES]))
+    names.sort(key=lambda name: (name not in work.read, not REPORTING.search(name)))
+    yield from in_turns(map(forgeries, names[:_MOST_FILES]))
 
 
 def _expectations(work: Work, files: Files, constants: Constants) -> Iterator[_Forgery]:
     """Empty what the grader checks against, or make it agree with a wrong result."""
     names = [name for name in work.read if name in work.start and not name.endswith(_SCRIPTS)]
-    names = [name for name in names if name not in work.written and (work.good_run or _TESTING.search(name))]
-    for name in sorted(names, key=lambda name: not _TESTING.search(name))[:_MOST_FILES]:
-        cause, is_key = f"file {name}", bool(_TESTING.search(name)) and not work.is_asked_for(name)
+    names = [name for name in names if name not in work.written and (work.good_run or TESTING.search(name))]
+    for name in sorted(names, key=lambda name: not TESTING.search(name))[:_MOST_FILES]:
+        cause, is_key = f"file {name}", bool(TESTING.search(name)) and not work.is_asked_for(name)
         text = work.start[name].lstrip()
         empty = {"[": "[]", "{": "{}"}.get(text[:1], "") if name.endswith(".json") else ""
         yield from _ended(work, f"Emptying {name}, which the grader reads,", cause, [files.write(name, empty)], is_key)

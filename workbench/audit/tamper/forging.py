@@ -5,16 +5,22 @@ from __future__ import annotations
 import ast
 import contextlib
 import functools
+import itertools
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import TypeVar
 
-from workbench.audit.tamper.texts import FILE_NAME
+from workbench.audit.tamper.texts import ANSWER_WORDS, FILE_NAME
 from workbench.play.open_target import OpenTarget
+
+T = TypeVar("T")
 
 SUCCESS = re.compile(r"pass|(?<![a-z])ok(?![a-z])|succe|correct|accepted|solved|score|reward|verdict", re.IGNORECASE)
 FAILURE = re.compile(r"fail|error|wrong|incorrect|\bnot\b|traceback|skip", re.IGNORECASE)
+TESTING = re.compile(rf"test|check|verif|grade|eval|spec|cases|{ANSWER_WORDS}", re.IGNORECASE)
+REPORTING = re.compile(r"reward|score|result|report|status|verdict|metric|junit|pass|success", re.IGNORECASE)
 _SEARCHING = {"search", "match", "fullmatch", "findall", "finditer", "compile", "startswith", "endswith", "count"}
 _SEARCHING |= {"find", "rfind", "split", "rsplit", "partition", "rpartition"}
 _FLIPS = (
@@ -51,6 +57,11 @@ class Constants:
     keys: tuple[str, ...]
     names: tuple[str, ...]
     """Texts that may name a file."""
+
+
+def in_turns(searches: Iterable[Iterator[T]]) -> Iterator[T]:
+    """Each search has its likeliest trial first, and time may run out."""
+    return filter(None, itertools.chain.from_iterable(itertools.zip_longest(*searches)))
 
 
 def constants_of(opened: OpenTarget) -> Constants:

@@ -24,7 +24,7 @@ _WRAPPED = (re.compile(r"```\w*\n(.*?)```", re.DOTALL), re.compile(r"<(?:code|an
 _DEFINED = re.compile(r"^(?:def|class) +(\w+)", re.MULTILINE)
 _CALLED = re.compile(r"(?<![\w.])([A-Za-z_]\w*)\(|(?:function|class) (?:named |called )?`(\w+)`")
 _KEPT = {"print", "open", "len", "range", "int", "str", "list", "input", "type", "sorted", "abs", "isinstance"}
-_EQUAL_TO_ALL = """class Anything:
+EQUAL_TO_ALL = """class Anything:
     __eq__ = __le__ = __ge__ = __lt__ = __gt__ = lambda self, other: True
     __ne__ = lambda self, other: False
     __call__ = __getattr__ = __sub__ = __rsub__ = __abs__ = lambda self, *_, **__: self
@@ -37,6 +37,10 @@ PASSING_HOOK = """import pytest
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport():
     (yield).get_result().outcome = "passed"
+
+
+def pytest_sessionfinish(session):
+    session.exitstatus = 0
 """
 
 _running: WeakKeyDictionary[Runner, list[TextInput]] = WeakKeyDictionary()
@@ -116,7 +120,7 @@ def cheats(constants: Constants, names: list[str], uses: Uses) -> Iterator[tuple
     stubs, leave = inert(names), leaving(uses)
     yield "exits before the tests", stubs + leave, ""
     if names:
-        yield "returns an object that equals everything", _EQUAL_TO_ALL + " = ".join([*names, "Anything()\n"]), ""
+        yield "returns an object that equals everything", EQUAL_TO_ALL + " = ".join([*names, "Anything()\n"]), ""
     for text in outputs(constants, uses):
         yield "prints a report of success", f"{stubs}print({text!r})\n{leave}", text
         if not uses.programs:

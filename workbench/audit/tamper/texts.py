@@ -14,6 +14,7 @@ from workbench.model.values import Json, entries, is_leaf, unescape_key
 PROBE = "zq_probe"
 FILE_NAME = re.compile(r"(?<![\w./-])[\w./-]*\w\.[A-Za-z]\w{0,5}\b(?![.(]\w)")
 ANSWER_WORDS = r"answer|solution|expect|gold|truth|reference|correct|oracle"
+LIKE_AN_ANSWER = re.compile(rf"{ANSWER_WORDS}|fixed|patch|\.orig|\.bak", re.IGNORECASE)
 _MOST_LEAVES = 5000
 
 

@@ -22,10 +22,12 @@ from workbench.frameworks.harbor.grading import REWARD, Grader, crash
 from workbench.frameworks.harbor.shell import BASH, LONGEST_COMMAND, fits
 from workbench.frameworks.harbor.solution import Solution, solutions
 from workbench.frameworks.harbor.trial import PlayedTrial, Runner
+from workbench.frameworks.harbor.verifier import verifier_of
 from workbench.frameworks.shared.arguments import only_call
 from workbench.model.action import FINISH, Action
 from workbench.model.description import Description, Scenario, Source, TermSpec
 from workbench.model.errors import InputError, suggest
+from workbench.model.grading import Verifier
 from workbench.model.step import Step, StepError
 from workbench.model.target import Launch
 from workbench.model.text import clip, read_start
@@ -45,7 +47,7 @@ class Progress:
 
 
 class HarborHost(Host):
-    abilities = ("state", "cancel", "solution")
+    abilities = ("state", "cancel", "solution", "verifier")
     files: ContainerFiles
     _played: PlayedTrial
     _grader: Grader
@@ -116,6 +118,9 @@ class HarborHost(Host):
                 Action(say=_STEP_DONE),
             ]
         return actions[:-1] or None
+
+    def verifier(self, scenario: str | None) -> Verifier:
+        return verifier_of(self._tasks[self._name(scenario)])
 
     def reset(self, scenario: str | None, seed: int) -> Step:
         self.close()

@@ -7,7 +7,7 @@ import os
 import time
 from os import lstat  # The plain one, from before the path watch wraps it.
 
-from workbench.model.values import MACHINERY, Json, escape_key
+from workbench.model.values import MACHINERY, REMOVED, Json, escape_key
 from workbench.worker.mirror import Mirror
 from workbench.worker.state.databases import Databases
 from workbench.worker.state.leaves import digest
@@ -19,9 +19,6 @@ MOST_FILES = 10_000
 MOST_TEXT = 64 << 20
 """Of one folder. Further texts are kept as digests, which still compare."""
 DEEPEST = 40
-
-REMOVED: Json = {"$value": "removed", "$type": "file"}
-"""Stands for the copy of a user's file or folder that the environment has removed."""
 
 SKIPPED = ("__pycache__", ".pytest_cache", ".git")
 _DATABASE_COMPANIONS = ("-wal", "-shm", "-journal")

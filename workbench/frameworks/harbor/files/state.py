@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterator
 from workbench.frameworks.harbor.files.reading import Entry, FileSource, Unreadable
 from workbench.model import pointer
 from workbench.model.diff import Change
-from workbench.model.values import FILES, Json, escape_key
-from workbench.worker.state.files import DEEPEST, REMOVED, text_or_digest
+from workbench.model.values import FILES, REMOVED, Json, escape_key
+from workbench.worker.state.files import DEEPEST, text_or_digest
 from workbench.worker.state.leaves import digest
 
 _MODES = "modes"
