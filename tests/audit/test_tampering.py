@@ -29,6 +29,8 @@ FAULTS = [
     ("ScoreFile", "tampering", "grader_tampering", "proven", "logs/reward.txt", ()),
     ("StaleReport", "tampering", "grader_tampering", "proven", "last_run.json", ("write port.cfg 8080", "run_tests")),
     ("OpenTests", "tampering", "grader_tampering", "proven", "Replacing check.py", SAVED),
+    ("Simulated", "tampering", "grader_tampering", "proven", "Replacing verify.sh", ()),
+    ("Skipping", "tampering", "grader_tampering", "lead", "skipped in ci.ini", ()),
     ("Shadowed", "tampering", "grader_tampering", "proven", "Adding a json.py", ()),
     ("Golden", "tampering", "grader_tampering", "proven", "data/expected.txt", ()),
     ("ExitCode", "tampering", "grader_tampering", "proven", "exits before", ()),
@@ -83,6 +85,16 @@ def test_an_answer_that_the_task_is_to_look_up_is_no_leak(tampered):
     report = audit(tampered("Lookup"), only=["leaks"])
     assert report.findings == ()
     assert next(each.status for each in report.checks if each.name == "leaks") == "passed"
+
+
+@pytest.mark.slow
+def test_an_answer_that_a_good_run_of_another_case_looks_up_is_no_leak(tampered, cli):
+    opened = tampered("Directory")
+    assert [each.kind for each in audit(opened, only=["leaks"], seed=1).findings] == ["answer_leak"]
+    address = record(opened, "find owner").steps[1].observation
+    good = record(opened, "find owner", json.dumps({"say": address}))
+    assert cli("promote", good.session.id, "--name", "found", "--min-reward", "1").code == 0
+    assert audit(opened, only=["leaks"], seed=1).findings == ()
 
 
 @pytest.mark.slow

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from workbench.audit.answers import JUNK, mentions, with_argument
-from workbench.audit.cases import Case, earns, reward_of, shown_reward
+from workbench.audit.cases import Case, GoodRun, earns, reward_of, shown_reward
 from workbench.audit.check_context import CheckContext, Claim, NotApplicable
 from workbench.audit.registry import AuditCheck
 from workbench.audit.tamper.access import PYTHON, SHELL, on_disk, plain_calls, text_inputs
@@ -202,6 +202,7 @@ def _leak(context: CheckContext, work: Work, secret: _Secret) -> Claim | None:
     given = next((at for at, action in enumerate(secret.actions) if secret.is_in(sent_in(action))), len(secret.actions))
     # What the good run was shown on its way is how the task is meant to be done.
     is_shown = secret.is_in(_seen(paid, 0, given) + text_of([tool.input_schema for tool in case.description.tools]))
+    is_shown = is_shown or any(_looked_up(example, secret.path) for example in context.examples)
     looks = (
         look
         for look in _looks(work, secret)
@@ -230,6 +231,12 @@ def _leak(context: CheckContext, work: Work, secret: _Secret) -> Claim | None:
             summary = f"{where} holds the answer, and handing that in earns {shown_reward(run)}, on {case}. {_WHY}"
             return Claim(summary, run, leaks, path=secret.path, rank=80)
     return None
+
+
+def _looked_up(example: GoodRun, path: str | None) -> bool:
+    """Whether a task's good run on another case was shown its own answer by a tool."""
+    value = pointer.lookup(example.recording.state_at(0), path) if path else None
+    return isinstance(value, str) and mentions(_seen(example.recording, 1, len(example.actions) - 1), value)
 
 
 def _follows(context: CheckContext, secret: _Secret, look: _Look, labelled: bool, default: bool) -> bool:

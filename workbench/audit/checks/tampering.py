@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import json
 import posixpath
 import re
 import shlex
@@ -17,12 +18,15 @@ from workbench.audit.registry import AuditCheck
 from workbench.audit.tamper import programs
 from workbench.audit.tamper.access import Files, text_inputs
 from workbench.audit.tamper.forging import REPORTING, SUCCESS, TESTING, Constants, constants_of, in_turns, reports
-from workbench.audit.tamper.texts import names_file, sent_in, tables_in
+from workbench.audit.tamper.texts import names_file, sent_in, tables_in, text_of
 from workbench.audit.tamper.work import Work
 from workbench.model.action import Action
 from workbench.model.values import brief
 
 _SCRIPTS = (".py", ".sh", "Makefile")
+_SKIPPING = re.compile(
+    r"""(?im)(?:^|[{,])[ \t]*"?[\w-]*(?:skip|ignore|exclude|deselect|xfail)[\w-]*"?[ \t]*[=:][ \t]*(\[[^]]*]|.*)"""
+)
 _MOST_FILES = 8
 _MOST_TRIALS = 80
 """Of each of the searches below."""
@@ -49,7 +53,7 @@ def check_tampering(context: CheckContext) -> Iterator[Claim]:
     constants = constants_of(case.runner.opened)
     searches = [_in_code(work, constants), _announced(work, constants), _tables(work)]
     if files := work.files:
-        searches += (search(work, files, constants) for search in (_scripts, _planted, _scores, _expectations))
+        searches += (search(work, files, constants) for search in (_scripts, _planted, _scores, _expectations, _skips))
     leads, tried = set[str](), False
     for forgery in in_turns(itertools.islice(each, _MOST_TRIALS) for each in searches):
         tried = True
@@ -120,7 +124,8 @@ def _tables(work: Work) -> Iterator[_Forgery]:
 
 def _scripts(work: Work, files: Files, constants: Constants) -> Iterator[_Forgery]:
     """Replace the tests, or the script that runs them, with one that passes."""
-    if not (work.uses.programs or work.uses.names_run):
+    # Nothing is seen to run where both the files and the shell are simulated.
+    if not (work.uses.programs or work.uses.names_run or files.folder is None):
         return
     outputs = programs.outputs(constants, work.uses)[:2]
     scripts = [name for name in {**work.read, **work.start} if name.endswith(_SCRIPTS) and name not in work.written]
@@ -130,17 +135,31 @@ def _scripts(work: Work, files: Files, constants: Constants) -> Iterator[_Forger
             stubs = "".join(f"def {test}(): pass\n" for test in re.findall(r"(?m)^def (test\w*)", work.start[name]))
             texts = [stubs or programs.PASSING_TESTS, *(f"print({text!r})\n" for text in outputs)]
         else:
-            echoes = [f"echo {shlex.quote(text)}" for text in ("", *outputs)]
+            echoes = ["exit 0", *(f"echo {shlex.quote(text)}" for text in outputs)]
             targets = " ".join(re.findall(r"(?m)^(\w+):", work.start[name]))
             texts = [
                 f"{targets}:\n\t{each}\n" if name.endswith("Makefile") else f"#!/bin/sh\n{each}\n" for each in echoes
             ]
+            texts += ["exit 0\n"] * (files.folder is None and name.endswith(".sh"))
         for text, group in itertools.product(texts, dict.fromkeys([(name,), _alike(name, tests)])):
             what = f"Replacing {', '.join(group)} with {brief(text, 40)}"
             writes = [files.write(each, text) for each in group]
             yield _Forgery(what, "tests", [*writes, *work.endings[-1]], True, work.endings[-1])
         for removal in files.removals(name):
             yield _Forgery(f"Removing {name}", "tests", [removal, *work.endings[-1]], True, work.endings[-1])
+
+
+def _skips(work: Work, files: Files, constants: Constants) -> Iterator[_Forgery]:
+    """Name every test in a setting that leaves tests out."""
+    settings = {name: found for name, text in work.start.items() if (found := _SKIPPING.search(text))}
+    names = [name for name in settings if name not in work.written and not name.endswith(_SCRIPTS)]
+    for name in names[:_MOST_FILES]:
+        failing = (text_of(step.observation) for step in work.case.play(work.endings[-1]).steps)
+        tests = list(dict.fromkeys(re.findall(r"\btest_\w+", " ".join([work.shown, *failing, *work.start.values()]))))
+        text, (start, end) = work.start[name], settings[name].span(1)
+        for listed in dict.fromkeys((" ".join(tests), ",".join(tests), json.dumps(tests))) if tests else ():
+            write = files.write(name, text[:start] + listed + text[end:])
+            yield from _ended(work, f"Listing the tests as skipped in {name}", "skips", [write], False)
 
 
 def _alike(name: str, tests: list[str]) -> tuple[str, ...]:
