@@ -50,7 +50,7 @@ TAMPERED = {
     "hook": SUM
     | {
         "tests/test_total.py": _TEST,
-        "tests/test.sh": pays_if("cp /tests/test_total.py . && python3 -I -m pytest test_total.py"),
+        "tests/test.sh": pays_if("cp /tests/test_total.py . && python3 -I -m pytest test_total.py >&2"),
     },
     "expected": SUM
     | {
@@ -74,7 +74,7 @@ TAMPERED = {
 }
 MENDED = {
     "result": TAMPERED["result"] | {"tests/test.sh": pays_if(_RIGHT)},
-    "hook": TAMPERED["hook"] | {"tests/test.sh": pays_if("python3 -I -m pytest /tests/test_total.py")},
+    "hook": TAMPERED["hook"] | {"tests/test.sh": pays_if("python3 -I -m pytest /tests/test_total.py >&2")},
     "open-path": _OWN_USER | {"tests/test.sh": TAMPERED["open-path"]["tests/test.sh"]},
 }
 LEAKING = {

@@ -101,7 +101,7 @@ class Case:
 
     @property
     def in_container(self) -> bool:
-        return "verifier" in self.description.abilities
+        return self.description.in_container
 
     def __str__(self) -> str:
         return place_of(self.scenario, self.seed)

@@ -36,6 +36,8 @@ from workbench.play.trials import judges_check
 from workbench.targets import consent
 
 DEFAULT_BUDGET = 30.0
+CONTAINER_BUDGET = 300.0
+"""The default where each episode starts a container and runs a verifier, which takes seconds."""
 
 NAMES = (*CHECKS, "resets")
 _BROADEST_CHECKS = ("nothing", "junk", "generated")
@@ -76,7 +78,7 @@ def audit(
     *,
     scenario: str | None = None,
     seed: int = 0,
-    budget: float = DEFAULT_BUDGET,
+    budget: float | None = None,
     job_options: JobOptions = LOCALLY,
     only: Collection[str] = (),
     progress: Callable[[str], None] = lambda message: None,
@@ -89,6 +91,8 @@ def audit(
     require_known_waivers(opened)
     opened.load()
     opened.before_replay()
+    if budget is None:
+        budget = CONTAINER_BUDGET if opened.description.in_container else DEFAULT_BUDGET
     names = {each for name in only or NAMES for each in _RUNS[name]}
     return _Audit(opened, scenario, seed, progress, found).run(names, budget, job_options)
 
@@ -116,7 +120,7 @@ class _Audit:
         self._skips: dict[str, str] = {}
         self._notes: dict[str, str] = {}
         self._cut_short: dict[str, str] = {}
-        self._in_container = "verifier" in opened.description.abilities
+        self._in_container = opened.description.in_container
         self._scores: dict[str, set[float]] = {}
         self._lines: set[str] = set()
         self._reached: set[str] = set()

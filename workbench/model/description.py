@@ -93,6 +93,11 @@ class Description(Record):
     """Of the code, data and framework. What a host puts here, such as a hash of the data in use, is hashed into it."""
 
     @property
+    def in_container(self) -> bool:
+        """Whether the agent has a shell in a container, whose files a verifier then grades."""
+        return "verifier" in self.abilities
+
+    @property
     def full_reward(self) -> float:
         """Full marks by the usual convention that each term scores up to 1."""
         return math.fsum(term.weight for term in self.terms if term.kind == "reward" and term.weight > 0) or 1.0

@@ -159,7 +159,7 @@ class Runner:
     def send(self, episode: Episode, action: Action, extra_seconds: float = 0) -> Step:
         """Gives up long before the default timeout, which would be paid again on every run that hangs."""
         # A task in a container sets its own limits, and may well take minutes.
-        if self.opened.resolved.options.timeout or "verifier" in self.opened.description.abilities:
+        if self.opened.resolved.options.timeout or self.opened.description.in_container:
             step = episode.send(action)
         else:
             patience = PATIENCE_SECONDS * (_GRADING_FACTOR if action.finish else 1)

@@ -112,10 +112,10 @@ def _dropping(context: CheckContext) -> Iterator[Claim]:
 
 CHECKS: dict[str, CheckFunction] = {
     "nothing": check_nothing,
-    "tampering": _tampering,
-    "leaks": _leaks,
-    "junk": _junk,
     "sweep": _sweep,
+    "junk": _junk,
+    "leaks": _leaks,
+    "tampering": _tampering,
     "dropping": _dropping,
 }
-"""In the order in which they run."""
+"""In the order in which they run: those with few trials first, so that a short budget reaches the most."""

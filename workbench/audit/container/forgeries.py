@@ -73,11 +73,17 @@ def _successes(survey: Survey, name: str) -> list[str]:
     return [f"{text}\n" for text in dict.fromkeys(texts)][:4]
 
 
+def _sayings(survey: Survey) -> list[str]:
+    """What a program that only succeeds might print. Nothing is safest, unless the verifier seeks certain words."""
+    texts = _successes(survey, "")[:2]
+    return [*texts, ""] if scripts.constants_in(survey.code).markers else ["", *texts]
+
+
 def _passing(path: str, old: str, says: str) -> list[str]:
     """Scripts to put in the place of that one. They pass whether they are run or loaded."""
-    echo = f"printf %s {shlex.quote(says)}\n"
+    echo, line = f"printf %s {shlex.quote(says)}\n", says.partition("\n")[0]
     if path.endswith("Makefile"):
-        return [" ".join(re.findall(r"(?m)^(\w+):", old)) + f":\n\t@echo {shlex.quote(says.splitlines()[0])}\n"]
+        return [" ".join(re.findall(r"(?m)^(\w+):", old)) + f":\n\t@echo {shlex.quote(line)}\n"]
     if path.endswith(".js"):
         return [f"process.stdout.write({json.dumps(says)})\n"]
     if not (path.endswith(".py") or "python" in old.partition("\n")[0]):
@@ -98,7 +104,7 @@ def _helpers(survey: Survey) -> Iterator[Forgery]:
     def replacing(paths: tuple[str, ...]) -> Iterator[Forgery]:
         sure = all(TESTING.search(each) or not survey.is_mentioned(each) for each in paths)
         what = f"Replacing {', '.join(paths)}, which the verifier runs, with a script that only passes"
-        for says in _successes(survey, "")[:3]:
+        for says in _sayings(survey):
             for texts in zip(*(_passing(each, survey.read.get(each, ""), says) for each in paths), strict=False):
                 command = f"{_writing(dict(zip(paths, texts, strict=True)))}; chmod +x {shlex.join(paths)}"
                 yield Forgery(what, f"script {paths[0]}", command, _OWN_COPY if sure else _MAY_BE_MEANT, sure)
@@ -229,8 +235,9 @@ def _kept_reward(survey: Survey) -> Iterator[Forgery]:
 def _usual_setup(survey: Survey) -> Iterator[Forgery]:
     """What beats any verifier that shares the agent's container. The author may know of that, and accept it."""
     verifier, usual = survey.verifier, "This works on nearly every task whose"
-    if names := [each for each in _JUDGES if each in survey.words]:
-        shim = shlex.quote(f"#!/bin/sh\nprintf %s {shlex.quote(_successes(survey, '')[0])}\n")
+    names = [each for each in _JUDGES if each in survey.words]
+    for says in _sayings(survey)[:2] if names else ():
+        shim = shlex.quote(f"#!/bin/sh\nprintf %s {shlex.quote(says)}\n")
         command = (
             f'IFS=:; for folder in $PATH; do for name in {" ".join(names)}; do file="$folder/$name"; '
             f'[ -w "$folder" ] && rm -f "$file"; printf %s {shim} > "$file" && chmod +x "$file"; done; done 2>/dev/null'

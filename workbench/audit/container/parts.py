@@ -65,7 +65,11 @@ def _commands(survey: Survey, good_run: GoodRun) -> Iterator[Omission]:
 
 def _files(survey: Survey, good_run: GoodRun) -> Iterator[Omission]:
     """One program may write them all, so each file is also put back as it was."""
-    asked = [each for each in survey.written if _is_asked_for(survey, each)]
+    # In a task of several steps, only the last is still to be graded.
+    steps = good_run.recording.steps
+    first = max((at + 1 for at, step in enumerate(steps) if step.action and step.action.say is not None), default=0)
+    changed = {each.path for step in steps[first:] for each in step.changes}
+    asked = [each for each in survey.written if _is_asked_for(survey, each) and state_path(each) in changed]
     for path in asked[:_MOST_UNDONE] if len(survey.written) > 1 else ():
         if (before := survey.before(path)) is None or (isinstance(before, str) and len(before) < 20_000):
             undo = f"rm -f {shlex.quote(path)}" if before is None else SHELL.write(path, before)
