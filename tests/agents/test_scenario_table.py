@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.agents.quiz import SOURCE
@@ -81,3 +83,28 @@ def test_results_from_before_a_change_are_not_current(quiz, write, open_target):
     play(opened, "q1", 3, name="mine", code="second")
     table = ScenarioTable(opened)
     assert (table.outdated, table.episodes, table.rows[0].cells["mine"].reward) == (3, 1, 0)
+
+
+REWARDS = """
+def right(completions, answer, **_):
+    return [None if key == "none" else float(key in text and key != "bad") for text, key in zip(completions, answer)]
+
+def polite(completions, **_):
+    return [1.0] * len(completions)
+
+def cost(completions, **_):
+    return [-0.001 * len(text) for text in completions]
+"""
+
+
+@pytest.mark.parametrize(
+    ("functions", "key", "reason"), [("right", "none", "no_reward"), ("right,polite,cost", "bad", "reference_fails")]
+)
+def test_the_check_fails_on_a_row_with_no_reward_or_far_less_than_the_rest(tmp_path, cli, functions, key, reason):
+    (tmp_path / "rewards.py").write_text(REWARDS)
+    rows = ({"prompt": "Give the answer.", "answer": each} for each in ("1", "22", key, "4444", "55555555"))
+    (tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    target = f"reward:{tmp_path}/rewards.py:{functions}", "--data", tmp_path / "rows.jsonl"
+    ran = cli("run", *target, "--policy", "reference", "--scenario", "*", "--check", "--json")
+    assert {row["scenario"]: row["suspect"] for row in ran.json["scenarios"] if row["suspect"]} == {"2": [reason]}
+    assert ran.code == 1

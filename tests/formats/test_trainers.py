@@ -163,3 +163,26 @@ def test_a_harbor_job(store, write, workspace):
     assert scores == [{"passed": 1, "failed": 0}, {"right": 1, "fast": 0}, {"a.reward": 0, "b.reward": 1}]
     assert [each.calls[0].args["command"] for each in loaded[7].actions] == ["a", "b"]
     assert results(loaded_from(store, workspace.root / "job/9/agent/trajectory.json")) == [("ungraded", None)]
+
+
+def test_verl_scores_saved_as_text_or_nan_stay_terms(take):
+    rows = ({"input": "?", "output": "4", "score": 1, "acc": each, "guess": "4"} for each in (1.0, "0.5", float("nan")))
+    loaded, _ = take(*rows)
+    assert [each.term_scores() for each in loaded] == [{"acc": 1}, {"acc": 0.5}, {}]
+    assert [(each.name, each.score) for each in loaded[2].steps[-1].terms] == [("acc", None)]
+    assert {each.session.outcome for each in loaded} == {"graded"}
+
+
+def test_different_runs_in_folders_of_one_name_stay_apart(store, tmp_path):
+    def imported(parent, step, *outputs):
+        (folder := tmp_path / parent / "rollouts").mkdir(parents=True, exist_ok=True)
+        rows = ({"input": "?", "output": each, "score": 1, "step": step} for each in outputs)
+        (folder / f"{step}.jsonl").write_text(jsonl(*rows))
+        done = import_paths(store, [folder])
+        return list(done.runs), len(done.added)
+
+    assert imported("a", 2, "same", "a1", "a2") == (["rollouts"], 3)
+    assert imported("b", 2, "same", "b1", "b2") == (["b/rollouts"], 3)
+    assert imported("other/b", 2, "c1") == (["b/rollouts-2"], 1)
+    assert imported("b", 3, "b3") == (["b/rollouts"], 1)
+    assert imported("a", 1, "earlier") == (["rollouts"], 1)

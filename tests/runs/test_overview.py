@@ -95,3 +95,10 @@ def test_odd_rewards_give_no_strong_note(store, rewards):
 def test_a_plot_leaves_a_gap_for_an_unknown_mean():
     lines = Plot("reward", [(0, 0.0), (1, None), (2, 1.0)], "step").lines(23, 2)
     assert [line.plain for line in lines[1:3]] == ["1.00│            ██████", "0.00│▁▁▁▁▁▁      ██████"]
+
+
+def test_other_seeds_of_a_scenario_are_no_group(store):
+    recordings = [played(f"s{seed}", [], 1.0, scenario="s") for seed in range(2)]
+    for seed, each in enumerate(recordings):
+        each.session = replace(each.session, seed=seed, origin="rollout")
+    assert overview(store, recordings).groups == 0

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import json
 import math
+import statistics
 from collections import Counter
 from collections.abc import Collection, Container, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -30,6 +31,7 @@ REASONS = {
     "reference_fails": "the reference falls short",
     "grader_crashed": "the grader crashed",
     "environment_failed": "the environment failed",
+    "no_reward": "it gave no reward",
     "no_reference": "its reference is missing",
     "all_tie": "all tie",
 }
@@ -37,6 +39,7 @@ REASONS = {
 
 _BUILT_IN = ("nothing", "random", "reference")
 _FAILURES = {"grader_error": "grader_crashed", "env_error": "environment_failed", "timeout": "environment_failed"}
+_SHOWS = {**_FAILURES, "ungraded": "no_reward"}
 _UNSCORED = {"no_reference": "no reference", "policy_error": "policy error", "timeout": "timed out"}
 _UNSCORED |= {"grader_error": "crashed", "env_error": "crashed"}
 _RANKS = {reason: rank for rank, reason in enumerate(REASONS)}
@@ -118,7 +121,7 @@ class Row:
         """The one of the agent's episodes that shows best what is wrong, or else its worst."""
         found = self.cells[agent].results() if agent in self.cells else []
         reason = next((reason for reason, shown_by in self.suspect.items() if shown_by == agent), "")
-        if failed := [each for each in found if _FAILURES.get(each.outcome) == reason]:
+        if failed := [each for each in found if _SHOWS.get(each.outcome) == reason]:
             return failed[-1]
         sign = -1 if reason == "nothing_pays" else 1
         return min(found, key=lambda each: math.inf if each.reward is None else sign * each.reward, default=None)
@@ -230,20 +233,27 @@ class ScenarioTable:
             success = best if abs(best - self.description.full_reward) <= TOLERANCE else None
         references = [agent for agent, policy in self.policies.items() if policy == "reference"]
         # Where no row has a reference, that says nothing about any one of them.
-        solved = {agent for agent in references if any(row.cells.get(agent, Cell()).scored for row in self.rows)}
+        earned = {
+            agent: [cell.lowest for row in self.rows if (cell := row.cells.get(agent)) and cell.scored]
+            for agent in references
+        }
+        solved = {agent: _least_usual(returns) for agent, returns in earned.items() if returns}
         for row in self.rows:
             if found := dict(self._reasons(row, success, solved)):
                 row.suspect = {reason: found[reason] for reason in REASONS if reason in found}
         last = len(_RANKS)
         self.rows.sort(key=lambda row: _RANKS[next(iter(row.suspect))] if row.suspect else last + (not row.is_played))
 
-    def _reasons(self, row: Row, success: float | None, solved: Container[str]) -> Iterator[tuple[str, str]]:
+    def _reasons(self, row: Row, success: float | None, solved: dict[str, float]) -> Iterator[tuple[str, str]]:
+        """`solved` gives each reference that was scored anywhere, with the least that it usually earns."""
         policies, scored, idle = self.policies, [], 0.0
         for agent, cell in row.cells.items():
             if cell.scored:
                 scored.append((agent, policies.get(agent), cell))
             if cell.scored < cell.episodes:
                 yield from ((_FAILURES[outcome], agent) for outcome, _ in cell.listed if outcome in _FAILURES)
+                if agent in policies and "ungraded" in dict(cell.listed):
+                    yield "no_reward", agent
                 if agent in solved and not cell.scored and "no_reference" in dict(cell.listed):
                     yield "no_reference", agent
         for agent, policy, cell in scored:
@@ -253,7 +263,9 @@ class ScenarioTable:
                     yield "nothing_pays", agent
         for agent, policy, cell in scored:
             if policy == "reference" and (
-                cell.lowest <= idle + TOLERANCE if success is None else cell.lowest < success - TOLERANCE
+                cell.lowest <= idle + TOLERANCE or cell.lowest < solved[agent]
+                if success is None
+                else cell.lowest < success - TOLERANCE
             ):
                 yield "reference_fails", agent
         cells = [cell for _, _, cell in scored]
@@ -314,6 +326,13 @@ class ScenarioTable:
         ]
         counts = {"played": self.coverage.checked, "total": self.coverage.scenarios, "suspect": self.suspect_rows}
         return {"scenarios": rows, "scenario_counts": counts, "fingerprint": self.version or None}
+
+
+def _least_usual(returns: Sequence[float]) -> float:
+    """A cost for length moves every return a little, whereas a term that is lost moves one a long way."""
+    usual = statistics.median_high(returns)
+    deviation = statistics.median_low(abs(each - usual) for each in returns)
+    return usual - max(abs(usual) / 10, 6 * deviation, TOLERANCE)
 
 
 def _built_in(session: Session) -> str | None:

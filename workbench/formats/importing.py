@@ -11,7 +11,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from workbench.formats.rollouts import harbor
-from workbench.formats.rollouts.identity import add_new, run_continued
+from workbench.formats.rollouts.identity import add_new, run_for
 from workbench.formats.rollouts.reading import Problem, RolloutFile, RolloutRecording
 from workbench.formats.rollouts.rows import opening_text
 from workbench.formats.rollouts.verifiers import RUN_FILE
@@ -89,7 +89,7 @@ def _import_path(
 
     sought, before = path.is_dir(), (len(done.added), len(done.present), len(done.problems))
     files = list(_files_in(path, done.problems)) if sought else [path]
-    name = run or run_continued(store, _recordings_in(files), _name_of(path))
+    name = run or run_for(store, _recordings_in(files), _name_of(path), Path(os.path.abspath(path)).parent.name)
     for file in files:
         raise_if_cancelled()
         try:

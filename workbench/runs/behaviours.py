@@ -115,7 +115,7 @@ def _answers(rollout: Rollout) -> Iterator[Trait]:
         yield Trait("answer", "mark several different answers", None)
     for place, answer in enumerate(answers_of(rollout)):
         if answer:
-            yield Trait("answer", "answer {}", Answer(place, answer))
+            yield Trait("answer", "end with the call {}" if place == 2 else "answer {}", Answer(place, answer))
 
 
 class Answer(NamedTuple):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -32,18 +33,28 @@ def add_new(store: Store, recordings: Sequence[RolloutRecording]) -> list[bool]:
     return added
 
 
-def run_continued(store: Store, recordings: Iterable[RolloutRecording], name: str) -> str:
-    """The run that these are a copy of, a part of, or a longer copy of. Otherwise `name`."""
+def run_for(store: Store, recordings: Iterable[RolloutRecording], name: str, parent: str) -> str:
+    """The run that these are a copy of, a part of, or a longer copy of. Otherwise a name that no run has yet."""
     sizes = dict(map(tuple, store.query("SELECT run, count(*) FROM sessions WHERE run NOT NULL GROUP BY run")))
+    # Many trainers call their folder `rollouts`, so an equal name alone does not make it the same run.
+    longer = f"{parent}/{name}"
+    names = itertools.chain((name, longer), (f"{longer}-{number}" for number in itertools.count(2)))
+    namesakes = list(itertools.takewhile(sizes.__contains__, names))
     runs, found, total = list(sizes), Counter[str](), 0
     for recording in recordings if runs else ():
         holding = [run for run in runs if (stored := _find(store, recording, run)[1]) and stored.run]
-        runs = runs if total else holding
-        if not runs or name in runs:
-            return name
+        if not (runs := runs if total else list(dict.fromkeys([*namesakes, *holding]))):
+            break
         found.update(holding)
         total += 1
-    return next((run for run, count in found.most_common() if count >= min(total, sizes[run])), name)
+        if mostly_held := [run for run in namesakes if found[run] > sizes[run] / 2]:
+            return mostly_held[0]
+    joined = (
+        run
+        for run, count in found.most_common()
+        if count >= min(total, sizes[run]) or (run in namesakes and count > total / 2)
+    )
+    return next(joined, (name, longer, f"{longer}-{len(namesakes)}")[min(len(namesakes), 2)])
 
 
 def _find(store: Store, recording: RolloutRecording, run: str | None) -> tuple[str, Session | None]:
