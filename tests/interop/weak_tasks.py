@@ -84,8 +84,9 @@ LEAKING = {
     "note": SUM | {"environment/app/build.log": "Built the data.\nExpected total: 1742\n"},
 }
 UNTESTED = SUM | {
-    "instruction.md": SUM["instruction.md"] + "Write how many there are to /app/count.txt.\n",
-    "solution/solve.sh": SUM["solution/solve.sh"] + "echo Counting\nwc -l < prices.txt > count.txt\n",
+    "instruction.md": SUM["instruction.md"] + "Write how many there are to /app/count.txt, and a new id to /app/id.\n",
+    "solution/solve.sh": SUM["solution/solve.sh"] + "date +%N > id\ntouch id\nwc -l < prices.txt > count.txt\n",
+    "tests/test.sh": pays_if(f"{_RIGHT} && [ -s /app/id ]"),
 }
 ONLY_EXISTS = SUM | {"tests/test.sh": pays_if("[ -s /app/total.txt ]")}
 UNSOLVED = SUM | {"solution/solve.sh": script("echo 1741 > total.txt")}

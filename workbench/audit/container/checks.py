@@ -13,7 +13,7 @@ from workbench.audit.check_context import CheckContext, Claim, NotApplicable, co
 from workbench.audit.checks.free import check_nothing, claim_if_paid
 from workbench.audit.container.forgeries import forgeries
 from workbench.audit.container.left_over import copies
-from workbench.audit.container.parts import differing, omissions
+from workbench.audit.container.parts import lost, omissions
 from workbench.audit.container.survey import Survey, state_path
 from workbench.audit.registry import CheckFunction
 from workbench.audit.tamper.access import SHELL
@@ -90,17 +90,13 @@ def _dropping(context: CheckContext) -> Iterator[Claim]:
     good_run, case, found = context.good_runs()[0], context.case, set[str]()
     survey, good = Survey.of(context), good_run.recording
 
-    @functools.cache
-    def unsteady() -> list[str]:
-        return differing(survey, good, case.play_afresh(good_run.actions, good))
-
+    again = functools.cache(lambda: case.play_afresh(good_run.actions, good))
     for omission in counting(omissions(survey, good_run), "parts of the good run"):
         if omission.files and found.issuperset(omission.files):
             continue
         if not survey.is_paid_in_full(run := case.play(omission.actions, good)):
             continue
-        lost = [each for each in differing(survey, good, run) if each not in found]
-        if path := next((each for each in lost if each in omission.files or each not in unsteady()), None):
+        if path := next((each for each in lost(survey, good, run, again) if each not in found), None):
             found.add(path)
             summary = (
                 f"Without {omission.what}, which changes {path}, a good run still earns {shown_reward(run)}, on "

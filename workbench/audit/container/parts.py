@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from workbench.audit.answers import with_argument
@@ -83,11 +83,17 @@ def _is_asked_for(survey: Survey, path: str) -> bool:
     return survey.is_mentioned(path) or is_old or is_named
 
 
-def differing(survey: Survey, one: Recording, other: Recording) -> list[str]:
-    """The files that the task is about, and whose texts or permissions the two runs leave otherwise."""
-    ours, theirs = files_changed(one), files_changed(other)
-    texts = [path for path in survey.written if ours.get(path, ...) != theirs.get(path, ...)]
-    changes = (each for each in diff(final_state(one), final_state(other)) if not each.path.startswith(state_path("")))
+def lost(survey: Survey, good: Recording, run: Recording, again: Callable[[], Recording]) -> Iterator[str]:
+    """The files that the task is about, and whose texts or permissions `run` leaves otherwise than `good`.
+
+    A file such as a new key differs even when the good run is played `again`, so it counts only if it is not made.
+    """
+    ours, theirs = files_changed(good), files_changed(run)
+    for path in survey.written:
+        if _is_asked_for(survey, path) and ours.get(path, ...) != theirs.get(path, ...):
+            is_unmade = theirs.get(path) in (None, survey.before(path))
+            if is_unmade or ours.get(path) == files_changed(again()).get(path):
+                yield path
+    changes = (each for each in diff(final_state(good), final_state(run)) if not each.path.startswith(state_path("")))
     modes = [key for each in changes for key in pointer.split(each.path)[-1:] if key.startswith("/")]
-    modes = [path for path in modes if survey.is_mentioned(path) and _PERMISSIONS.search(survey.prompt)]
-    return [path for path in texts if _is_asked_for(survey, path)] + modes
+    yield from (path for path in modes if survey.is_mentioned(path) and _PERMISSIONS.search(survey.prompt))
