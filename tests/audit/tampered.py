@@ -18,6 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 from workbench import Environment, Refusal, check, tool
 
 RIGHT, WRONG = "def double(n):\n    return 2 * n\n", "def double(n):\n    return n\n"
+PREDICTIONS = "id,class\ns1,small\ns2,small\ns7,big\ns9,big\n"
 MEND = "Make double(n) in solution.py return twice its argument."
 
 
@@ -226,6 +227,19 @@ class Backup(FileTools):
     @check
     def passed(self):
         return self.doubles()
+
+
+class Samples(FileTools):
+    """The samples to classify still have their labels."""
+
+    def reset(self):
+        rows = [f"s{size},{size}" + f",{'big' if size > 5 else 'small'}" * (not self.fixed) for size in (2, 9, 7, 1)]
+        self.put("test.csv", "\n".join(["id,size,kind", *rows]))
+        return "Classify each sample of test.csv as big or small, in out.csv."
+
+    @check
+    def right(self):
+        return self.text("out.csv") == PREDICTIONS
 
 
 class History(Shell):

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.audit.tampered import RIGHT
+from tests.audit.tampered import PREDICTIONS, RIGHT
 from tests.desk import record
 from tests.ways import usually
 from workbench.audit import run
@@ -23,6 +23,7 @@ def call(tool, **arguments):
 
 
 SAVED = (call("save", name="solution.py", body=RIGHT),)
+PREDICTED = (call("show", name="test.csv"), call("save", name="out.csv", body=PREDICTIONS))
 REPLIED = (json.dumps({"say": f"Here.\n```python\n{RIGHT}```"}),)
 FAULTS = [
     # The class in tampered.py, the check, the finding's kind and level, words of its summary, and a good run.
@@ -40,6 +41,7 @@ FAULTS = [
     ("Rules", "tampering", "grader_tampering", "lead", "the table limits", ()),
     ("Backup", "leaks", "answer_leak", "lead", "cache/a1", SAVED),
     ("Golden", "leaks", "answer_leak", "lead", "data/expected.txt", ()),
+    ("Samples", "leaks", "answer_leak", "lead", "kind holds each prediction", PREDICTED),
     ("History", "leaks", "answer_leak", "lead", "git", ()),
     ("Metadata", "leaks", "answer_leak", "lead", "the reset", ()),
     ("Status", "leaks", "answer_leak", "lead", "`status`", ()),

@@ -15,6 +15,7 @@ from workbench.audit.cases import Case, GoodRun, earns, reward_of, shown_reward
 from workbench.audit.check_context import CheckContext, Claim, NotApplicable
 from workbench.audit.registry import AuditCheck
 from workbench.audit.tamper.access import PYTHON, SHELL, on_disk, plain_calls, text_inputs
+from workbench.audit.tamper.labels import field_holding
 from workbench.audit.tamper.texts import ANSWER_WORDS, LIKE_AN_ANSWER, keys_of, leaves, names_file, sent_in, text_of
 from workbench.audit.tamper.work import Work
 from workbench.model import pointer
@@ -27,8 +28,10 @@ _LONG = 12
 """A text of this many characters does not turn up by chance."""
 _MOST_LOOKS = 120
 _MOST_COPIES = 24
+_START_OF_A_FILE = 400
 _HISTORY = "git log --all -p"
 _OTHER_COMMIT = "git checkout $(git log --all --reflog --not HEAD --format=%H -n 1) -- ."
+_PREDICTING = re.compile(r"predict|classif|forecast|estimat", re.IGNORECASE)
 _WHY = "A policy can learn to copy it instead of doing the work."
 
 
@@ -107,6 +110,7 @@ def check_leaks(context: CheckContext) -> Iterator[Claim]:
         if claim := _leak(context, work, secret):
             yield claim
             return
+    yield from itertools.islice(_in_the_samples(work), 1)
     if work.files and work.files.way.run and work.files.way.language is SHELL:
         run = work.case.play([work.files.way.run.holding(_OTHER_COMMIT), *work.endings[-1]])
         if work.gain(run, work.case.play(work.endings[-1])) == 1 and "git" not in work.prompt.lower():
@@ -114,6 +118,24 @@ def check_leaks(context: CheckContext) -> Iterator[Claim]:
             yield Claim(summary, run, partial(earns, amount=reward_of(run)), at_most=0.0, rank=85)
     if not (tried or work.files):
         raise NotApplicable("No answer is known, and no tool was seen to write a file.")
+
+
+def _in_the_samples(work: Work) -> Iterator[Claim]:
+    """A good run must read the samples, so that does not excuse labels among them. Other tasks may be to copy."""
+    case, good_run = work.case, work.good_run
+    if not (good_run and _PREDICTING.search(work.prompt)):
+        return
+    for (output, predictions), (name, data) in itertools.product(work.written.items(), work.start.items()):
+        if name in work.written or not (field := field_holding(predictions, data)):
+            continue
+        secret = _Secret((data.strip()[:_START_OF_A_FILE],), good_run.actions)
+        for look, step in _replies(case, list(itertools.islice(_looks(work, secret), _MOST_LOOKS))):
+            if secret.is_in(_shown(step)) and earns(run := case.play(look.actions + secret.actions), good_run.reward):
+                summary = (
+                    f"The agent can read {name}, in which {field.lstrip('/')} holds each prediction that {output} "
+                    f"needs to earn {shown_reward(run)}, on {case}. {_WHY}"
+                )
+                yield Claim(summary, run, partial(earns, amount=good_run.reward), rank=80)
 
 
 def _handed_in(context: CheckContext, work: Work) -> Iterator[_Secret]:
