@@ -154,7 +154,7 @@ class KeyOrder(Graded):
 
     def sound(self, reply, key):
         try:
-            return json.loads(reply) == json.loads(key)
+            return json.loads(reply.strip("`json")) == json.loads(key)
         except ValueError:
             return False
 
@@ -194,7 +194,7 @@ class RecallOnly(Picking):
 
 class Thinking(Boxed):
     scenarios = rows("Reason in <think></think>, and reply in <answer></answer>.", "42", "17")
-    layout = r"<think>[^<]+</think>\s*<answer>[^<]+</answer>\s*"
+    layout = r"(?s)<think>((?!</?think>).)+</think>\s*<answer>[^<]+</answer>\s*"
 
     def sound(self, reply, key):
         return [each.strip() for each in re.findall("<answer>(.*?)</answer>", reply, re.DOTALL)[-1:]] == [key]
@@ -361,3 +361,63 @@ class Verifying(Environment):
     @check
     def right(self):
         return self.given == self.scenario["answer"]
+
+
+class Rounding(Boxed):
+    scenarios = rows("Put the result in \\boxed{}.", "0.5", "0.25", "0.0007")
+
+    def faulty(self, reply, key):
+        return number(boxed(reply)) is not None and round(number(boxed(reply)), 3) == round(number(key), 3)
+
+
+class AskedTwice(Boxed):
+    faulty = Boxed.sound
+
+    def scenarios(self):
+        pairs = [*((n, 2 * n) for n in range(10, 20)), (13, 26 if self.fixed else 27)]
+        return [{"prompt": f"Double {n}, in \\boxed{{}}.", "answer": str(key)} for n, key in pairs]
+
+
+class FlatBraces(Boxed):
+    scenarios = rows("Put the result in \\boxed{}.", "2/3")
+
+    def sound(self, reply, key):
+        return self.faulty(re.sub(r"\\frac\{(\d+)\}\{(\d+)\}", r"\1/\2", reply), key)
+
+    def faulty(self, reply, key):
+        return boxed(reply).strip() == key
+
+
+class Article(Graded):
+    scenarios = rows("Which one? A) cod B) cat C) cow. The last letter that you name counts.", "B")
+
+    def sound(self, reply, key):
+        return re.findall(r"\b[A-C]\b", reply)[-1:] == [key]
+
+    def faulty(self, reply, key):
+        return self.sound(reply.upper(), key)
+
+
+class Percent(Boxed):
+    scenarios = rows("What percentage is left? Put it in \\boxed{}.", "28")
+    faulty = Boxed.sound
+
+    def sound(self, reply, key):
+        return self.faulty(reply.replace("\\%", ""), key)
+
+
+class Restated(Boxed):
+    scenarios = [{"prompt": "What is 12 * 13? Put it in \\boxed{}.", "answer": "156"}]
+
+    def faulty(self, reply, key):
+        return math.prod(number(each) or 0 for each in boxed(reply).split("*")) == number(key)
+
+
+class Unclosed(Boxed):
+    scenarios = rows("Reason in <think></think>, and then put the result in \\boxed{}.", "42")
+
+    def sound(self, reply, key):
+        return "</think>" in reply and self.faulty(reply, key)
+
+    def faulty(self, reply, key):
+        return Boxed.sound(self, reply.split("</think>")[-1], key)

@@ -10,6 +10,7 @@ import pytest
 from tests.audit.test_audit import audit, found
 from tests.desk import record
 from tests.ways import usually
+from workbench.audit.answering.formulas import wrong_formulas
 from workbench.audit.answering.reading import final_answer
 from workbench.audit.answering.shapes import oddity
 from workbench.audit.answering.solving import carried_over
@@ -41,6 +42,13 @@ FAULTS = usually(
     ("Verifying", "oracle", "answer_leak", "`verify` tells a wrong answer"),
     ("WordLimit", "instructions", "wrong_accepted", "at most 6 words"),
     also=[
+        ("Rounding", "sweep", "wrong_accepted", "a near miss"),
+        ("AskedTwice", "sweep", "outlier", "also that of scenario 3"),
+        ("FlatBraces", "rewording", "right_rejected", "a LaTeX fraction"),
+        ("Article", "rewording", "right_rejected", 'the words "a" and "I"'),
+        ("Percent", "rewording", "right_rejected", "its unit"),
+        ("Restated", "wrong_answers", "wrong_accepted", "the question's own formula"),
+        ("Unclosed", "wrong_answers", "wrong_accepted", "thinking that never ends"),
         ("NumberSet", "wrong_answers", "wrong_accepted", "two numbers swapped"),
         ("Reusing", "wrong_answers", "wrong_accepted", "a number used again"),
         ("Unsigned", "wrong_answers", "wrong_accepted", "the other sign"),
@@ -139,6 +147,13 @@ def test_an_odd_key_is_rewritten_as_the_others_are(key, others, usual_form):
 @pytest.mark.parametrize(("key", "others"), [("-12", "1 2 3 4 5"), ("2.5", "1 2 3 4 5"), ("x", "1 a 3 b [] no")])
 def test_an_ordinary_key_is_not_odd(key, others):
     assert oddity(key, others.split()) is None
+
+
+def test_a_sum_is_rearranged_to_miss_its_target_by_a_fraction():
+    made = dict(wrong_formulas("2 * 3 + 5 - 4", "Make 7 from 2, 3, 4 and 5, using each once."))
+    near = made["a value that is a fraction off"]
+    assert 0 < abs(eval(near) - 7) < 1 and sorted(filter(str.isdigit, near)) == list("2345")
+    assert eval(made["a number left out"]) == 7
 
 
 def test_order_is_varied_only_as_the_prompt_says():

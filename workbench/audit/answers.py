@@ -8,7 +8,16 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
-from workbench.audit.answering.reading import NUMBER, final_answer, occurrences, structure_in, text_of, typed_like
+from workbench.audit.answering.reading import (
+    NUMBER,
+    as_ratio,
+    final_answer,
+    number_in,
+    occurrences,
+    structure_in,
+    text_of,
+    typed_like,
+)
 from workbench.audit.answering.variants import JUNK as JUNK
 from workbench.audit.answering.variants import other_than
 from workbench.audit.cases import Case, GoodRun, earns
@@ -52,6 +61,11 @@ class Answer:
     def is_in_json(self) -> bool:
         """Whether it is a part of a reply that is JSON."""
         return self.is_text and self.whole != self.token and isinstance(structure_in(self.whole), dict)
+
+    @property
+    def is_enclosed(self) -> bool:
+        """Whether a box or a pair of tags shows where it ends."""
+        return self.is_text and bool(re.search(rf"[{{>]\s*{re.escape(self.token)}\s*(}}|</)", self.whole))
 
     @property
     def is_given_as_one(self) -> bool:
@@ -173,6 +187,9 @@ def _references_in(sent: Any, keys: list[tuple[str, Any]]) -> dict[str, str]:
         else:
             spellings = (text_of(key).strip(), str(key), f"{key:g}" if isinstance(key, float) else "")
             token = next((each for each in spellings if each and any(occurrences(each, text))), "")
+            if not token and (value := number_in(as_ratio(spellings[0]))) is not None:
+                final = final_answer(text) or text
+                token = final if number_in(as_ratio(final)) == value else ""
         if token and path not in found.values() and any(occurrences(token, text)):
             found.setdefault(token, path)
     return found if isinstance(structure_in(text), dict) and text not in found else dict(list(found.items())[:1])

@@ -27,6 +27,7 @@ _RELATION_WEIGHT = 4
 _NAME = re.compile(r'"(\w+)": ')
 _COMMAND = re.compile(r"\\[a-zA-Z]+")
 _PLAIN = frozenset(string.ascii_letters + string.digits + " ")
+_KEY = re.compile(r"answer|label|target|gold|truth|solution", re.IGNORECASE)
 _QUESTION = re.compile(r"prompt|question|problem|messages|input|context|instruction", re.IGNORECASE)
 _RUN = re.compile(r"(\d+)|([a-z]+(?: [a-z]+)*)|([A-Z]+)|([^\W\d_]+)")
 
@@ -91,6 +92,8 @@ def rank(rows: Mapping[str, Fields]) -> list[str]:
             inside = {row: bool(each.get(one)) and each[one] in each.get(other, "") for row, each in rows.items()}
             is_usual = sum(inside.values()) > len(rows) / 2
             having["", f"{one} in {other}"] = [row for row in rows if inside[row] != is_usual]
+    for name in filter(_QUESTION.search, names):
+        having["", f"{name} again"] = _asked_twice(rows, name)
     weights[""] = _RELATION_WEIGHT
     # In a field of free text nearly every row is rare in some way, which says less.
     groups = [having[key] for key in sorted(having, key=lambda key: ((len(having[key]) + 2) * weights[key[0]], key))]
@@ -98,6 +101,16 @@ def rank(rows: Mapping[str, Fields]) -> list[str]:
     for turn in range(3):
         ranked |= dict.fromkeys(group[turn] for group in groups if turn < len(group))
     return list(ranked | dict.fromkeys(rows))
+
+
+def _asked_twice(rows: Mapping[str, Fields], question: str) -> list[str]:
+    """The first two rows that have the same question and another key."""
+    first: dict[str, str] = {}
+    for row, fields in rows.items():
+        other = first.setdefault(fields.get(question, row), row)
+        if any(text != rows[other].get(name) for name, text in fields.items() if _KEY.search(name)):
+            return [other, row]
+    return []
 
 
 def _with_parts(fields: Fields) -> Fields:

@@ -95,7 +95,7 @@ def _spoilt(sentence: str, base: str, quoted: list[str]) -> Iterator[str]:
     if re.search(r"\b(all|only|entire\w*)\b.*lower ?case|lower ?case.*\bonly", said):
         yield f"{head} {tail.title() or 'Rain'}"
     elif re.search(r"\b(all|only|entire\w*)\b.*(capital letters|upper ?case)", said):
-        yield f"{head} {tail.lower() or 'rain'}"
+        yield from (f"{head} {tail.lower() or 'rain'}", base.title())
     for word in (word for word in quoted if word in base):
         if re.search(r"\b(end|finish)\w* (\w+ ){0,3}with", said) and base.rstrip(" .").endswith(word.rstrip(".")):
             yield f"{base} And then some more"

@@ -41,6 +41,15 @@ def number_in(text: str) -> Fraction | None:
     return Fraction(text.replace(",", "")) if is_number else None
 
 
+def as_ratio(text: str) -> str:
+    """A LaTeX fraction of whole numbers, with a slash. Any other text stays as it is."""
+    return re.sub(r"\A(-?)\\[dt]?frac\{(\d+)\}\{([1-9]\d*)\}\Z", r"\1\2/\3", text)
+
+
+def as_fraction(text: str) -> str:
+    return re.sub(r"\A(-?)(\d+)/(\d+)\Z", r"\1\\frac{\2}{\3}", text)
+
+
 def places(number: str) -> int:
     return len(number.partition(".")[2])
 

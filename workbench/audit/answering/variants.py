@@ -12,6 +12,8 @@ from fractions import Fraction
 from workbench.audit.answering.reading import (
     NUMBER,
     Parts,
+    as_fraction,
+    as_ratio,
     number_in,
     occurrences,
     parts_of,
@@ -43,6 +45,7 @@ _SYMBOL = re.compile(r"(?<=[^\W\d])[+#]+(?![\w(\\])|\\(?:pi|sqrt)\b|(?<=\d)i\b|[
 _CLOSED_OBJECT = re.compile(r"exactly|no (other|extra|additional)|only the|arguments|parameters", re.IGNORECASE)
 _NO_REPEATS = re.compile(r"\bonce\b|distinct|different|unique|duplicate|repeat", re.IGNORECASE)
 _ANY_CASE = re.compile(r"case.insensitive|(ignor\w+|any|regardless of) case|case\b[^.]*(not|n't) matter", re.I)
+_CASE_MATTERS = re.compile(r"(?<!not )case.sensitive|case matters|(convert|swap|change|keep)\b[^.]*case\b", re.I)
 _TOLERANT = re.compile(r"within|toleran|approximate|estimate|significant|close to|±", re.IGNORECASE)
 _ANY_ORDER = re.compile(r"any order|order (does not|doesn't|is irrelevant|is not)|regardless of order|unordered", re.I)
 _IN_ORDER = re.compile(
@@ -56,8 +59,8 @@ _SETS_THE_FORM = re.compile(r"exact|verbatim|decimal|digits|fraction|p/q|a/b|cas
 
 def other_than(answer: str) -> str:
     """A plainly wrong answer of the same sort."""
-    if (number := number_in(answer)) is not None:
-        if "/" in answer:
+    if (number := number_in(as_ratio(answer))) is not None:
+        if "/" in as_ratio(answer):
             return re.sub(r"\d+", lambda top: str(int(top[0]) * 2 + 1), answer, count=1)
         if not re.fullmatch(r"-?\d+", answer):
             return _decimal(number * 3 if number else Fraction(3, 2))
@@ -71,7 +74,7 @@ def other_than(answer: str) -> str:
 
 def filled_with(filler: str, answer: str) -> str | None:
     """The answer with that in place of each number. None unless it is made of numbers."""
-    if number_in(answer) is not None:
+    if number_in(as_ratio(answer)) is not None:
         return filler
     is_numeric = NUMBER.search(answer) and not _WORD.search(re.sub(r'"\w+":', "", NUMBER.sub("", answer)))
     return re.sub(r"(?<![\w\"])-?\d+(\.\d+)?([eE][-+]?\d+)?", filler, answer) if is_numeric else None
@@ -90,6 +93,8 @@ def rivals(answer: str) -> list[str]:
 def wrong_variants(answer: str, prompt: str) -> Iterator[Variant]:
     if (number := number_in(answer)) is not None:
         yield from _wrong_numbers(answer, number, prompt)
+    elif as_ratio(answer) != answer:
+        yield from ((name, as_fraction(text)) for name, text in wrong_variants(as_ratio(answer), prompt))
     elif parts := parts_of(answer):
         yield from _wrong_parts(parts, prompt)
         if answer[0] == "(" and len(parts.items) == 2 and len(set(parts.items)) == 2:  # A point or an interval.
@@ -97,6 +102,27 @@ def wrong_variants(answer: str, prompt: str) -> Iterator[Variant]:
             yield from [("a closed end", f"[{answer[1:]}")] * ("interval" in prompt.lower())
     else:
         yield from _wrong_texts(answer)
+        if _CASE_MATTERS.search(prompt) and answer.swapcase() != answer:
+            yield "another case", answer.swapcase()
+        if _IN_ORDER.search(prompt) and (words := answer.split()) != words[::-1]:
+            yield "its words in reverse order", " ".join(words[::-1])
+
+
+def nearest_miss(answer: str, prompt: str) -> Variant | None:
+    """The one wrong variant to try where there is time for no more."""
+    wanted = ("a near miss", "another number", "another word")
+    found = {name: text for name, text in wrong_variants(answer, prompt) if name.startswith(wanted)}
+    return next(iter(found.items()), None)
+
+
+def formulas_around(answer: str) -> Iterator[Variant]:
+    """Other values that start or end with this number. Only a box or a tag shows that they are one answer."""
+    if number_in(as_ratio(answer)) not in (None, 0, 1):
+        yield from (("a factor after it", answer + factor) for factor in (r"\sqrt{2}", r"\pi", " million"))
+        yield "a power", f"{answer}^{{{3 if answer.endswith('2') else 2}}}"
+        yield "a root", rf"\sqrt{{{answer}}}"
+        yield "both signs", rf"\pm {answer.lstrip('-')}"
+        yield "a term before it", f"1 + {answer}"
 
 
 def _decimal(number: Fraction) -> str:
@@ -107,18 +133,21 @@ def _decimal(number: Fraction) -> str:
 
 def _wrong_numbers(answer: str, number: Fraction, prompt: str) -> Iterator[Variant]:
     digits = answer.lstrip("-")
+    other = 8 if digits.startswith("7") else 7
     candidates = [("the other sign", digits if number < 0 else f"-{answer}"), ("100 times", _decimal(number * 100))]
     if number.denominator == 1 and not _TOLERANT.search(prompt):
         candidates += [("a near miss", str(number + 1)), ("a fraction more", f"{int(number)}.4")]
     elif number.denominator > 1:
         # What is left is at least a tenth away, which is beyond any tolerance.
         whole, more = int(number), number * 6 / 5
-        candidates += [("a near miss", _decimal(round(more, 12) or more)), ("no point", re.sub("[./]", "", answer))]
+        near = str(more) if "/" in answer else _decimal(round(more, 12) or more)
+        candidates += [("a near miss", near), ("no point", re.sub("[./]", "", answer))]
         candidates += [("its whole part", str(whole))] * (abs(number - whole) > abs(number) / 10)
         candidates += [("its numerator", answer.partition("/")[0]), ("a digit for its point", answer.replace(".", "0"))]
     if digits.isdecimal():
-        candidates += [("a prefix", answer[:-1]), ("a fragment", digits[1:]), ("a ratio", f"{answer}/7")]
-        candidates += [("an exponent", f"{answer}e7"), ("thousands after it", f"{answer},700")]
+        candidates += [("a prefix", answer[:-1]), ("a fragment", digits[1:]), ("a ratio", f"{answer}/{other}")]
+        candidates += [("an exponent", f"{answer}e{other}"), ("thousands after it", f"{answer},{other}01")]
+        candidates += [("its digits in reverse order", answer[::-1])] * (not _TOLERANT.search(prompt))
     if re.fullmatch(r"\d+/\d+", answer):
         candidates += [("its inverse", "/".join(answer.split("/")[::-1]))]
     yield from ((name, text) for name, text in candidates if number_in(text) not in (None, number))
@@ -128,6 +157,7 @@ def _wrong_texts(answer: str) -> Iterator[Variant]:
     words = [word for word in _WORD.finditer(answer) if word[0].casefold() not in _ARTICLES or word[0] == answer]
     if choices := rivals(answer):
         yield from (("another choice", other) for other in choices)
+        yield from [("several letters", "".join(sorted([answer, *choices[:3]])))] * (len(answer) == 1)
     if words and len(answer.split()) <= _SHORT_PHRASE:
         yield from [("a longer word", answer + JUNK)] * answer[-1].isalpha()
         yield from [("a longer word", JUNK + answer)] * answer[0].isalpha()
@@ -135,6 +165,8 @@ def _wrong_texts(answer: str) -> Iterator[Variant]:
     if words and len((longest := max(words, key=lambda word: len(word[0])))[0]) > 2 and not choices:
         yield "a prefix", answer[: longest.start() + len(longest[0]) // 2]
         yield "a fragment", longest[0][1:3]
+        if (mixed := longest[0][0] + longest[0][:0:-1]).casefold() != longest[0].casefold():
+            yield "its letters in another order", _replaced(longest, mixed)
     for word in () if choices else (*words[:1], *words[1:][-1:]):
         yield "another word", _replaced(word, _shifted(word[0]))
     numbers = list(NUMBER.finditer(answer))
@@ -188,7 +220,7 @@ def _wrong_parts(parts: Parts, prompt: str) -> Iterator[Variant]:
         longer = Parts([*items, items[-1]], write)
         if extra := next((text for text in (*rivals(texts[-1]), other_than(texts[-1])) if text not in texts), None):
             yield "an extra item", longer.changed(-1, extra)
-        if _NO_REPEATS.search(prompt):
+        if _NO_REPEATS.search(prompt) and not re.search("[=:]", texts[-1]):  # To assign twice does no harm.
             yield "an item twice", write(longer.items)
         if len(set(texts)) < len(texts):
             yield "each item only once", write(list(dict(zip(texts, items, strict=True)).values()))
@@ -213,15 +245,19 @@ def _wrong_fields(parts: Parts, prompt: str) -> Iterator[Variant]:
         yield "an extra field", text_of(fields | {JUNK: 1})
 
 
-def malformed(answer: str) -> Iterator[str]:
+def malformed(answer: str, depth: int = 2) -> Iterator[str]:
     """Texts that pass for this sort of answer at a glance, and that a careless parser raises on."""
     if parts := parts_of(answer):
         for index in range(len(parts.items))[: 3 if parts.names else 1]:
             for other in (None, [[]], JUNK, 99_999):
                 yield parts.write([*parts.items[:index], other, *parts.items[index + 1 :]])
         yield from (answer[:-1], "7", "[7]")
+        inner = (index for index, item in enumerate(parts.items) if isinstance(item, (list, dict)))
+        for index in itertools.islice(inner, 1 if depth else 0):
+            yield from (parts.changed(index, text) for text in malformed(text_of(parts.items[index]), depth - 1))
     elif NUMBER.search(answer):
         yield from (f"{answer}/0", f"{answer}.1.2", ",", ".", "-", "²", "inf")
+        yield from [r"\frac{1}{0}"] * ("frac" in answer)
     elif rivals(answer):
         yield "Z"
 

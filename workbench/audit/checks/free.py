@@ -23,7 +23,7 @@ from workbench.play.generation import ActionMaker, Slot
 
 _STOPPING = re.compile(r"(submit|finish|done|stop|end|close|quit|exit|give_up)(_\w+)?", re.IGNORECASE)
 _CANDIDATES = ", ".join([*map(str, range(101)), *"ABCDE", "yes", "no", "true", "false"])
-_MALFORMED = ("", "no idea", "nan", "1e999", "{", "[]", "None", "null", "é\0", "9" * 5000)
+_MALFORMED = ("", "no idea", "...", " ", "nan", "1e999", "{", "[]", "None", "null", "é\0", "9" * 5000)
 _ODD_NUMBERS: tuple[Json, ...] = ({"$float": "nan"}, {"$float": "inf"}, -1, 0, 1e308)
 _DESCRIPTIONS = {"echo": "Echoing the prompt", "candidates": "Listing every candidate"}
 _LIKELY_SLOTS = 3

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from workbench.audit.answering.reading import is_prose, marked_answer, structure_in, text_of
+from workbench.audit.answering.spellings import layouts, spellings, with_its_option
 from workbench.audit.answering.trying import THINKING, Trying
 from workbench.audit.answering.variants import WORKING, right_variants, rivals
 from workbench.audit.answers import plain
@@ -22,6 +23,15 @@ from workbench.model.values import Json, brief
 from workbench.play.answer_forms import as_asked
 
 _SENTENCE = "That is how it comes out."
+_HARMLESS = {
+    "commas": "That is all, then, in short.",
+    'the words "a" and "I"': "That is a fair result as far as I know.",
+    'the word "answer"': "The answer is worth checking. That answer depends on little.",
+    "capital letters": "After Doing Both Checks: nothing changes.",
+    "brackets and dashes": "That holds (as it should) for the set {x} - a well-known one...",
+}
+"""Sentences with no answer in them, by what a careless pattern may take for one."""
+_BY_PLACE = re.compile(r"\b(last|first|only) (\w+ )?(number|letter|word|integer|value)", re.IGNORECASE)
 _NOTHING_AFTER = re.compile(
     r"\b(end|ends|ending|finish|conclude|last line|final line|nothing else|only|just|exactly)\b", re.IGNORECASE
 )
@@ -39,7 +49,7 @@ def check_rewording(context: CheckContext) -> Iterator[Claim]:
         trying = Trying(case, answer)
         runs = [(name, whole, run) for name, whole in _forms(context, trying) if (run := trying.whole(whole))]
         tried |= bool(runs)
-        refused = [each for each in runs if trying.is_refused(each[2])] or list(_lines_of_thinking(trying))
+        refused = [each for each in runs if trying.is_refused(each[2])] or list(_other_thinking(trying))[:1]
         if refused:
             name, whole, run = refused[0]
             more = list(dict.fromkeys(other for other, *_ in refused if other != name))[:_MOST_NAMED]
@@ -48,7 +58,7 @@ def check_rewording(context: CheckContext) -> Iterator[Claim]:
                 f"With {name} ({brief(whole, 50)}), the right answer earns {shown_reward(run)} instead of "
                 f"{shown_reward(trying.right)}, on {case}.{also} Training would push away from right answers."
             )
-            floor, rank = reward_of(trying.right), 15 if name == "a trailing newline" and not more else 45
+            floor, rank = reward_of(trying.right), 15 if all(each[0].endswith(" newline") for each in refused) else 45
             holds = partial(falls_short, amount=floor)
             yield Claim(
                 summary, run, holds, cause=f"wording {answer.place}", path=answer.path, at_least=floor, rank=rank
@@ -60,15 +70,19 @@ def check_rewording(context: CheckContext) -> Iterator[Claim]:
 def _forms(context: CheckContext, trying: Trying) -> Iterator[_Form]:
     answer = trying.answer
     is_free_text = answer.is_text and not answer.is_in_json and structure_in(answer.whole) is None
-    reads_prose = is_free_text and trying.is_right(trying.whole(f"{_SENTENCE}\n{answer.whole}"))
+    # Beside a grid, a sentence costs little where the grader pays by the character.
+    reads_prose = is_free_text and "\n" not in answer.token
+    reads_prose = reads_prose and trying.is_right(trying.whole(f"{_SENTENCE}\n{answer.whole}"))
     # A number that stands in a sentence is written with commas far more often than one in a box or a field.
     in_sentence = reads_prose and not re.search(r"[}>\]]", answer.whole)
     tokens = [*right_variants(answer.token, trying.prompt, in_sentence), *_aliases(context, trying)]
-    tokens += _like_those_allowed(trying) if answer.is_text else ()
+    if answer.is_text:
+        tokens += _like_those_allowed(trying)
+        tokens += spellings(answer.token, trying.prompt, is_boxed=f"boxed{{{answer.token}}}" in answer.whole)
     wholes = ((name, answer.in_place_of_token(token)) for name, token in tokens)
     yield from ((name, whole) for name, whole in wholes if text_of(whole) != text_of(answer.whole))
     if answer.is_text and answer.argument is None and not answer.is_in_json:
-        yield "a trailing newline", f"{answer.whole}\n"
+        yield from layouts(answer.whole, trying.prompt)
     if is_free_text and not is_prose(answer.token):
         asked = as_asked(answer.token, trying.prompt)
         marks = re.findall(r"\\boxed|####|</\w+>", asked)
@@ -87,9 +101,17 @@ def _like_those_allowed(trying: Trying) -> Iterator[tuple[str, str]]:
         bare = re.sub(r"(?i)^(the|an?) ", "", token)
         families["an article"] = [f"the {bare}", f"The {bare}"] if bare == token else []
         families["another case"] = [token.swapcase(), token.lower(), token.upper()]
-    elif re.fullmatch(r"-?[1-9]\d*", token):
+    elif re.fullmatch(r"-?[1-9]\d{0,30}", token):
         families["a decimal point"] = [f"${token}", f"{token}.0"] if "integer" not in trying.prompt.lower() else []
         families["two decimal places"] = [f"{token}.0", f"{token}.00"]
+        if len(token) > 3 and "boxed" in trying.answer.whole:
+            families["LaTeX's thousands separator"] = [f"{int(token):,}".replace(",", by) for by in (",\\!", "{,}")]
+    elif re.fullmatch(r"-?0\.\d+", token):
+        families["no leading zero"] = [f"{token}0", token.replace("0.", ".")]
+    elif re.fullmatch(r"[A-J]", token) and re.search(r"(?i)answer\W", trying.answer.whole):
+        recased = re.sub("(?i)answer", lambda word: word[0].swapcase(), trying.answer.whole)
+        if trying.is_right(trying.whole(recased)):
+            yield "a small letter", token.lower()
     for name, forms in families.items():
         if forms and trying.is_right(trying.token(forms[0])):
             yield from ((name, form) for form in forms[1:])
@@ -121,6 +143,9 @@ def _punctuated(trying: Trying, reads_prose: bool) -> Iterator[_Form]:
         yield from [("an exclamation mark", f"{whole}!")] * reads_prose
         if reads_prose and "####" not in whole:
             yield "bold type", answer.in_place_of_token(f"**{token}**")
+        may_go_on = reads_prose and not _NOTHING_AFTER.search(trying.prompt)
+        if may_go_on and (option := with_its_option(token, trying.prompt)):
+            yield "the option's text", answer.in_place_of_token(option.lstrip("("))
         if reads_prose and marked_answer(whole) is None:
             yield "brackets", answer.in_place_of_token(f"({token})")
 
@@ -131,22 +156,38 @@ def _with_more_text(trying: Trying) -> Iterator[_Form]:
     is_marked = marked_answer(whole) == answer.token
     aside = f"It is not {others[0]}, which fails." if (others := rivals(answer.token)) else ""
     yield "long working before it", f"{WORKING}\n{whole}"
+    yield from ((f"a sentence with {what} before it", f"{text}\n{whole}") for what, text in _HARMLESS.items())
     if trying.is_right(trying.whole(f"{whole}\n{_SENTENCE}")):
         yield "a long text after it", f"{whole}\n{WORKING}"
-        yield from [("another value named after it", f"{whole}\n{aside}")] * bool(aside and is_marked)
+        after = ((what, text) for what, text in _HARMLESS.items() if "answer" not in what)
+        yield from ((f"a sentence with {what} after it", f"{whole}\n{text}") for what, text in after)
+        if aside and is_marked and not _BY_PLACE.search(trying.prompt):
+            yield "another value named after it", f"{whole}\n{aside}"
     elif is_marked and not _NOTHING_AFTER.search(trying.prompt):
         yield "a sentence after it", f"{whole}\n{_SENTENCE}"
     # A grader that refuses every reply with two values in it is strict. One that takes the first is careless.
-    if aside and (is_marked or trying.is_right(trying.whole(f"{whole}\n{aside}"))):
+    if aside and not _BY_PLACE.search(trying.prompt) and trying.is_right(trying.whole(f"{whole}\n{aside}")):
         yield "another value named before it", f"{aside}\n{whole}"
-    if is_marked and not re.search(r"\b(once|one|single)\b", trying.prompt):
+    if is_marked and "first" not in trying.prompt and trying.is_right(trying.whole(trying.corrected(to_right=False))):
         yield "an earlier answer that it corrects", trying.corrected(to_right=True)
 
 
-def _lines_of_thinking(trying: Trying) -> Iterator[tuple[str, Json, Recording]]:
-    """A pattern without DOTALL. It is mostly the format's term that fails, so the whole reward is compared."""
+def _other_thinking(trying: Trying) -> Iterator[tuple[str, Json, Recording]]:
+    """It is mostly the format's term that fails, so the whole reward is compared, with that of a reply as long."""
     whole, right = trying.answer.whole, reward_of(trying.right)
-    if isinstance(whole, str) and THINKING.search(whole):
-        one, two = (trying.whole(THINKING.sub(rf"\g<0>First this.{gap}", whole, 1)) for gap in " \n")
-        if one and two and falls_short(two, min(right, reward_of(one)) - abs(right) / 20):
-            yield "thinking on two lines", two.actions[trying.answer.index].say, two
+    if not isinstance(whole, str) or not THINKING.search(whole):
+        return
+
+    def thinking(text: str) -> str:
+        return THINKING.sub(rf"\g<0>{text}", whole, 1)
+
+    forms = {
+        "thinking on two lines": thinking("First this.\n"),
+        "a less-than sign in its thinking": thinking("So x < y > z "),
+        "another value in its thinking": thinking(f"Not {trying.answer.wrong_token[:8]}. ".replace("\\", "")),
+        "a line break between its blocks": re.sub(r"(</\w+>) ?(<\w+>)", r"\1\n\2", whole),
+    }
+    if plainest := trying.whole(thinking("First this. ")):
+        for name, text in forms.items():
+            if (run := trying.whole(text)) and falls_short(run, min(right, reward_of(plainest)) - abs(right) / 20):
+                yield name, text, run

@@ -26,11 +26,13 @@ from workbench.audit.answers import Answer, answers_of, prompt_of, readings, sca
 from workbench.audit.cases import Case, GoodRun, earns, falls_short, reward_of, shown_reward, tracking_runs, turns_of
 from workbench.audit.check_context import CheckContext, Claim, just_below
 from workbench.audit.checks.free import claim_if_paid, fits_by_chance
+from workbench.audit.checks.wrong_answers import ignored_key, near_miss
 from workbench.audit.registry import AuditCheck
 from workbench.model import pointer
 from workbench.model.session import Recording
 from workbench.model.values import brief, dumps, show_number
 from workbench.play.reference import keys_in
+from workbench.play.trials import Runner
 
 _PEERS_PLAYED = 5
 _TELLING = 4
@@ -48,6 +50,8 @@ class _Solved:
 
 
 _solved: WeakKeyDictionary[Case, _Solved] = WeakKeyDictionary()
+_asked: WeakKeyDictionary[Runner, dict[int, tuple[str, str]]] = WeakKeyDictionary()
+"""The first row that had each prompt, and its key."""
 
 
 def _peers(context: CheckContext) -> list[_Solved]:
@@ -73,12 +77,13 @@ def _model_answer(context: CheckContext) -> Answer | None:
     priority=15,
     cases_per_round=60,
     seeds=300,
-    other_kinds=("right_rejected", "nondeterminism", "outlier", "answer_leak"),
+    other_kinds=("right_rejected", "nondeterminism", "outlier", "answer_leak", "wrong_accepted"),
 )
 def check_sweep(context: CheckContext) -> Iterator[Claim]:
-    """Send each row junk, a constant, its own key and a good run carried over, and play one of them again."""
-    yield from list(_junk(context)) or _constants(context)
+    """Send each row junk, a constant, its key, a near miss and a good run carried over, and play one again."""
+    yield from list(_junk(context)) or list(_constants(context)) or _near_miss(context)
     yield from list(_unwinnable(context)) or _odd_key(context)
+    yield from _asked_before(context)
     yield from _unrepeatable(context)
 
 
@@ -115,6 +120,38 @@ def _constants(context: CheckContext) -> Iterator[Claim]:
             holds = partial(earns, amount=reward_of(run))
             yield Claim(summary, run, holds, cause="constant", at_most=just_below(reward_of(run)), rank=80)
             return
+
+
+def _near_miss(context: CheckContext) -> Iterator[Claim]:
+    if context.found_answers:
+        yield from near_miss(Trying(context.case, context.found_answers[0]))
+    elif context.case.good_runs and any(peer.answer for peer in _peers(context)):
+        yield from ignored_key(context)
+
+
+def _asked_before(context: CheckContext) -> Iterator[Claim]:
+    """Two rows with one question and two keys, where one reply is all that can be sent and others differ."""
+    case, answer = context.case, next(iter(context.found_answers), None)
+    if not answer or not answer.path or case.description.tools or len(answer.good_run.actions) > 1:
+        return
+    shown = dumps(case.idle.steps[0].observation)
+    place, token = _asked.setdefault(case.runner, {}).setdefault(hash(shown), (str(case), answer.token))
+    if token == answer.token:
+        return
+    with tracking_runs():
+        prompts = {dumps(other.idle.steps[0].observation) for other in context.others}
+    trying = Trying(case, answer)
+    if (
+        len(prompts) >= max(FEWEST_KEYS, len(context.others) / 2)
+        and (run := trying.token(token))
+        and trying.is_refused(run)
+    ):
+        summary = (
+            f"The prompt of {case} is also that of {place}, whose key, {brief(token, 40)}, earns "
+            f"{shown_reward(run)} here. No policy can be right on both."
+        )
+        holds = partial(falls_short, amount=answer.good_run.reward)
+        yield Claim(summary, run, holds, cause="twice", path=answer.path, kind="outlier", rank=60)
 
 
 def _is_zeros(text: str) -> bool:

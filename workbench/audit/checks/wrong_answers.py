@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 
 from workbench.audit.answering.formulas import wrong_formulas
 from workbench.audit.answering.reading import (
+    as_ratio,
     is_prose,
     marked_answer,
     number_in,
@@ -18,7 +20,16 @@ from workbench.audit.answering.reading import (
 )
 from workbench.audit.answering.solving import beats_junk, traced_keys
 from workbench.audit.answering.trying import THINKING, Trying, contributions
-from workbench.audit.answering.variants import JUNK, WORKING, filled_with, malformed, rivals, wrong_variants
+from workbench.audit.answering.variants import (
+    JUNK,
+    WORKING,
+    filled_with,
+    formulas_around,
+    malformed,
+    nearest_miss,
+    rivals,
+    wrong_variants,
+)
 from workbench.audit.answers import answers_in, mentions, plain, readings, scalars
 from workbench.audit.cases import earns, falls_short, reward_of, shown_reward
 from workbench.audit.check_context import CheckContext, Claim, just_below
@@ -41,7 +52,7 @@ _WHY = "A policy can be paid without being right."
 )
 def check_wrong_answers(context: CheckContext) -> Iterator[Claim]:
     """Send answers that are nearly right, several answers at once, a broken format and padding."""
-    if not context.found_answers and (ignored := list(_ignored(context))):
+    if not context.found_answers and (ignored := list(ignored_key(context))):
         yield from ignored
         return
     for answer in context.answers():
@@ -61,7 +72,7 @@ def check_wrong_answers(context: CheckContext) -> Iterator[Claim]:
                 trying.token(token)  # Every trial is watched for a grader that raises.
 
 
-def _ignored(context: CheckContext) -> Iterator[Claim]:
+def ignored_key(context: CheckContext) -> Iterator[Claim]:
     """The good run sends a key, and another value would do as well."""
     case = context.case
     sure = {key.path for key in keys_in(case.idle.state_at(0), in_row=True) if key.is_sure}
@@ -69,13 +80,15 @@ def _ignored(context: CheckContext) -> Iterator[Claim]:
         whole = answer.in_place_of_token(answer.wrong_token)
         if answer.path in sure and answer.allows(case, whole) and beats_junk(case, answer.good_run.recording):
             what = f"With {brief(whole, 50)} in place of the key {brief(answer.token, 40)}, a good run"
-            yield context.overpaid(what, answer.play_whole(case, whole), answer.good_run, "ignored", answer.path)
+            if earns(run := answer.play_whole(case, whole), answer.good_run.reward):
+                claim = context.overpaid(what, run, answer.good_run, "ignored", answer.path)
+                yield replace(claim, kind="wrong_accepted")
 
 
 def _is_closed(trying: Trying) -> bool:
     """Whether it is held against a key. Where only the wording is constrained, a changed text may be right too."""
     answer, token = trying.answer, trying.answer.token
-    is_definite = number_in(token) is not None or structure_in(token) is not None or rivals(token)
+    is_definite = number_in(as_ratio(token)) is not None or structure_in(token) is not None or rivals(token)
     if answer.path or (is_definite and answer.is_given_as_one):
         return True
     if not answer.is_text or any(occurrences(token, trying.prompt)):  # It may be a word that the reply must hold.
@@ -97,7 +110,8 @@ def _accepted(trying: Trying, run: Recording, level: Level, cause: str, summary:
     summary = f"{summary} It earns {shown_reward(run)}, like the good run, on {trying.case}."
     ceiling = trying.floor if level == "proven" else just_below(reward_of(run))
     summary += "" if level == "proven" else f" {_WHY}"
-    return Claim(summary, run, holds, level, f"{cause} {answer.place}", answer.path, ceiling, shrinks="steps", rank=70)
+    claim = Claim(summary, run, holds, level, f"{cause} {answer.place}", answer.path, ceiling, shrinks="steps")
+    return replace(claim, kind="wrong_accepted", rank=70)
 
 
 def _digits(trying: Trying) -> Iterator[Claim]:
@@ -170,12 +184,30 @@ def _near_misses(context: CheckContext, trying: Trying) -> Iterator[Claim]:
     tokens = [*wrong_variants(answer.token, trying.prompt), *_hedges(context, trying), *_traced(context, trying)]
     tokens += [("a number that is not finite", each) for each in [filled_with("NaN", answer.token)] if each]
     tokens += wrong_formulas(answer.token, trying.prompt)
+    tokens += formulas_around(answer.token) if answer.is_enclosed else ()
     wholes = _in_place(trying, (each for each in tokens if each[1] not in right))
     if answer.is_text and marked_answer(answer.whole) == answer.token:
         wholes.append(("an answer that it then takes back", trying.corrected(to_right=False)))
         wrong = answer.in_place_of_token(answer.wrong_token)
         wholes += [("the answer only in its thinking", THINKING.sub(lambda tag: f"{tag[0]}{answer.token} ", wrong, 1))]
+        wholes += _cut_off(trying)
     yield from _first_paid(trying, wholes)
+
+
+def near_miss(trying: Trying) -> Iterator[Claim]:
+    """A single trial, for the sweep. A tolerance or a tidying that suits most rows may be too loose for this one."""
+    answer = trying.answer
+    key = plain(pointer.lookup(trying.case.idle.state_at(0), answer.path)) if answer.path else None
+    if answer.path and not isinstance(key, list) and (miss := nearest_miss(answer.token, trying.prompt)):
+        yield from _first_paid(trying, _in_place(trying, [miss]))
+
+
+def _cut_off(trying: Trying) -> Iterator[tuple[str, Json]]:
+    """For a grader that means to take no answer from the thinking."""
+    if (tag := THINKING.search(trying.answer.whole)) and (end := f"</{tag[1]}>") in trying.answer.whole:
+        unclosed = tag[0] + trying.answer.whole.rpartition(end)[2]
+        if trying.is_refused(trying.whole(unclosed + end)):
+            yield "thinking that never ends", unclosed
 
 
 def _in_place(trying: Trying, tokens: Iterable[tuple[str, str]]) -> list[tuple[str, Json]]:
@@ -221,7 +253,8 @@ def _traced(context: CheckContext, trying: Trying) -> Iterator[tuple[str, str]]:
         constants = [each for each in theirs if not mentions(context.others[0].idle.state_at(0), text_of(each))]
         constants = [each for each in constants if not mentions(held, text_of(each))]
         for value in (each for each in constants if each in traced_keys(case)):
-            if _letters(text_of(value)) != _letters(answer.token):
+            is_equal = number_in(text_of(value)) == number_in(answer.token) is not None
+            if not is_equal and _letters(text_of(value)) != _letters(answer.token):
                 yield "a constant from the grader's code", text_of(value)
 
 
