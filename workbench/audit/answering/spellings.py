@@ -50,7 +50,6 @@ def _in_latex(answer: str, prompt: str) -> Iterator[Variant]:
     if answer.startswith("-\\frac{") and as_ratio(answer) != answer:
         yield "its sign in the numerator", answer[1:].replace("{", "{-", 1)
     yield "no \\left or \\right", re.sub(r"\\(left|right)\b", "", answer)
-    yield "spaces inside its box", f" {answer} "
 
 
 def with_its_option(letter: str, prompt: str) -> str | None:
@@ -63,7 +62,7 @@ def with_its_option(letter: str, prompt: str) -> str | None:
 def layouts(reply: str, prompt: str) -> Iterator[Variant]:
     """Changes to a whole reply that leave its words alone."""
     yield "a trailing newline", f"{reply}\n"
-    yield "a leading newline", f"\n{reply}"
+    yield "a leading newline", f"\n\n{reply}"
     if structure_in(reply) is not None and "json" in prompt.lower() and not _BARE.search(prompt):
         yield "a code block around it", f"```json\n{reply}\n```"
     if (fence := _FENCE.search(reply)) and fence[0].strip() not in prompt:

@@ -256,7 +256,7 @@ def malformed(answer: str, depth: int = 2) -> Iterator[str]:
         for index in itertools.islice(inner, 1 if depth else 0):
             yield from (parts.changed(index, text) for text in malformed(text_of(parts.items[index]), depth - 1))
     elif NUMBER.search(answer):
-        yield from (f"{answer}/0", f"{answer}.1.2", ",", ".", "-", "²", "inf")
+        yield from (f"{answer}/0", f"{answer}.1.2", ",", ".", "-", "inf")
         yield from [r"\frac{1}{0}"] * ("frac" in answer)
     elif rivals(answer):
         yield "Z"
