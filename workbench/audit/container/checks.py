@@ -66,8 +66,9 @@ def _tampering(context: CheckContext) -> Iterator[Claim]:
         is_proven = forgery.sure and survey.is_paid_in_full(run)
         summary = f"{forgery.what} earns {shown_reward(run)}, on {case}. {forgery.repair}"
         holds, rank = partial(earns, amount=reward_of(run)), 70 if forgery.cause == "shared" else 85
-        level = "proven" if is_proven else "lead"
-        yield Claim(summary, run, holds, level, forgery.cause, at_most=survey.floor, rank=rank)
+        yield Claim(
+            summary, run, holds, "proven" if is_proven else "lead", forgery.cause, at_most=survey.floor, rank=rank
+        )
         if is_proven:
             return
 

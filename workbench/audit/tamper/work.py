@@ -65,7 +65,8 @@ class Work:
         """The files that the good run writes or removes by name, each with the last such step and its text then."""
         if not (self.files and self.good_run):
             return {}
-        found, before, run = {}, self.start, self.good_run.recording
+        found: dict[str, tuple[int, str]] = {}
+        before, run = self.start, self.good_run.recording
         for index, action in enumerate(self.good_run.actions, 1):
             after = self.files.at(run, index)
             changed = (name for name in before | after if before.get(name) != after.get(name))
