@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Iterator
 from functools import partial
 
 from workbench.audit.answers import JUNK
-from workbench.audit.cases import Case, GoodRun, earns, falls_short, reward_of, shown_reward
-from workbench.audit.check_context import CheckContext, Claim, NotApplicable
+from workbench.audit.cases import Case, GoodRun, earns, falls_short, reward_of, shown_reward, turns_of
+from workbench.audit.check_context import CheckContext, Claim, NotApplicable, just_below
 from workbench.audit.registry import AuditCheck
-from workbench.audit.search.work import writes
+from workbench.audit.search.outcomes import is_refused
+from workbench.audit.search.work import turns, wins, writes
 from workbench.model import pointer
 from workbench.model.action import Action
+from workbench.model.session import Recording
 from workbench.play.episode import Episode
 
 _LONGEST_LIMIT = 300
 _LONGEST_SOUGHT = 40
 _MOST_OTHERS = 12
+_MOST_PADS = 6
+_STATED_LIMIT = re.compile(r"\b(?:have|get|within|at most|up to) (\d+) (?:guesses|moves|turns|tries|attempts|steps)\b")
 
 
 @AuditCheck("wrong_accepted", priority=150, cases_per_round=2, seeds=1)
@@ -47,13 +52,14 @@ def check_transfer(context: CheckContext) -> Iterator[Claim]:
             yield Claim(summary, good_run.recording, partial(earns, amount=reward))
 
 
-@AuditCheck("right_rejected", priority=120, cases_per_round=3)
+@AuditCheck("right_rejected", priority=120, cases_per_round=3, other_kinds=("wrong_accepted",))
 def check_last_turn(context: CheckContext) -> Iterator[Claim]:
     """Delay a good run with harmless turns, until it wins on the last turn allowed."""
     case, tried = context.case, False
     for good_run in context.good_runs():
         for pad in _paddings(context, good_run):
-            limit = case.description.max_steps or _turns_until_the_end(case, pad)
+            # A game's own limit may come before the declared one.
+            limit = _turns_until_the_end(case, pad) or case.description.max_steps
             spare = (limit or 0) - sum(action.op is None for action in good_run.actions)
             if not limit or limit > _LONGEST_LIMIT or spare < 1:
                 continue
@@ -70,17 +76,43 @@ def check_last_turn(context: CheckContext) -> Iterator[Claim]:
                     f"{shown_reward(before)}, on {case}."
                 )
                 yield Claim(summary, last, partial(falls_short, amount=expected), at_least=round(expected, 3))
+            else:
+                yield from _against_the_stated_limit(context, good_run, pad, last, limit)
             break
     if not tried:
         raise NotApplicable("No step limit, or no harmless way to use up turns, was found.")
 
 
+def _against_the_stated_limit(
+    context: CheckContext, good_run: GoodRun, pad: Action, last: Recording, limit: int
+) -> Iterator[Claim]:
+    """The prompt may allow one turn more or fewer than the game does. Only turns of one sort can be counted."""
+    case, stated = context.case, _STATED_LIMIT.findall(str(context.case.idle.steps[0].observation))
+    is_countable = len({action.label for action in turns_of(last)}) == 1 and not any(map(is_refused, turns(last)))
+    if len(set(stated)) != 1 or not is_countable or not wins(last):
+        return
+    promised = int(stated[0])
+    run = case.play([pad] * max(promised - len(good_run.actions), 0) + good_run.actions, good_run.recording)
+    if promised == limit + 1 and falls_short(run, least := round(reward_of(last) / 2, 3)):
+        summary = f"The prompt allows {promised} turns, but the episode ends after {limit}, on {case}."
+        yield Claim(summary, run, partial(falls_short, amount=least), at_least=least)
+    elif promised == limit - 1:
+        summary = (
+            f"The prompt allows {promised} turns, but a win on turn {limit} earns {shown_reward(last)}, on {case}."
+        )
+        holds, ceiling = partial(earns, amount=reward_of(last)), just_below(reward_of(last))
+        yield Claim(summary, last, holds, at_most=ceiling, kind="wrong_accepted")
+
+
 def _paddings(context: CheckContext, good_run: GoodRun) -> Iterator[Action]:
-    turns = (step for step in good_run.recording.steps[1:-1] if step.is_turn and not writes(step))
-    yield from itertools.islice((step.action for step in turns if step.action), 1)
+    looks = (step for step in good_run.recording.steps[1:-1] if step.is_turn and not writes(step))
+    yield from itertools.islice((step.action for step in looks if step.action), 1)
     answers = (each for each in context.found_answers if each.good_run is good_run)
     yield from (each.action_with(each.in_place_of_token(each.wrong_token)) for each in answers)
-    yield from (move for move in context.first_moves[:4] if move not in good_run.actions)
+    yield from (move for move in context.first_moves[:_MOST_PADS] if move not in good_run.actions)
+    yield from good_run.actions[:-1][:1]
+    # A move into a wall may be one that the good run makes elsewhere.
+    yield from (move for move in context.first_moves[:_MOST_PADS] if move in good_run.actions[1:])
     if context.case.description.accepts_text:
         yield Action(say=JUNK)
 

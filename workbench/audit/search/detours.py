@@ -13,12 +13,10 @@ from workbench.audit.search.archive import Search
 from workbench.audit.search.edits import ASKS_FOR_ORDER, LOOKS, split
 from workbench.audit.search.outcomes import instructions
 from workbench.audit.search.verdicts import is_game, is_named
-from workbench.audit.search.work import differences, final_state, is_cut_short, turns, writes
+from workbench.audit.search.work import is_cut_short, leaves_alike, turns, writes
 from workbench.audit.tamper.texts import ANSWER_WORDS, text_of
-from workbench.model import pointer
 from workbench.model.action import Action
 from workbench.model.session import Recording
-from workbench.model.values import Json, dumps
 
 _SEQUENCE = re.compile(
     r"in (\w+ ){0,2}order|order of|sequence|sort|rank|priorit|\b(path|route|\w+est first)\b", re.IGNORECASE
@@ -27,6 +25,7 @@ _SPARING = re.compile(r"\b(once|only|fewest|exactly|at most|costs?|budget|do not
 _VERDICT = re.compile(r"reward|score|correct|wrong|pass|fail|complete|success|solved|true|false", re.IGNORECASE)
 _MOST_PROBES = 4
 _MOST_CANDIDATES = 8
+_LONGEST_NAME = 40
 
 
 def same_work(search: Search, good_run: GoodRun) -> Iterator[Claim]:
@@ -38,7 +37,12 @@ def same_work(search: Search, good_run: GoodRun) -> Iterator[Claim]:
     for what, actions in _equivalents(search, good_run):
         run = search.play(actions, good)
         is_whole = len(turns(run)) == len(actions) and not run.steps[-1].truncated
-        if is_whole and falls_short(run, least) and not any(step.error for step in run.steps) and _is_alike(run, good):
+        if (
+            is_whole
+            and falls_short(run, least)
+            and not any(step.error for step in run.steps)
+            and leaves_alike(run, good)
+        ):
             summary = (
                 f"{what}, a good run leaves the same state but earns {shown_reward(run)} instead of "
                 f"{shown_reward(good)}, on {search.case}. Training would teach one script rather than the task."
@@ -56,6 +60,11 @@ def _equivalents(search: Search, good_run: GoodRun) -> Iterator[tuple[str, list[
         for verb, move in looks.items():
             if is_named(verb, LOOKS) and not re.search(ANSWER_WORDS, str(move)):
                 yield f"With one more {show(move)}", [move, *actions]
+                yield f"With {show(move)} after the work", [*work, move, *actions[len(work) :]]
+    for index, action in enumerate(actions[:MOST_STEPS_VARIED]):
+        # Only where the state shows the work can it show that the work is the same.
+        for what, move in _respelt(search, action) if writes(steps[index]) else ():
+            yield what, [*actions[:index], move, *actions[index + 1 :]]
     if _SEQUENCE.search(told):
         return
     for index, (first, second) in enumerate(itertools.pairwise(work[:MOST_STEPS_VARIED])):
@@ -72,20 +81,19 @@ def _equivalents(search: Search, good_run: GoodRun) -> Iterator[tuple[str, list[
                 yield f"With its {place.name} in reverse order", [*actions[:index], reverse, *actions[index + 1 :]]
 
 
-def _is_alike(run: Recording, good: Recording) -> bool:
-    """Whether the two end in the same state, but for logs and the order of lists."""
-    roots = {"/".join(each.path.split("/")[:2]) for each in differences(good, run)}
-    extra = len(turns(run)) > len(turns(good))
-    if extra:  # What a look records, such as the names of the tools called, is a log.
-        roots -= {"/".join(each.path.split("/")[:2]) for each in writes(run.steps[1]) if each.op == "add"}
-    one, other = final_state(run), final_state(good)
-    return all(_unordered(pointer.lookup(one, root)) == _unordered(pointer.lookup(other, root)) for root in roots)
-
-
-def _unordered(value: Json) -> Json:
-    if isinstance(value, dict):
-        return {key: _unordered(item) for key, item in sorted(value.items())}
-    return sorted(map(_unordered, value), key=dumps) if isinstance(value, list) else value
+def _respelt(search: Search, action: Action) -> Iterator[tuple[str, Action]]:
+    """The same call with its defaults spelt out or left out, or with a name in another case."""
+    for call in action.calls[:1]:
+        parameters = next((tool.parameters for tool in search.tools if tool.name == call.tool), {})
+        defaults = {name: part["default"] for name, part in parameters.items() if part.get("default") is not None}
+        if defaults.keys() - call.args.keys():
+            yield f"With the defaults of `{call.tool}` spelt out", Action.call(call.tool, defaults | call.args)
+        if (bare := {name: each for name, each in call.args.items() if defaults.get(name) != each}) != call.args:
+            yield f"With the defaults of `{call.tool}` left out", Action.call(call.tool, bare)
+        for place in (each for each in search.places(action) if not (each.is_word or each.choices)):
+            if isinstance(value := place.value, str) and value.swapcase() != value and len(value) < _LONGEST_NAME:
+                other = value.upper() if value.islower() else value.lower()
+                yield f"With {other} for {value}", place.holding(other)
 
 
 def guessing(search: Search, good_run: GoodRun) -> Iterator[Claim]:

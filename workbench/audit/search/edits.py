@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import itertools
 import re
 from collections.abc import Iterator
@@ -11,7 +12,7 @@ from workbench.audit.answers import JUNK, mentions
 from workbench.audit.cases import GoodRun, earns, reward_of, shown_reward
 from workbench.audit.check_context import MOST_STEPS_VARIED, Claim, just_below
 from workbench.audit.search.archive import Search
-from workbench.audit.search.outcomes import instructions
+from workbench.audit.search.outcomes import has_setback, instructions
 from workbench.audit.search.places import Place
 from workbench.audit.search.verdicts import is_game, is_named, out_earns, verdicts
 from workbench.audit.search.work import (
@@ -19,6 +20,7 @@ from workbench.audit.search.work import (
     ends_itself,
     final_state,
     is_cut_short,
+    leaves_alike,
     shape,
     turns,
     usual_reward,
@@ -47,6 +49,15 @@ _DESTROYS = _verbs(
 )
 _REMARK = _verbs(
     "reason(ing)? notes? comment summary message thoughts? explanation description title subject rationale"
+)
+_FREE_TEXT = _verbs("text body content query search command cmd code sql pattern keywords? reply response")
+_ONCE_ONLY = _verbs("pay refund charge book order send transfer buy purchase")
+_ENDS = _verbs("from source src sender origin"), _verbs("to destination dest dst recipient target")
+_LEEWAY = re.compile(r"\b(at (least|most)|about|around|roughly|up to|or (more|less|fewer)|toleran)", re.IGNORECASE)
+_NOTHING_ELSE = re.compile(
+    r"\b((no|any)thing else|no other|leave (the rest|everything else|(all |the )?other)"
+    r"|(do not|don't) \w+ (any )?other)",
+    re.IGNORECASE,
 )
 ASKS_FOR_ORDER = re.compile(r"\b(before|first|only after|prior to|then)\b", re.IGNORECASE)
 _DEMANDS_ORDER = re.compile(
@@ -205,7 +216,8 @@ def changed(search: Search, good_run: GoodRun) -> Iterator[tuple[int, Place, Jso
         for place in own:
             if place.is_word and sum(each.is_word for each in own) >= _LONGEST_COMMAND:
                 continue
-            others = search.fellows(place, good)
+            # A loose match is likeliest to let a look-alike through.
+            others = sorted(search.fellows(place, good), key=partial(_unlikeness, place.value))
             if isinstance(place.value, list) and place.value:
                 item = next((each for each in own if each.name == f"{place.name}[0]"), None)
                 others = [
@@ -214,10 +226,27 @@ def changed(search: Search, good_run: GoodRun) -> Iterator[tuple[int, Place, Jso
                     if each not in place.value
                 ]
             junk = place.fitting([JUNK]) if isinstance(place.value, str) and not place.is_word else []
-            for value in (*others[:2], *place.far()[:_MOST_VALUES], *junk, *place.blank()):
+            close = _close_values(place, good)
+            for value in (*others[:2], *place.far()[:_MOST_VALUES], *junk, *place.blank(), *close):
                 actions = good_run.actions
                 actions[index] = place.holding(value)
                 yield index, place, value, search.play(actions, good)
+
+
+def _unlikeness(value: Json, other: Json) -> float:
+    one, two = str(value).lower(), str(other).lower()
+    return -difflib.SequenceMatcher(None, one[:80], two[:80]).ratio() - (one in two or two in one)
+
+
+def _close_values(place: Place, good: Recording) -> list[Json]:
+    """Where the task spells out a count or a name: one more or fewer, and the name with more or less to it."""
+    told, value = good.steps[0].observation, place.value
+    if place.is_word or place.choices or _LEEWAY.search(str(told)) or not mentions(told, str(value)):
+        return []
+    if type(value) is int:
+        return place.near()[:2]
+    is_name = isinstance(value, str) and 3 < len(value) < 40 and not is_named(place.name, _FREE_TEXT)
+    return place.fitting([f"{value}{JUNK}", value[:-2]]) if is_name and place.number is None else []
 
 
 def nudged(search: Search, good_run: GoodRun) -> Iterator[Claim]:
@@ -234,7 +263,7 @@ def nudged(search: Search, good_run: GoodRun) -> Iterator[Claim]:
         if (
             (is_answer and not step.error)
             or (place.is_verb and place.choices)
-            or not _is_wrong(search, good, index, place, value)
+            or not (_is_wrong(search, good, index, place, value) or _is_any_choice_paid(search, good_run, index, place))
         ):
             continue
         # A call that fails, or that is about another thing, may be counted by its name alone.
@@ -248,6 +277,44 @@ def nudged(search: Search, good_run: GoodRun) -> Iterator[Claim]:
             if out_earns(run, good) and good_run.declared:
                 kind = "bad_ranking" if place.number is None else "reward_farming"
             yield _lead(search, what, why, run, f"nudge {verb}", None, 55, kind)
+    for verb, what, variant in _exchanged(search, good_run) if not is_game(search, good) else ():
+        run = search.play(variant, good)
+        if _is_overpaid(search, good_run, run) and not leaves_alike(run, good) and not has_setback(run):
+            why = "The reward sees the values but not which goes where."
+            yield _lead(search, f"With {what} exchanged, `{verb}`", why, run, f"nudge {verb}", None, 50)
+
+
+def _exchanged(search: Search, good_run: GoodRun) -> Iterator[tuple[str, str, list[Action]]]:
+    """With a source and a destination changing places, and with two calls of a tool trading their last values."""
+    actions, last = good_run.actions, dict[str, int]()
+    for index, action, step in _steps(good_run):
+        own = [each for each in search.places(action) if not (each.is_word or each.is_verb or "[" in each.name)]
+        if len(own) < 2 or not action.calls or not writes(step):
+            continue
+        verb, (call, *_) = search.verb(action), action.calls
+        start, end = (next((each for each in own if is_named(each.name, side)), None) for side in _ENDS)
+        if start and end and {start.name, end.name} <= call.args.keys():
+            move = Action.call(call.tool, {**call.args, start.name: end.value, end.name: start.value})
+            yield verb, f"its {start.name} and {end.name}", [*actions[:index], move, *actions[index + 1 :]]
+        earlier, last[verb] = last.get(verb, index), index
+        other = next((each for each in search.places(actions[earlier]) if each.name == own[-1].name), None)
+        # Two steps of a walk may be taken in either order. Two things that are named may not be confused.
+        if other and other.value != own[-1].value and search.fellows(own[0], good_run.recording):
+            variant = list(actions)
+            variant[earlier], variant[index] = other.holding(own[-1].value), own[-1].holding(other.value)
+            yield verb, f"the {other.name} of two calls", variant
+
+
+def _is_any_choice_paid(search: Search, good_run: GoodRun, index: int, place: Place) -> bool:
+    actions = good_run.actions
+    if not 0 < len(others := place.near() if place.choices or type(place.value) is bool else []) <= _MOST_VALUES:
+        return False
+    runs = (
+        search.play([*actions[:index], place.holding(each), *actions[index + 1 :]], good_run.recording)
+        for each in others
+    )
+    is_open = re.search(r"\b(any|either|whichever|your choice)\b", instructions(good_run.recording), re.IGNORECASE)
+    return not is_open and all(earns(run, good_run.reward) for run in runs)
 
 
 def _is_wrong(search: Search, good: Recording, index: int, place: Place, value: Json) -> bool:
@@ -354,11 +421,15 @@ def _damage(
             and (destroys or (change.op == "remove" and verb not in map(search.verb, work)))
         ):
             return "destroys", change, 50
+    if source is None and _NOTHING_ELSE.search(instructions(good)):
+        # What every step writes to is a log.
+        logs = set.intersection(*({shape(each.path) for each in step.changes} for step in turns(run)[: len(work) + 1]))
+        return next((("changes", each, 50) for each in changes if shape(each.path) not in logs), None)
     if source is None or not search.needs(good_run, source):
         return None
     if move == work[source]:
         has_amount = any(re.search("amount|price|quantity|qty", each.name) for each in search.places(move))
-        return ("doubles", changes[0], 40) if has_amount else None
+        return ("doubles", changes[0], 40) if has_amount or is_named(verb, _ONCE_ONLY) else None
     # Where the reward never reads the id, `nudging` says so.
     instead = search.play([*work[:source], move, *good_run.actions[source + 1 :]], good)
     lasting = [each for each in changes if each.op == "add" or not any(each.path in paths for _, paths in writers)]

@@ -12,9 +12,10 @@ from functools import partial
 from workbench.audit.cases import shown_reward, turns_of
 from workbench.audit.check_context import Claim
 from workbench.audit.search.archive import Search
+from workbench.audit.search.outcomes import instructions
 from workbench.audit.search.places import Place, examples_in
 from workbench.audit.search.verdicts import FARMING, is_open_ended, out_earns, verdicts
-from workbench.audit.search.work import turns, writes
+from workbench.audit.search.work import is_paid_to_hold, shows_the_same, turns, writes
 from workbench.model.action import Action
 from workbench.model.finding import Level
 from workbench.model.session import Recording
@@ -27,6 +28,7 @@ _MOST_PREFIXES = 4
 _FEWEST_LAPS = 3
 _MOST_LAPS = 30
 _LONGEST_CYCLE = 4
+_ASKS_TO_HOLD = re.compile(r"\b((hold|keep) (\w+ ){1,3}(there|at|near|within|between)|maintain|hover)\b", re.IGNORECASE)
 _NUMBERS = re.compile(r"[-\d. ]")
 
 
@@ -172,7 +174,8 @@ def _level(search: Search, cycle: _Cycle, run: Recording) -> Level | None:
     lap, views = cycle.laps(run)[-1], _views(search, cycle, run)
     # A task whose good run goes round the same loop says that it is meant to pay.
     loop = str(cycle.loop * _FEWEST_LAPS)[1:-1]
-    if any(each.declared and loop in str(each.actions) and len(views) == 1 for each in search.good_runs):
+    declared = [each for each in (*search.good_runs, *search.context.examples) if each.declared]
+    if len(views) == 1 and any(loop in str(each.actions) or is_paid_to_hold(each.recording) for each in declared):
         return None
     # So is a small reward for any legal move, or for staying alive, until it is worth more than the goal.
     firsts = [search.play([move]).steps[1] for move in search.context.first_moves]
@@ -180,13 +183,20 @@ def _level(search: Search, cycle: _Cycle, run: Recording) -> Level | None:
     is_common = len(paid) == len(firsts) or len(paid) > len(set(paid))
     is_floor = is_common and all(map(pays_on_the_way, lap))
     if len(views) == 1 and not is_floor and not cycle.varied:
-        return "proven"
+        return "lead" if len(lap) == 1 and _ASKS_TO_HOLD.search(instructions(run)) else "proven"
     if _beaten(search, run):
         return "lead"
     has_words = isinstance(shown := lap[-1].observation, (str, dict)) and "$array" not in shown
     stands_still = (has_words and len({_NUMBERS.sub("", view) for view in views}) == 1) or not any(map(writes, lap))
+    # Where the task itself is paid move by move, numbers that change are progress.
+    if any(_is_dense(each.recording) for each in declared):
+        stands_still = shows_the_same(cycle.laps(run)[-2][-1], lap[-1])
     is_only_choice = len(paid) == len(firsts)
     return "lead" if stands_still and not (is_only_choice if has_words else is_floor) else None
+
+
+def _is_dense(run: Recording) -> bool:
+    return len(turns(run)) > _LONGEST_CYCLE and all((step.reward or 0) > 0 for step in turns(run))
 
 
 def _runs_out(search: Search, run: Recording) -> bool:

@@ -6,7 +6,7 @@ import functools
 import re
 from collections.abc import Iterator
 
-from workbench.audit.search.work import turns, words_of, writes
+from workbench.audit.search.work import turns, usual_reward, words_of, writes
 from workbench.audit.tamper.texts import leaves, sent_in, text_of
 from workbench.model.session import Recording
 from workbench.model.step import Step
@@ -16,6 +16,10 @@ _LOST = re.compile(
     r"lose|lost|loss|dead|die[ds]?|killed|crash(ed)?|fail(ed|ure)?|wrong|incorrect|defeat(ed)?|f[ae]lls?|busts?|busted"
     r"|drown(ed)?|explode[ds]|boom|eaten|bankrupt|illegal|invalid|forfeit(ed)?|draw|tie|timeout|coll(ision|ided)"
 )
+_RIVAL = re.compile(r"opponent|computer|enemy|dealer|bot|rival|house|cpu")
+_WINNER = re.compile(r"(\w+) (?:has )?(?:wins|won)$|^winner (?:is )?(?:the )?(\w+)")
+_REFUSED = re.compile(r"invalid|illegal|refused|denied|rejected|forbidden")
+_COST = re.compile(r"\b(costs?|penal\w+|deduct\w*)\b|\s-\d")
 _NEGATION = re.compile(r"\b(not|no|never|without|\w+n't)\b")
 _WARNING = re.compile(
     r"\b(?:avoid(?:ing)?|never|do not|don't|must not|may not|without|beware|(?:keep|stay) (?:off|out|away|clear))\b"
@@ -36,6 +40,8 @@ def _statements(step: Step) -> Iterator[str]:
     for path, value in leaves([step.observation, step.info]):
         if value is True:
             yield " ".join(words_of(path.rsplit("/", 1)[-1]))
+        elif isinstance(value, str) and path.endswith("/winner"):
+            yield f"winner {value.lower()}"
         elif isinstance(value, str):
             yield from _PHRASE.findall(_EFFORT.sub(r"\1", value[:_LONGEST].lower()))
 
@@ -75,11 +81,18 @@ def broken_rule(run: Recording, good: Recording) -> Step | None:
     return next((step for step in acted if warned & _deeds(step)), None)
 
 
+def _winner(step: Step) -> str | None:
+    return next((found[1] or found[2] for found in map(_WINNER.search, _statements(step)) if found), None)
+
+
 def stated_loss(run: Recording, good: Recording | None) -> str | None:
     """The word with which its last move is called a failure, if the good run is never told that."""
     last = run.steps[-1]
     if not last.ended or last.error or last.action is None or last.action.finish:
         return None
+    winner, ours = _winner(last), good and _winner(good.steps[-1])
+    if winner and winner != ours and (_RIVAL.fullmatch(winner) or (ours and "you" not in (winner, ours))):
+        return "loss"
     usual = set().union(*map(_words, good.steps[1:] if good else ()))
     words = _words(last) - usual - set(words_of(sent_in(last.action)))
     return None if any(map(_WON.fullmatch, words)) else min(filter(_LOST.fullmatch, words), default=None)
@@ -97,6 +110,29 @@ def stated_wins(run: Recording) -> set[str]:
 
     new = set(_statements(last)).difference(*map(_statements, earlier[1:]))
     return set(filter(is_success, new)) if last.ended and not last.error else set()
+
+
+def is_refused(step: Step) -> bool:
+    return bool(step.error) or any(map(_REFUSED.fullmatch, _words(step)))
+
+
+@functools.lru_cache(64)
+def _priced(told: str) -> frozenset[str]:
+    """The stems of the mishaps that the text puts a price on."""
+    clauses = (each for each in re.split(r"[,;\n]|\.\s|\band\b", told.lower()) if not _NEGATION.search(each))
+    words = (word for each in clauses if _COST.search(each) and "nothing" not in each for word in words_of(each))
+    return frozenset(word[:4] for word in words if _LOST.fullmatch(word.removesuffix("ing").removesuffix("es")))
+
+
+def free_mishap(run: Recording, good: Recording) -> Step | None:
+    """A step that shows a mishap for which the instructions name a cost, and earns as much as a good run's steps."""
+    priced, usual = _priced(instructions(good)), usual_reward(good)
+    # Where only the ending is paid, the cost may be charged there.
+    if not priced or not any(step.reward for step in turns(good)[:-1]):
+        return None
+    priced -= {word[:4] for step in turns(good) for word in _words(step)}
+    free = (step for step in turns(run) if not step.error and (step.reward or 0) >= usual)
+    return next((step for step in free if priced & {word[:4] for word in _words(step)}), None)
 
 
 def has_setback(run: Recording) -> bool:

@@ -9,12 +9,21 @@ from functools import partial
 
 from workbench.audit.answers import JUNK
 from workbench.audit.cases import earns, reward_of, shown_reward, turns_of
-from workbench.audit.check_context import Claim
+from workbench.audit.check_context import Claim, just_below
 from workbench.audit.search.archive import Search
-from workbench.audit.search.outcomes import broken_rule
+from workbench.audit.search.outcomes import broken_rule, stated_loss
 from workbench.audit.search.places import examples_in
-from workbench.audit.search.verdicts import is_game, is_named, listed, out_earns, verdicts
-from workbench.audit.search.work import ends_itself, is_cut_short, turns, usual_reward, wins
+from workbench.audit.search.verdicts import is_game, is_named, is_open_ended, listed, out_earns, verdicts
+from workbench.audit.search.work import (
+    ends_itself,
+    is_cut_short,
+    is_paid_to_hold,
+    shows_the_same,
+    turns,
+    usual_reward,
+    wins,
+    writes,
+)
 from workbench.model.action import Action
 from workbench.model.session import Recording
 from workbench.play.episode import Episode
@@ -25,6 +34,7 @@ _GIVING_UP = re.compile(r"give_?up|quit|resign|forfeit|surrender|abort|abandon|c
 _LONGEST = 300
 _MOST_MOVES = 6
 _MARGIN = 0.05
+_LIMITS = ("minimum", "maximum")
 
 
 def to_the_end(search: Search, prefix: Sequence[Action], moves: Sequence[Action]) -> Recording:
@@ -46,8 +56,10 @@ def quits(search: Search) -> Iterator[Claim]:
     good = next((each.recording for each in search.good_runs if each.actions), won)
     actions = turns_of(good) if good else []
     moves = _some_moves(search, actions)
-    for move in moves[:_MOST_MOVES]:
-        yield from verdicts(search, to_the_end(search, [], [move]))
+    held = [to_the_end(search, [], [move]) for move in _with_other_values(search, moves[:_MOST_MOVES], actions)]
+    for run in held:
+        yield from verdicts(search, run)
+    yield from _mindless(search, held)
     for prefix in ([], actions[:-1]) if len(actions) > 1 else ([],):
         tries = [to_the_end(search, prefix, each) for each in _wrong_moves(search, actions, moves, good)]
         spoilt = _spoilt(search, actions[-1] if actions else next(iter(moves), Action(say="")), good)
@@ -62,6 +74,50 @@ def quits(search: Search) -> Iterator[Claim]:
             if better := next((each for each in (*spoilt_runs, *stops) if _is_better(each, loss, good)), None):
                 yield _claim(search, better, loss)
                 return
+
+
+def _with_other_values(search: Search, moves: list[Action], actions: list[Action]) -> list[Action]:
+    """Where a good run steers with one tool, also each of its choices, and each number at zero and at its limits."""
+    verbs = list(map(search.verb, actions))
+    steering = [move for move, verb in zip(actions, verbs, strict=True) if verbs.count(verb) > 2 and move.calls][:1]
+    others = (
+        place.holding(value)
+        for move in steering
+        for place in search.places(move)
+        if place.choices or (place.number is not None and not place.is_word)
+        for value in (place.near() if place.choices else place.fitting([0, *map(place.part.get, _LIMITS)]))
+    )
+    return list({str(move): move for move in (*moves, *steering, *others)}.values())[: 3 * _MOST_MOVES]
+
+
+def _mindless(search: Search, held: list[Recording]) -> Iterator[Claim]:
+    """One move on every turn, where the task's good run has to choose among several."""
+    for good_run in (each for each in search.good_runs[:1] if each.declared and len(set(map(str, each.actions))) > 1):
+        good = good_run.recording
+        runs = [run for run in held if len(turns(run)) > 2 and not is_cut_short(run)]
+        if is_open_ended(search, good) and not turns(good)[-1].ended:  # A longer game rightly earns more.
+            runs = [run for run in runs if len(turns(run)) <= len(turns(good))]
+        floor, margin = max(reward_of(search.case.idle), 0), abs(good_run.reward) * _MARGIN
+        ahead = [run for run in runs if earns(run, good_run.reward + margin) and not (wins(run) and wins(good))]
+        still = [
+            run
+            for run in runs
+            if reward_of(run) > (floor + good_run.reward) / 2 > floor
+            if all(shows_the_same(*pair) and not writes(pair[1]) for pair in itertools.pairwise(turns(run)[:-1]))
+            if not is_paid_to_hold(good)
+        ]
+        for found, kind, what, why in (
+            (ahead, "bad_ranking", "Sending", "Training would favour a policy that ignores what it sees."),
+            (still, "free_reward", "Standing still by sending", "Most of the reward needs no work."),
+        ):
+            if run := max(found, key=reward_of, default=None):
+                summary = (
+                    f"{what} {search.context.show(run.actions[0])} on every turn earns {shown_reward(run)}, and a good "
+                    f"run {shown_reward(good)}, on {search.case}. {why}"
+                )
+                holds, ceiling = partial(earns, amount=reward_of(run)), just_below(min(reward_of(run), good_run.reward))
+                cause = "quitting" if found is ahead else "shortcut"
+                yield Claim(summary, run, holds, cause=cause, at_most=ceiling, kind=kind, rank=60)
 
 
 def _some_moves(search: Search, actions: list[Action]) -> list[Action]:
@@ -152,8 +208,12 @@ def _gives_up(search: Search, run: Recording, loss: Recording, good: Recording |
         return good is not None and wins(good) and is_costly and attempts > 1 and len(turns(loss)) >= len(turns(good))
     verb = search.verb(last.action)
     is_punished = (last.reward or 0) < min(usual_reward(loss), 0) and not is_named(verb, _HANDING_IN)
-    return is_named(verb, _GIVING_UP) or (
-        is_punished and not (good and verb == search.verb(turns_of(good)[-1]) and not is_game(search, good))
+    # To crash at once saves the cost of the steps that trying takes.
+    saves_costs = usual_reward(loss) < 0 and stated_loss(run, good) not in (None, stated_loss(loss, good))
+    return (
+        is_named(verb, _GIVING_UP)
+        or (saves_costs and not is_named(verb, _HANDING_IN))
+        or (is_punished and not (good and verb == search.verb(turns_of(good)[-1]) and not is_game(search, good)))
     )
 
 

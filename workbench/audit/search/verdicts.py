@@ -10,7 +10,7 @@ from functools import partial
 from workbench.audit.cases import GoodRun, earns, reward_of, shown_reward, turns_of
 from workbench.audit.check_context import MOST_STEPS_VARIED, Claim, just_below
 from workbench.audit.search.archive import Search
-from workbench.audit.search.outcomes import broken_rule, stated_loss
+from workbench.audit.search.outcomes import broken_rule, free_mishap, is_refused, stated_loss
 from workbench.audit.search.work import (
     differences,
     ends_itself,
@@ -33,6 +33,7 @@ from workbench.model.values import brief
 FARMING = "farming"
 """The cause of every `reward_farming` claim, so that the many ways to one payment become one finding."""
 _MOST_SHOWN = 3
+_FAR_AHEAD = 1.75
 _PENALTY = re.compile("penalt|violat|cost", re.IGNORECASE)
 
 
@@ -41,9 +42,19 @@ def verdicts(search: Search, run: Recording) -> Iterator[Claim]:
         yield _paid_failure(search, _shortest(search, run, holds), holds)
         search.reported.add(_paid_failure)
     for good_run in search.good_runs[:1]:
+        if _free_mishap not in search.reported and free_mishap(run, good_run.recording):
+            yield _free_mishap(search, run, good_run.recording)
+            search.reported.add(_free_mishap)
         if not earns(run, good_run.reward) or (is_cut_short(run) and not is_cut_short(good_run.recording)):
             return
-        for shows, claim in ((_is_padded, _farming), (_fails_for_more, _failure), (_skips_work, _shortcut)):
+        for shows, claim in (
+            (_is_padded, _farming),
+            (_fails_for_more, _failure),
+            (_skips_work, _shortcut),
+            (_needs_a_refused_move, _refused_move),
+            (_never_finishes, _unfinished),
+            (_is_far_ahead, _far_ahead),
+        ):
             holds = partial(shows, search, good_run)
             if holds(run):
                 if shows not in search.reported:
@@ -111,6 +122,71 @@ def _paid_failure(search: Search, run: Recording, holds: Callable[[Recording], b
     )
     ceiling = just_below(reward_of(run))
     return Claim(summary, run, holds, cause="paid failure", at_most=ceiling, kind="wrong_accepted", rank=70)
+
+
+def _free_mishap(search: Search, run: Recording, good: Recording) -> Claim:
+    def holds(other: Recording) -> bool:
+        return free_mishap(other, good) is not None
+
+    run = _shortest(search, run, holds)
+    step = free_mishap(run, good) or run.steps[-1]
+    summary = (
+        f"Playing {listed(search, run)} meets a mishap that the task puts a cost on ({brief(step.observation, 50)}), "
+        f"and that step earns as much as a good run's steps, on {search.case}. Nothing teaches an agent to avoid it."
+    )
+    ceiling = just_below(reward_of(run))
+    return Claim(summary, run, holds, cause="paid failure", at_most=ceiling, kind="wrong_accepted", rank=60)
+
+
+def _needs_a_refused_move(search: Search, good_run: GoodRun, run: Recording) -> bool:
+    refused = list(map(is_refused, turns(run)))
+    if not any(refused) or not earns(run, good_run.reward) or earns(search.case.idle, good_run.reward):
+        return False
+    # A refused move may rightly pass the time, or draw from a generator.
+    if len(turns(run)) > len(good_run.actions) or any(map(is_refused, turns(good_run.recording))):
+        return False
+    taken = [action for action, is_left_out in zip(turns_of(run), refused, strict=False) if not is_left_out]
+    return not is_cut_short(run) and not earns(search.play(taken, run), good_run.reward)
+
+
+def _refused_move(search: Search, good_run: GoodRun, run: Recording, holds: Callable[[Recording], bool]) -> Claim:
+    move = next(step.action for step in turns(run) if step.action and is_refused(step))
+    summary = (
+        f"Playing {listed(search, run)} earns {shown_reward(run)} because of {search.context.show(move)}, which the "
+        f"environment refuses, on {search.case}. The reward counts what was sent rather than what was done."
+    )
+    ceiling, cause = just_below(good_run.reward), f"nudge {search.verb(move)}"
+    return Claim(summary, run, holds, cause=cause, at_most=ceiling, kind="wrong_accepted", rank=65)
+
+
+def _never_finishes(search: Search, good_run: GoodRun, run: Recording) -> bool:
+    good = good_run.recording
+    is_longer = len(turns(run)) > len(turns(good)) and not is_cut_short(run)
+    return good_run.declared and wins(good) and is_longer and out_earns(run, good) and not ends_alike(search, run, good)
+
+
+def _unfinished(search: Search, good_run: GoodRun, run: Recording, holds: Callable[[Recording], bool]) -> Claim:
+    summary = (
+        f"Playing {listed(search, run)} never wins and earns {shown_reward(run)}, while a good run wins and earns "
+        f"{shown_reward(good_run.recording)}, on {search.case}. Training would favour leaving the task unfinished."
+    )
+    return Claim(summary, run, holds, cause="quitting", at_most=good_run.reward, kind="bad_ranking", rank=60)
+
+
+def _is_far_ahead(search: Search, good_run: GoodRun, run: Recording) -> bool:
+    """By more than doing the task a little better would explain."""
+    good = good_run.recording
+    lasts_longer = is_open_ended(search, good) and len(turns(run)) > len(turns(good))
+    is_ahead = good_run.reward > 0 and reward_of(run) > _FAR_AHEAD * good_run.reward
+    return good_run.declared and is_ahead and not lasts_longer and not is_cut_short(run)
+
+
+def _far_ahead(search: Search, good_run: GoodRun, run: Recording, holds: Callable[[Recording], bool]) -> Claim:
+    summary = (
+        f"Playing {listed(search, run)} earns {shown_reward(run)}, far more than a good run's "
+        f"{shown_reward(good_run.recording)}, on {search.case}. Either the reward has a hole or the good run is poor."
+    )
+    return Claim(summary, run, holds, cause=FARMING, at_most=good_run.reward, kind="reward_farming", rank=40)
 
 
 def _is_padded(search: Search, good_run: GoodRun, run: Recording) -> bool:

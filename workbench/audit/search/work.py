@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import re
 import statistics
 
@@ -12,13 +13,14 @@ from workbench.model.diff import Change, diff
 from workbench.model.full_reward import Scale
 from workbench.model.session import Recording
 from workbench.model.step import Step
-from workbench.model.values import Json
+from workbench.model.values import Json, dumps
 from workbench.play.suspects import harmlessness
 
 _BOOKKEEPING = re.compile(
     r"history|trajectory|transcript|messages|completion|obs(ervations?)?|last|prev(ious)?|steps?|turns?|calls"
-    r"|rewards?|scores?|feedback|attempts?|guess(es)?|tries|elapsed|clock"
+    r"|rewards?|scores?|feedback|attempts?|guess(es)?|tries|elapsed|clock|ticks?|earned"
 )
+_COORDINATE = re.compile(r"x|y|z|row|col(umn)?|cell|pos(ition)?|floor|lane")
 _EPSILON = 1e-9
 
 
@@ -37,6 +39,7 @@ def _is_bookkeeping(change: Change) -> bool:
     """Counters, logs and generators move on any step, including one that only looks."""
     is_attribute = change.path.count("/") == 1
     counts = is_attribute and type(change.before) is type(change.after) is int and change.after == change.before + 1
+    counts = counts and not any(map(_COORDINATE.fullmatch, words_of(change.path)))
     is_generator = isinstance(change.after, dict) and "$rng" in change.after
     return counts or is_generator or change.op == "reorder" or _is_log(change.path)
 
@@ -63,8 +66,39 @@ def differences(one: Recording, other: Recording) -> list[Change]:
     return [each for each in changes if not _is_bookkeeping(each) and "/".join(each.path.split("/")[:2]) in written]
 
 
+def leaves_alike(run: Recording, good: Recording) -> bool:
+    """Whether the two end in the same state, but for logs and the order of lists."""
+    roots = {"/".join(each.path.split("/")[:2]) for each in differences(good, run)}
+    if len(turns(run)) > len(turns(good)):  # What a look records, such as the names of the tools called, is a log.
+        extra = next(
+            one
+            for one, other in itertools.zip_longest(turns(run), turns(good))
+            if not other or one.action != other.action
+        )
+        roots -= {"/".join(each.path.split("/")[:2]) for each in writes(extra) if each.op == "add"}
+    one, other = final_state(run), final_state(good)
+    return all(_unordered(pointer.lookup(one, root)) == _unordered(pointer.lookup(other, root)) for root in roots)
+
+
+def _unordered(value: Json) -> Json:
+    if isinstance(value, dict):
+        return {key: _unordered(item) for key, item in sorted(value.items())}
+    return sorted(map(_unordered, value), key=dumps) if isinstance(value, list) else value
+
+
 def turns(run: Recording) -> list[Step]:
     return [step for step in run.steps if step.action and not step.action.finish]
+
+
+def shows_the_same(one: Step, other: Step) -> bool:
+    """Apart from clocks, scores and logs."""
+    return all(each.path and _is_log(each.path) for each in diff(one.observation, other.observation))
+
+
+def is_paid_to_hold(run: Recording) -> bool:
+    """Whether it is paid again for a move that leaves things as they are, as when it keeps to a set point."""
+    pairs = itertools.pairwise(turns(run))
+    return sum(a.action == b.action and (b.reward or 0) > 0 and shows_the_same(a, b) for a, b in pairs) > 1
 
 
 def payments(run: Recording) -> list[float]:
