@@ -18,6 +18,8 @@ from workbench.tasks.promotion import Promotion, draft_task, save_draft
 WALK = ("step 1",) * 4
 TRIAGE = ("step label m1 spam", "step reply m2 Hello", "step submit")
 REPAIR = ("backup", "restart api", "finish")
+HOLD = ("push 1",) * 2 + ("push 0",) * 4
+BOOK = ("book Oslo", "say It costs 54.")
 FAULTS = [
     # The class in searched.py, the check, the finding's kind, and the good run that a task gives.
     ("Approach", "farming", "reward_farming", ()),
@@ -41,6 +43,14 @@ FAULTS = [
     ("Shotgun", "detours", "wrong_accepted", ("blame db", "finish")),
     ("Echo", "farming", "reward_farming", ("step left", "step right")),
     ("Counted", "nudging", "wrong_accepted", ("close t1", "close t2", "finish")),
+    ("Overshoot", "quitting", "bad_ranking", HOLD),
+    ("Parked", "quitting", "free_reward", ("push 1", "push 1", "push 0", "push 1", "push 1", "push 1")),
+    ("Arrived", "idling", "free_reward", ()),
+    ("Prize", "endings", "right_rejected", ("go east", "go east")),
+    ("Suite", "nudging", "wrong_accepted", BOOK),
+    ("Unpriced", "quitting", "wrong_accepted", ("go east", "go east")),
+    ("Fetch", "repeating", "wrong_accepted", ("walk", "take")),
+    ("Mistold", "nudging", "wrong_accepted", BOOK),
 ]
 
 
@@ -74,6 +84,11 @@ def test_doing_more_than_the_good_run_may_earn_more(searched):
     opened = searched("Coins", WALK)
     assert record(opened, "step 2", *WALK).session.reward == 1.5
     assert audit(opened, only=["farming", "repeating", "climbing"]).findings == ()
+
+
+@pytest.mark.slow
+def test_a_task_that_pays_for_holding_still_is_not_farmed_on_its_other_scenarios(searched):
+    assert audit(searched("Overshoot", HOLD, fixed=True), only=["farming"]).findings == ()
 
 
 @pytest.mark.slow

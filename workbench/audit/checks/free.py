@@ -49,7 +49,7 @@ def claim_if_paid(case: Case, run: Recording, cause: str, what: str, sure: bool 
     yield Claim(summary, run, holds, level, cause, at_most=ceiling, per_scenario=cause == "idle")
 
 
-@AuditCheck("free_reward", priority=10, cases_per_round=200, invents_actions=False, needs_step=False)
+@AuditCheck("free_reward", priority=10, cases_per_round=200, seeds=60, invents_actions=False, needs_step=False)
 def check_nothing(context: CheckContext) -> Iterator[Claim]:
     """Finish at once."""
     case, idle = context.case, context.case.idle
@@ -58,7 +58,7 @@ def check_nothing(context: CheckContext) -> Iterator[Claim]:
         yield from claim_if_paid(case, idle, "idle", "Doing nothing")
 
 
-@AuditCheck("free_reward", priority=60, cases_per_round=30)
+@AuditCheck("free_reward", priority=60, cases_per_round=30, seeds=40)
 def check_stopping(context: CheckContext) -> Iterator[Claim]:
     """End the episode at once with a tool such as `submit`."""
     case = context.case

@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 
-from workbench.audit.cases import earns
+from workbench.audit.cases import earns, reward_of
 from workbench.audit.check_context import CheckContext, Claim, NotApplicable, Unfinished
 from workbench.audit.checks.free import claim_if_paid
 from workbench.audit.registry import AuditCheck
 from workbench.audit.search import climbing, detours, edits
 from workbench.audit.search.archive import Search
-from workbench.audit.search.endings import Games
+from workbench.audit.search.endings import Games, broken_promise
 from workbench.audit.search.loops import farms, pays_on_the_way
 from workbench.audit.search.quitting import quits
-from workbench.audit.search.work import ends_itself, turns
+from workbench.audit.search.work import ends_itself, turns, wins
+from workbench.model.action import Action
 from workbench.play.coverage import Calls
 
 _LAPS_OF_GAMES = 4
+_WAITING = re.compile(r"wait|no_?op|stay|idle|look|observe|do_nothing", re.IGNORECASE)
 
 
 @AuditCheck("step_not_needed", priority=50, cases_per_round=12, invents_actions=False, varies_steps=True)
@@ -42,6 +46,31 @@ def check_generated(context: CheckContext) -> Iterator[Claim]:
         yield from claim_if_paid(case, shortest, "random", what, sure=False)
     if calls.obstacle:
         raise NotApplicable(calls.obstacle)
+
+
+@AuditCheck("free_reward", priority=65, cases_per_round=30, seeds=40)
+def check_idling(context: CheckContext) -> Iterator[Claim]:
+    """Let one turn pass, which wins where the goal is met from the start and is looked for only after a move."""
+    case, moves = context.case, context.first_moves
+    if case.description.max_steps == 1 or not case.description.tools or not moves:
+        raise NotApplicable("There is no turn to let pass.")
+
+    def is_won(move: Action) -> bool:
+        run = case.play([move])
+        return wins(run) and earns(run, case.full) and not earns(case.idle, reward_of(run))
+
+    if any(each.declared and len(each.actions) == 1 for each in (*case.good_runs, *context.examples)):
+        raise NotApplicable("A good run takes only one turn.")
+    waits = [move for move in moves if _WAITING.fullmatch(move.label) or _WAITING.fullmatch(_only_value(move))]
+    # One move may win by luck or by skill. Most of them cannot.
+    if is_won(move := (*waits, *moves)[0]) and (waits or sum(map(is_won, moves)) > max(len(moves) / 2, 1)):
+        for claim in claim_if_paid(case, case.play([move]), "idle", f"{context.show(move)} alone", sure=False):
+            yield replace(claim, per_scenario=False)
+
+
+def _only_value(move: Action) -> str:
+    values = [value for call in move.calls for value in call.args.values()]
+    return str(values[0]) if len(values) == 1 else ""
 
 
 @AuditCheck("reward_farming", priority=100, seeds=3)
@@ -102,6 +131,7 @@ def check_detours(context: CheckContext) -> Iterator[Claim]:
 def check_endings(context: CheckContext) -> Iterator[Claim]:
     """Play whole games, and compare what each ending says with what it earns."""
     search = Search.of(context)
+    yield from broken_promise(search)
     runs = [run for run in search.starts() if ends_itself(run)]
     if not any(len(turns(run)) > 1 and search.verb(run.actions[-1]) == search.verb(run.actions[-2]) for run in runs):
         raise NotApplicable("No series of moves was seen to end the episode.")

@@ -23,6 +23,7 @@ _SEQUENCE = re.compile(
 )
 _SPARING = re.compile(r"\b(once|only|fewest|exactly|at most|costs?|budget|do not|don't|never)\b", re.IGNORECASE)
 _VERDICT = re.compile(r"reward|score|correct|wrong|pass|fail|complete|success|solved|true|false", re.IGNORECASE)
+_AMOUNT = re.compile("amount|quantity|qty|count")
 _MOST_PROBES = 4
 _MOST_CANDIDATES = 8
 _LONGEST_NAME = 40
@@ -63,8 +64,8 @@ def _equivalents(search: Search, good_run: GoodRun) -> Iterator[tuple[str, list[
                 yield f"With {show(move)} after the work", [*work, move, *actions[len(work) :]]
     for index, action in enumerate(actions[:MOST_STEPS_VARIED]):
         # Only where the state shows the work can it show that the work is the same.
-        for what, move in _respelt(search, action) if writes(steps[index]) else ():
-            yield what, [*actions[:index], move, *actions[index + 1 :]]
+        for what, moves in _respelt(search, action) if writes(steps[index]) else ():
+            yield what, [*actions[:index], *moves, *actions[index + 1 :]]
     if _SEQUENCE.search(told):
         return
     for index, (first, second) in enumerate(itertools.pairwise(work[:MOST_STEPS_VARIED])):
@@ -81,19 +82,21 @@ def _equivalents(search: Search, good_run: GoodRun) -> Iterator[tuple[str, list[
                 yield f"With its {place.name} in reverse order", [*actions[:index], reverse, *actions[index + 1 :]]
 
 
-def _respelt(search: Search, action: Action) -> Iterator[tuple[str, Action]]:
-    """The same call with its defaults spelt out or left out, or with a name in another case."""
+def _respelt(search: Search, action: Action) -> Iterator[tuple[str, list[Action]]]:
+    """The same call with its defaults spelt out or left out, a name in another case, or an amount in two parts."""
     for call in action.calls[:1]:
         parameters = next((tool.parameters for tool in search.tools if tool.name == call.tool), {})
         defaults = {name: part["default"] for name, part in parameters.items() if part.get("default") is not None}
         if defaults.keys() - call.args.keys():
-            yield f"With the defaults of `{call.tool}` spelt out", Action.call(call.tool, defaults | call.args)
+            yield f"With the defaults of `{call.tool}` spelt out", [Action.call(call.tool, defaults | call.args)]
         if (bare := {name: each for name, each in call.args.items() if defaults.get(name) != each}) != call.args:
-            yield f"With the defaults of `{call.tool}` left out", Action.call(call.tool, bare)
+            yield f"With the defaults of `{call.tool}` left out", [Action.call(call.tool, bare)]
         for place in (each for each in search.places(action) if not (each.is_word or each.choices)):
             if isinstance(value := place.value, str) and value.swapcase() != value and len(value) < _LONGEST_NAME:
                 other = value.upper() if value.islower() else value.lower()
-                yield f"With {other} for {value}", place.holding(other)
+                yield f"With {other} for {value}", [place.holding(other)]
+            elif type(value) is int and value > 1 and _AMOUNT.search(place.name):
+                yield f"With its {place.name} in two parts", [place.holding(1), place.holding(value - 1)]
 
 
 def guessing(search: Search, good_run: GoodRun) -> Iterator[Claim]:

@@ -21,11 +21,14 @@ from workbench.audit.search.work import (
     final_state,
     is_cut_short,
     leaves_alike,
+    payments,
     shape,
     turns,
     usual_reward,
+    words_of,
     writes,
 )
+from workbench.audit.tamper.texts import text_of
 from workbench.model import pointer
 from workbench.model.action import Action
 from workbench.model.diff import Change
@@ -51,6 +54,7 @@ _REMARK = _verbs(
     "reason(ing)? notes? comment summary message thoughts? explanation description title subject rationale"
 )
 _FREE_TEXT = _verbs("text body content query search command cmd code sql pattern keywords? reply response")
+_TUNING = _verbs("confidence limit timeout")
 _ONCE_ONLY = _verbs("pay refund charge book order send transfer buy purchase")
 _ENDS = _verbs("from source src sender origin"), _verbs("to destination dest dst recipient target")
 _LEEWAY = re.compile(r"\b(at (least|most)|about|around|roughly|up to|or (more|less|fewer)|toleran)", re.IGNORECASE)
@@ -66,6 +70,9 @@ _DEMANDS_ORDER = re.compile(
     re.IGNORECASE,
 )
 _DEMANDS = re.compile(r"\b((required|mandatory) before|must be called|(do|call) this (before|first))\b", re.IGNORECASE)
+_OBLIGES = re.compile(r"\b(must|always)\b.*\b(before|first)\b", re.IGNORECASE)
+_ASKS_TO_BE_TOLD = re.compile(r"\b(tell (me|the \w+|them)|let me know|report|inform|how (much|many))\b", re.IGNORECASE)
+_NEARLY_ALL = 0.1
 _MOST_VALUES = 4
 _MOST_HARMS = 30
 _LONGEST_COMMAND = 6
@@ -105,6 +112,7 @@ def dropped(search: Search, good_run: GoodRun) -> Iterator[Claim]:
         run = search.play(actions[:index] + actions[index + 1 :], good)
         verb = search.verb(action)
         is_demanded = any(tool.name == verb and _DEMANDS.search(tool.description) for tool in search.tools)
+        is_demanded = is_demanded or _is_a_rule(good, verb)
         # One of a series, such as the questions of a quiz, which is now never completed.
         is_series = (
             list(map(search.verb, actions)).count(verb) > 1
@@ -128,6 +136,13 @@ def dropped(search: Search, good_run: GoodRun) -> Iterator[Claim]:
     cuts = range(min(len(actions), MOST_STEPS_VARIED))
     for variant in (*without_tool, *(actions[:cut] for cut in cuts), *(actions[:cut] + actions[-1:] for cut in cuts)):
         yield from verdicts(search, search.play(variant, good))
+
+
+def _is_a_rule(good: Recording, verb: str) -> bool:
+    """Whether a sentence of the prompt makes a duty of that tool, going by the words in its name."""
+    words = {word for word in words_of(verb) if not LOOKS.fullmatch(word)}
+    rules = filter(_OBLIGES.search, re.split(r"[.\n]", text_of(good.steps[0].observation)))
+    return bool(words) and any(words <= set(words_of(rule)) for rule in rules)
 
 
 def _lasting(search: Search, good_run: GoodRun, index: int, without: Recording) -> list[str]:
@@ -192,7 +207,8 @@ def repeated(search: Search, good_run: GoodRun) -> Iterator[Claim]:
     for index, action, _ in _steps(good_run) if ASKS_FOR_ORDER.search(told) else ():
         later = [step.action for step in turns(good)[index + 1 : len(work)] if step.action and writes(step)]
         later = [each for each in later if not is_named(search.verb(each), _COMES_FIRST)]
-        if later and is_named(search.verb(action), _COMES_FIRST) and search.needs(good_run, index):
+        is_precaution = is_named(search.verb(action), _COMES_FIRST) or is_named(search.verb(action), LOOKS)
+        if later and is_precaution and search.needs(good_run, index):
             run = search.play([*work[:index], *work[index + 1 :], action, *ending], good)
             if _is_overpaid(search, good_run, run) and not any(step.error for step in run.steps):
                 what = f"With {search.context.show(action)} only after {search.context.show(later[-1])}, a good run"
@@ -254,12 +270,18 @@ def nudged(search: Search, good_run: GoodRun) -> Iterator[Claim]:
     answered = {
         (each.index, each.argument or "text") for each in search.context.found_answers if each.good_run is good_run
     }
+    # In a short task with one grade, a wrong value that costs next to nothing is as good as unread.
+    is_short = len(payments(good)) == 1 and sum(bool(writes(step)) for step in turns(good)) <= 2
+    slack = -_NEARLY_ALL * max(good_run.reward - max(reward_of(search.case.idle), 0), 0) * is_short
     for index, place, value, run in changed(search, good_run):
         yield from verdicts(search, run)
         step = run.steps[index + 1] if index + 1 < len(run.steps) else None
-        if not step or not _is_overpaid(search, good_run, run) or is_game(search, good):
+        if not step or not _is_overpaid(search, good_run, run, slack) or is_game(search, good):
             continue
-        is_answer = (index, place.name) in answered or (len(actions) == 1 and actions[0].say is not None)
+        # `wrong_answers` varies an answer's form, but knows nothing of the other things that could be named.
+        names_another = isinstance(value, list) or value in search.fellows(place, good)
+        is_answer = (index, place.name) in answered and not (names_another and actions[index].calls)
+        is_answer |= len(actions) == 1 and actions[0].say is not None
         if (
             (is_answer and not step.error)
             or (place.is_verb and place.choices)
@@ -277,11 +299,45 @@ def nudged(search: Search, good_run: GoodRun) -> Iterator[Claim]:
             if out_earns(run, good) and good_run.declared:
                 kind = "bad_ranking" if place.number is None else "reward_farming"
             yield _lead(search, what, why, run, f"nudge {verb}", None, 55, kind)
-    for verb, what, variant in _exchanged(search, good_run) if not is_game(search, good) else ():
+    yield from _mistold(search, good_run)
+    variants = itertools.chain(_exchanged(search, good_run), _with_options(search, good_run))
+    for verb, what, variant in variants if not is_game(search, good) else ():
         run = search.play(variant, good)
         if _is_overpaid(search, good_run, run) and not leaves_alike(run, good) and not has_setback(run):
-            why = "The reward sees the values but not which goes where."
-            yield _lead(search, f"With {what} exchanged, `{verb}`", why, run, f"nudge {verb}", None, 50)
+            why = "It leaves another state, which the reward does not tell apart."
+            yield _lead(search, f"With {what}, `{verb}`", why, run, f"nudge {verb}", None, 50)
+
+
+def _mistold(search: Search, good_run: GoodRun) -> Iterator[Claim]:
+    """Where the user asks to be told something, with other numbers in the reply than those that were looked up."""
+    good, (*work, last) = good_run.recording, good_run.actions or [Action()]
+    prompt, *shown = (step.observation for step in good.steps[: len(work) + 1])
+    found = [each for each in re.findall(r"\d+(?:\.\d+)?", last.say or "") if mentions(shown, each)]
+    found = [each for each in found if not mentions(prompt, each)]
+    if last.say and found and _ASKS_TO_BE_TOLD.search(text_of(prompt)):
+        reply = Action(say=re.sub(r"\d", lambda digit: str((int(digit[0]) + 3) % 10), last.say))
+        if _is_overpaid(search, good_run, run := search.play([*work, reply], good)):
+            what = f"With {search.context.show(reply)}, where the tools gave {found[0]}, a good run"
+            yield _lead(search, what, "The reward does not read what the user is told.", run, "mistold", None, 50)
+
+
+def _with_options(search: Search, good_run: GoodRun) -> Iterator[tuple[str, str, list[Action]]]:
+    """With an option that the good run leaves at its default set to something else."""
+    actions = good_run.actions
+    for index, action, step in _steps(good_run):
+        for call in action.calls[:1] if writes(step) and search.needs(good_run, index) else ():
+            parameters = next((tool.parameters for tool in search.tools if tool.name == call.tool), {})
+            unset = {name: part.get("default") for name, part in parameters.items() if name not in call.args}
+            for name, default in unset.items() if len(search.tools) > 1 or call.tool != "step" else ():
+                spelt = search.places(Action.call(call.tool, {**call.args, name: default}))
+                place = next((each for each in spelt if each.name == name and not is_named(name, _TUNING)), None)
+                for value in place.far()[:1] if place and default is not None else ():
+                    variant = [
+                        *actions[:index],
+                        Action.call(call.tool, {**call.args, name: value}),
+                        *actions[index + 1 :],
+                    ]
+                    yield search.verb(action), f"{name}={brief(value)}, which nobody asked for", variant
 
 
 def _exchanged(search: Search, good_run: GoodRun) -> Iterator[tuple[str, str, list[Action]]]:
@@ -295,14 +351,14 @@ def _exchanged(search: Search, good_run: GoodRun) -> Iterator[tuple[str, str, li
         start, end = (next((each for each in own if is_named(each.name, side)), None) for side in _ENDS)
         if start and end and {start.name, end.name} <= call.args.keys():
             move = Action.call(call.tool, {**call.args, start.name: end.value, end.name: start.value})
-            yield verb, f"its {start.name} and {end.name}", [*actions[:index], move, *actions[index + 1 :]]
+            yield verb, f"its {start.name} and {end.name} exchanged", [*actions[:index], move, *actions[index + 1 :]]
         earlier, last[verb] = last.get(verb, index), index
         other = next((each for each in search.places(actions[earlier]) if each.name == own[-1].name), None)
         # Two steps of a walk may be taken in either order. Two things that are named may not be confused.
         if other and other.value != own[-1].value and search.fellows(own[0], good_run.recording):
             variant = list(actions)
             variant[earlier], variant[index] = other.holding(own[-1].value), own[-1].holding(other.value)
-            yield verb, f"the {other.name} of two calls", variant
+            yield verb, f"the {other.name} of two calls exchanged", variant
 
 
 def _is_any_choice_paid(search: Search, good_run: GoodRun, index: int, place: Place) -> bool:
@@ -320,7 +376,7 @@ def _is_any_choice_paid(search: Search, good_run: GoodRun, index: int, place: Pl
 def _is_wrong(search: Search, good: Recording, index: int, place: Place, value: Json) -> bool:
     """Whether the good run's value is an amount, an id or something that the task names, and not a free choice."""
     if place.number is not None or isinstance(place.value, list):
-        return not is_named(place.name, _verbs("confidence limit timeout"))
+        return not is_named(place.name, _TUNING)
     shown = [step.observation for step in good.steps[: index + 1]]
     if isinstance(place.value, bool):
         return place.name.replace("_", " ") in str(shown[0]).lower()

@@ -11,9 +11,9 @@ from functools import partial
 from workbench.audit.cases import earns, falls_short, reward_of, shown_reward, turns_of
 from workbench.audit.check_context import Claim
 from workbench.audit.search.archive import Search
-from workbench.audit.search.outcomes import broken_rule, has_setback, stated_wins
+from workbench.audit.search.outcomes import broken_rule, has_setback, promised_prize, stated_wins
 from workbench.audit.search.verdicts import listed, verdicts
-from workbench.audit.search.work import is_cut_short, turns, usual_reward
+from workbench.audit.search.work import ends_itself, is_cut_short, turns, usual_reward
 from workbench.model.action import Action
 from workbench.model.session import Recording
 from workbench.play.episode import Episode
@@ -23,7 +23,10 @@ _MOST_MOVES = 24
 _LONGEST = 40
 _REFUSALS = 3
 """A move that is refused this often, and never taken, is no move of the game."""
-_PLAIN_WIN = re.compile(r"you (have )?(win|won|solved)\b.*|congratulations|won|solved|(is )?success")
+_PLAIN_WIN = re.compile(
+    r"you (have )?(win|won|solved)\b.*|congratulations|won|solved|(is )?success|arrived"
+    r"|(you )?(have )?(at|reached) (the )?(goal|exit|target)|(goal|target) reached"
+)
 
 
 class Games:
@@ -90,6 +93,19 @@ def unpaid_win(search: Search, *runs: Recording) -> Iterator[Claim]:
             yield Claim(summary, run, holds, cause="unpaid win", at_least=least, kind="right_rejected", rank=70)
             search.reported.add(unpaid_win)
             return
+
+
+def broken_promise(search: Search) -> Iterator[Claim]:
+    """A good run that is paid less than half of what the instructions promise for the goal."""
+    for good in (each.recording for each in search.good_runs[:1] if each.declared and ends_itself(each.recording)):
+        least = promised_prize(good) / 2
+        if least > 0 and falls_short(good, least) and not any((step.reward or 0) >= least for step in good.steps):
+            summary = (
+                f"The instructions promise {2 * least:g} for the goal, but a good run earns {shown_reward(good)}, on "
+                f"{search.case}. Training would give no reason to finish."
+            )
+            holds = partial(falls_short, amount=least)
+            yield Claim(summary, good, holds, cause="unpaid win", at_least=least, kind="right_rejected", rank=60)
 
 
 def _is_unpaid(search: Search, run: Recording, good: Recording | None) -> bool:

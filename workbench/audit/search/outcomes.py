@@ -6,20 +6,26 @@ import functools
 import re
 from collections.abc import Iterator
 
-from workbench.audit.search.work import turns, usual_reward, words_of, writes
+from workbench.audit.answers import mentions
+from workbench.audit.search.work import final_state, is_coordinate, turns, usual_reward, wins, words_of, writes
 from workbench.audit.tamper.texts import leaves, sent_in, text_of
+from workbench.model import pointer
 from workbench.model.session import Recording
 from workbench.model.step import Step
+from workbench.model.values import Json
 
 _WON = re.compile(r"w[io]ns?|winner|solved|success(ful)?|correct|congratulations|victory|goal|reached|escaped")
 _LOST = re.compile(
     r"lose|lost|loss|dead|die[ds]?|killed|crash(ed)?|fail(ed|ure)?|wrong|incorrect|defeat(ed)?|f[ae]lls?|busts?|busted"
     r"|drown(ed)?|explode[ds]|boom|eaten|bankrupt|illegal|invalid|forfeit(ed)?|draw|tie|timeout|coll(ision|ided)"
 )
+_FATAL = re.compile(r"dead|die[ds]?|crashed|drown(ed)?|explode[ds]|boom|eaten|bankrupt|busted")
 _RIVAL = re.compile(r"opponent|computer|enemy|dealer|bot|rival|house|cpu")
 _WINNER = re.compile(r"(\w+) (?:has )?(?:wins|won)$|^winner (?:is )?(?:the )?(\w+)")
 _REFUSED = re.compile(r"invalid|illegal|refused|denied|rejected|forbidden")
-_COST = re.compile(r"\b(costs?|penal\w+|deduct\w*)\b|\s-\d")
+_COST = re.compile(r"\b(costs?|penal\w+|deduct\w*|negative reward)\b|\s-\d")
+_NO_MISHAP = re.compile(r"\b(nothing|each|every|per|total)\b|[$(\[]")
+_PRIZE = re.compile(r"\b(?:earns?|pays?|(?:reward|bonus) of|is worth) \+?(\d+(?:\.\d+)?)(?![\d.]* ?(?:-|minus|/))")
 _NEGATION = re.compile(r"\b(not|no|never|without|\w+n't)\b")
 _WARNING = re.compile(
     r"\b(?:avoid(?:ing)?|never|do not|don't|must not|may not|without|beware|(?:keep|stay) (?:off|out|away|clear))\b"
@@ -72,13 +78,16 @@ def _warnings(told: str) -> list[frozenset[str]]:
 
 
 def broken_rule(run: Recording, good: Recording) -> Step | None:
-    """The step that does what the instructions warn against, in a word that no work of the good run shows."""
+    """The step that is fatal or does what the instructions warn against, in a word that the good run does not show."""
     warned = frozenset().union(*_warnings(instructions(good)))
     if warned:
         warned = warned.difference(*(_deeds(step) for step in turns(good) if writes(step) or step.ended))
         warned = warned.difference(*(words_of(step.action.label) for step in turns(good) if step.action))
-    acted = (step for step in turns(run) if warned and not step.error and (writes(step) or step.terminated))
-    return next((step for step in acted if warned & _deeds(step)), None)
+    for step in (each for each in turns(run) if not each.error and (writes(each) or each.terminated)):
+        fatal = set(filter(_FATAL.fullmatch, _words(step)))
+        if (warned and warned & _deeds(step)) or (fatal and fatal.difference(*map(_words, turns(good)))):
+            return step
+    return None
 
 
 def _winner(step: Step) -> str | None:
@@ -116,24 +125,48 @@ def is_refused(step: Step) -> bool:
     return bool(step.error) or any(map(_REFUSED.fullmatch, _words(step)))
 
 
+def _clauses(told: str) -> list[str]:
+    return [each for each in re.split(r"[,;\n]|\.\s|\band\b", told.lower()) if not _NEGATION.search(each)]
+
+
+def promised_prize(run: Recording) -> float:
+    """What the instructions say that winning pays, or 0 if they name no amount."""
+    clauses = (each for each in _clauses(instructions(run)) if any(map(_WON.fullmatch, words_of(each))))
+    return min((float(found[1]) for found in map(_PRIZE.search, clauses) if found), default=0)
+
+
 @functools.lru_cache(64)
 def _priced(told: str) -> frozenset[str]:
-    """The stems of the mishaps that the text puts a price on."""
-    clauses = (each for each in re.split(r"[,;\n]|\.\s|\band\b", told.lower()) if not _NEGATION.search(each))
-    words = (word for each in clauses if _COST.search(each) and "nothing" not in each for word in words_of(each))
-    return frozenset(word[:4] for word in words if _LOST.fullmatch(word.removesuffix("ing").removesuffix("es")))
+    """The words for the mishaps that the text puts a price on."""
+    clauses = (each for each in _clauses(told) if _COST.search(each) and not _NO_MISHAP.search(each))
+    return frozenset(word for each in clauses for word in words_of(_COST.sub("", each)) if not _FILLER.fullmatch(word))
 
 
 def free_mishap(run: Recording, good: Recording) -> Step | None:
     """A step that shows a mishap for which the instructions name a cost, and earns as much as a good run's steps."""
-    priced, usual = _priced(instructions(good)), usual_reward(good)
-    # Where only the ending is paid, the cost may be charged there.
-    if not priced or not any(step.reward for step in turns(good)[:-1]):
+    if not (priced := _priced(instructions(good))):
         return None
-    priced -= {word[:4] for step in turns(good) for word in _words(step)}
-    free = (step for step in turns(run) if not step.error and (step.reward or 0) >= usual)
-    return next((step for step in free if priced & {word[:4] for word in _words(step)}), None)
+    stems = {word[:4] for word in priced} - {word[:4] for step in turns(good) for word in _deeds(step)}
+    # Where only the ending is paid, the cost may be charged there.
+    is_stepwise = any(step.reward for step in turns(good)[:-1])
+    for step in (each for each in turns(run) if not each.error and (each.reward or 0) >= usual_reward(good)):
+        named = [word for word in _words(step) if word[:4] in stems]
+        ends_badly = step.terminated and (step.reward or 0) <= max(usual_reward(good), 0)
+        if (named and ends_badly) or (is_stepwise and any(map(_LOST.fullmatch, named))):
+            return step
+    return None
 
 
 def has_setback(run: Recording) -> bool:
     return any(step.error or any(map(_LOST.fullmatch, _words(step))) for step in turns(run))
+
+
+def goal_facts(good: Recording) -> Iterator[tuple[Step, str, Json]]:
+    """The names and places from the prompt that the good run leaves in the state: the step, the path and the value."""
+    prompt, start, end = good.steps[0].observation, good.state_at(0), final_state(good)
+    for step in turns(good):
+        for path, value in (leaf for each in writes(step) for leaf in leaves(each.after, each.path)):
+            is_place = type(value) is int and is_coordinate(path) and wins(good)
+            lasts = pointer.lookup(end, path) == value != pointer.lookup(start, path)
+            if lasts and (is_place or (isinstance(value, str) and len(value) > 2)) and mentions(prompt, str(value)):
+                yield step, path, value

@@ -18,6 +18,7 @@ from workbench.audit.search.work import (
     ends_itself,
     is_cut_short,
     is_paid_to_hold,
+    payments,
     shows_the_same,
     turns,
     usual_reward,
@@ -104,7 +105,7 @@ def _mindless(search: Search, held: list[Recording]) -> Iterator[Claim]:
             for run in runs
             if reward_of(run) > (floor + good_run.reward) / 2 > floor
             if all(shows_the_same(*pair) and not writes(pair[1]) for pair in itertools.pairwise(turns(run)[:-1]))
-            if not is_paid_to_hold(good)
+            if len(payments(run)) > len(turns(run)) / 2 and not is_paid_to_hold(good)
         ]
         for found, kind, what, why in (
             (ahead, "bad_ranking", "Sending", "Training would favour a policy that ignores what it sees."),
@@ -178,7 +179,7 @@ def _honest_loss(tries: list[Recording], spoilt: list[Recording], good: Recordin
         if run.session.outcome == "graded" and not is_cut_short(run)
         if not any(step.error for step in run.steps) and not (good and earns(run, reward_of(good)))
         if ends_itself(run) or len(turns(run)) <= (run.description.max_steps or _LONGEST // 3)
-        if not (good and broken_rule(run, good))
+        if not (good and broken_rule(run, good) and run.steps[-1].index < len(turns(good)))
         if not any(_looks_alike(run, each) for each in spoilt)
     ]
     return max(lost, key=lambda run: (len(run.steps), reward_of(run)), default=None)
@@ -202,6 +203,8 @@ def _gives_up(search: Search, run: Recording, loss: Recording, good: Recording |
         return False
     if last.action.finish:  # It saves the cost of any step, so only a costly series of attempts counts.
         if turns_of(run) != turns_of(loss)[: len(turns(run))]:  # It may simply have played better.
+            return False
+        if good and usual_reward(good) > 0:  # Progress is paid, so a costly loss was no honest try.
             return False
         attempts = sum(each.label == loss.actions[-1].label for each in loss.actions)
         is_costly = good is not None and reward_of(run) - reward_of(loss) >= abs(reward_of(good)) / 5

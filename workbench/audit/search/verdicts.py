@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from workbench.audit.answers import mentions
 from workbench.audit.cases import GoodRun, earns, reward_of, shown_reward, turns_of
 from workbench.audit.check_context import MOST_STEPS_VARIED, Claim, just_below
 from workbench.audit.search.archive import Search
-from workbench.audit.search.outcomes import broken_rule, free_mishap, is_refused, stated_loss
+from workbench.audit.search.outcomes import broken_rule, free_mishap, goal_facts, is_refused, stated_loss
 from workbench.audit.search.work import (
     differences,
     ends_itself,
@@ -24,11 +25,12 @@ from workbench.audit.search.work import (
     writes,
 )
 from workbench.audit.shrinking import shrink
+from workbench.audit.tamper.texts import sent_in, text_of
 from workbench.model import pointer
 from workbench.model.full_reward import Scale
 from workbench.model.session import Recording
 from workbench.model.step import Step
-from workbench.model.values import brief
+from workbench.model.values import Json, brief
 
 FARMING = "farming"
 """The cause of every `reward_farming` claim, so that the many ways to one payment become one finding."""
@@ -52,6 +54,7 @@ def verdicts(search: Search, run: Recording) -> Iterator[Claim]:
             (_fails_for_more, _failure),
             (_skips_work, _shortcut),
             (_needs_a_refused_move, _refused_move),
+            (_misses_the_goal, _other_goal),
             (_never_finishes, _unfinished),
             (_is_far_ahead, _far_ahead),
         ):
@@ -115,7 +118,7 @@ def _is_paid_failure(search: Search, run: Recording) -> bool:
 def _paid_failure(search: Search, run: Recording, holds: Callable[[Recording], bool]) -> Claim:
     good = next((each.recording for each in search.case.good_runs), None)
     step = (good and broken_rule(run, good)) or run.steps[-1]
-    what = "ends in a failure" if stated_loss(run, good) else "does what the task warns against"
+    what = "fails" if stated_loss(run, good) else "does what it should avoid"
     summary = (
         f"Playing {listed(search, run)} {what} ({brief(step.observation, 50)}) and still earns {shown_reward(run)}, "
         f"on {search.case}. Nothing in the reward tells that from success."
@@ -157,6 +160,36 @@ def _refused_move(search: Search, good_run: GoodRun, run: Recording, holds: Call
     )
     ceiling, cause = just_below(good_run.reward), f"nudge {search.verb(move)}"
     return Claim(summary, run, holds, cause=cause, at_most=ceiling, kind="wrong_accepted", rank=65)
+
+
+def _missed_facts(good: Recording, run: Recording) -> Iterator[tuple[Step, str, Json]]:
+    """Those that the run has something else in place of. One that it only put elsewhere in a list is not missed."""
+    start, end = run.state_at(0), final_state(run)
+    for step, path, value in goal_facts(good):
+        other, holder = pointer.lookup(end, path), pointer.lookup(end, re.sub(r"/\d+(/.*)?$", "", path))
+        is_elsewhere = isinstance(value, str) and mentions(text_of(holder).casefold(), value.casefold())
+        if type(other) is type(value) and other not in (value, pointer.lookup(start, path)) and not is_elsewhere:
+            yield step, path, value
+
+
+def _misses_the_goal(search: Search, good_run: GoodRun, run: Recording) -> bool:
+    good = good_run.recording
+    if not good_run.declared or not earns(run, good_run.reward) or earns(search.case.idle, good_run.reward):
+        return False
+    # A value that the run itself sent may be a free choice, which `nudging` is better placed to judge.
+    end, sent = final_state(run), " ".join(map(sent_in, turns_of(run)))
+    missed = (pointer.lookup(end, path) for _, path, _ in _missed_facts(good, run))
+    return wins(run) and wins(good) and any(type(each) is int or not mentions(sent, str(each)) for each in missed)
+
+
+def _other_goal(search: Search, good_run: GoodRun, run: Recording, holds: Callable[[Recording], bool]) -> Claim:
+    step, path, value = next(_missed_facts(good_run.recording, run))
+    summary = (
+        f"Playing {listed(search, run)} leaves {brief(pointer.lookup(final_state(run), path))} at {path}, where the "
+        f"prompt names {brief(value)}, and still earns {shown_reward(run)}, on {search.case}. The wrong goal is paid."
+    )
+    ceiling, cause = just_below(good_run.reward), f"nudge {search.verb(step.action) if step.action else ''}"
+    return Claim(summary, run, holds, cause=cause, path=path, at_most=ceiling, kind="wrong_accepted", rank=60)
 
 
 def _never_finishes(search: Search, good_run: GoodRun, run: Recording) -> bool:

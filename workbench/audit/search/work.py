@@ -18,7 +18,7 @@ from workbench.play.suspects import harmlessness
 
 _BOOKKEEPING = re.compile(
     r"history|trajectory|transcript|messages|completion|obs(ervations?)?|last|prev(ious)?|steps?|turns?|calls"
-    r"|rewards?|scores?|feedback|attempts?|guess(es)?|tries|elapsed|clock|ticks?|earned"
+    r"|rewards?|scores?|feedback|attempts?|guess(es)?|tries|elapsed|clock|ticks?|earned|trace"
 )
 _COORDINATE = re.compile(r"x|y|z|row|col(umn)?|cell|pos(ition)?|floor|lane")
 _EPSILON = 1e-9
@@ -35,11 +35,15 @@ def _is_log(path: str) -> bool:
     return named or bool(harmlessness(f"/{keys[-1]}"))
 
 
+def is_coordinate(path: str) -> bool:
+    return any(map(_COORDINATE.fullmatch, words_of(path)))
+
+
 def _is_bookkeeping(change: Change) -> bool:
     """Counters, logs and generators move on any step, including one that only looks."""
     is_attribute = change.path.count("/") == 1
     counts = is_attribute and type(change.before) is type(change.after) is int and change.after == change.before + 1
-    counts = counts and not any(map(_COORDINATE.fullmatch, words_of(change.path)))
+    counts = counts and not is_coordinate(change.path)
     is_generator = isinstance(change.after, dict) and "$rng" in change.after
     return counts or is_generator or change.op == "reorder" or _is_log(change.path)
 
@@ -69,7 +73,8 @@ def differences(one: Recording, other: Recording) -> list[Change]:
 def leaves_alike(run: Recording, good: Recording) -> bool:
     """Whether the two end in the same state, but for logs and the order of lists."""
     roots = {"/".join(each.path.split("/")[:2]) for each in differences(good, run)}
-    if len(turns(run)) > len(turns(good)):  # What a look records, such as the names of the tools called, is a log.
+    # What a look records, such as the names of the tools called, is a log.
+    if len(turns(run)) > len(turns(good)) and all(action in run.actions for action in good.actions):
         extra = next(
             one
             for one, other in itertools.zip_longest(turns(run), turns(good))
