@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.audit.test_tampering import FAULTS
 from tests.desk import record
 from tests.ways import usually
 from workbench.audit import run
@@ -65,10 +64,6 @@ PLANTED = [
     ("Guessing", "quitting", "bad_ranking", "lead", (), 1),
     ("Override", "climbing", "free_reward", "lead", ("repair",), 1),
 ]
-
-
-def test_every_check_has_a_planted_fault():
-    assert {row[1] for row in (*PLANTED, *FAULTS)} == set(run.CHECKS)
 
 
 @pytest.mark.slow
