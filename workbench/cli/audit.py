@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 @click.command("audit")
 @click.argument("target")
-@budget_option(30.0, "Stop after this long, and report what was found.")
+@budget_option(None, "Stop after this long, and report what was found.", "30, or 300 for Harbor tasks")
 @markdown_option
 @click.option(
     "--html",
@@ -42,7 +42,7 @@ if TYPE_CHECKING:
 @json_option
 def command(
     target: str,
-    budget: float,
+    budget: float | None,
     as_markdown: bool,
     html: Path | None,
     only: tuple[str, ...],

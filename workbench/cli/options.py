@@ -76,14 +76,14 @@ success_option = score_option(
 seed_option = index_option("--seed", default=0, help="The seed for the reset. Default: 0.")
 
 
-def budget_option(default: float | None, what: str) -> Callable[[Command], Command]:
+def budget_option(default: float | None, what: str, if_none: str = "no limit") -> Callable[[Command], Command]:
     return click.option(
         "--budget",
         type=click.FloatRange(min=0, min_open=True),
         default=default,
         callback=a_number,
         metavar="SECONDS",
-        help=f"{what} Default: {'no limit' if default is None else f'{default:g}'}.",
+        help=f"{what} Default: {if_none if default is None else f'{default:g}'}.",
     )
 
 
