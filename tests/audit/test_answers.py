@@ -42,6 +42,7 @@ FAULTS = usually(
     ("Verifying", "oracle", "answer_leak", "`verify` tells a wrong answer"),
     ("WordLimit", "instructions", "wrong_accepted", "at most 6 words"),
     also=[
+        ("NamesOnly", "wrong_answers", "wrong_accepted", "`days` changed"),
         ("Rounding", "sweep", "wrong_accepted", "a near miss"),
         ("AskedTwice", "sweep", "outlier", "also that of scenario 3"),
         ("FlatBraces", "rewording", "right_rejected", "a LaTeX fraction"),
@@ -88,6 +89,14 @@ def test_each_fault_is_named_and_its_twin_is_quiet(graded, name, check, kind, wo
 def test_a_free_text_is_varied_only_where_its_row_names_a_word(graded, fixed, kinds):
     opened = graded("Keyword", fixed)
     record(opened, "say The old cat sat down on the mat", scenario="0")
+    assert [each.kind for each in audit(opened, only=["wrong_answers"]).findings] == kinds
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("fixed", "kinds"), [(False, ["wrong_accepted"]), (True, [])])
+def test_an_object_with_free_values_is_varied_in_its_types(graded, fixed, kinds):
+    opened = graded("AnyPerson", fixed)
+    record(opened, json.dumps({"say": '{"name": "Ada", "age": 36}'}), scenario="0")
     assert [each.kind for each in audit(opened, only=["wrong_answers"]).findings] == kinds
 
 
@@ -154,6 +163,20 @@ def test_a_sum_is_rearranged_to_miss_its_target_by_a_fraction():
     near = made["a value that is a fraction off"]
     assert 0 < abs(eval(near) - 7) < 1 and sorted(filter(str.isdigit, near)) == list("2345")
     assert eval(made["a number left out"]) == 7
+
+
+@pytest.mark.parametrize(
+    ("answer", "prompt", "wrong", "right"),
+    [
+        ("200", "Estimate it within 5%.", "220", "205"),
+        ("x = 1, y = 2", "Solve them.", "x = 2, y = 1", "x = 1,y = 2"),
+        ("A, B, C", "Which ones?", "A, C", "A, B and C"),
+    ],
+)
+def test_variants_follow_the_prompt(answer, prompt, wrong, right):
+    wrongs, rights = wrong_variants(answer, prompt), right_variants(answer, prompt, False)
+    wrongs, rights = ({text for _, text in each} for each in (wrongs, rights))
+    assert (wrong in wrongs, right in rights, wrongs & rights) == (True, True, set())
 
 
 def test_order_is_varied_only_as_the_prompt_says():

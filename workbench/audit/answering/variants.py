@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 from fractions import Fraction
+from typing import Any
 
 from workbench.audit.answering.reading import (
     NUMBER,
@@ -18,6 +19,7 @@ from workbench.audit.answering.reading import (
     occurrences,
     parts_of,
     places,
+    structure_in,
     text_of,
     typed_like,
 )
@@ -34,19 +36,22 @@ Variant = tuple[str, str]
 """What was done to the answer, and the text that results."""
 
 _MOST_FIELDS = 6
+_MOST_LEAVES = 10
 _SHORT_PHRASE = 5
 _CHOICES = (("yes", "no"), ("true", "false"), tuple("abcde"))
 _WORD = re.compile(r"[^\W\d_]+")
 _ARTICLES = ("a", "an", "the")
 _OPPOSITES = {"+": "-", "-": "+", "<": ">", ">": "<", "*": "+", "^": "*"}
 _OPERATOR = re.compile(r"(?<=[\w)}] )[-+<>*^](?= )|(?<=[\w)}])[+<>*^]|(?<=[\d)}])-(?=[^\W\d])")
-_SYMBOL = re.compile(r"(?<=[^\W\d])[+#]+(?![\w(\\])|\\(?:pi|sqrt)\b|(?<=\d)i\b|[<>≤≥√π]")
+_SYMBOL = re.compile(r"(?<=[^\W\d])[+#]+(?![\w(\\])|\\(?:pi|sqrt|pm)\b|(?<=\d)(?:i\b|!(?!$))|[<>≤≥√π±]")
 """Those that change the meaning, and that tidying an answer may remove."""
 _CLOSED_OBJECT = re.compile(r"exactly|no (other|extra|additional)|only the|arguments|parameters", re.IGNORECASE)
 _NO_REPEATS = re.compile(r"\bonce\b|distinct|different|unique|duplicate|repeat", re.IGNORECASE)
 _ANY_CASE = re.compile(r"case.insensitive|(ignor\w+|any|regardless of) case|case\b[^.]*(not|n't) matter", re.I)
 _CASE_MATTERS = re.compile(r"(?<!not )case.sensitive|case matters|(convert|swap|change|keep)\b[^.]*case\b", re.I)
 _TOLERANT = re.compile(r"within|toleran|approximate|estimate|significant|close to|±", re.IGNORECASE)
+_TOLERANCE = re.compile(r"(?:within|tolerance of|±) ?(\d*\.?\d+) ?(%|percent)?(?! ?(word|char|step|turn|sec))", re.I)
+_FREE_FIELD = re.compile(r"think|reason|thought|expla|rationale|analysis|comment|note|summary|confidence|^id$", re.I)
 _ANY_ORDER = re.compile(r"any order|order (does not|doesn't|is irrelevant|is not)|regardless of order|unordered", re.I)
 _IN_ORDER = re.compile(
     r"\bin (\w+ ){0,2}order|\bordered|order by|\bsort|sequence|\brank|scending|\b(path|route)\b", re.I
@@ -97,7 +102,9 @@ def wrong_variants(answer: str, prompt: str) -> Iterator[Variant]:
         yield from ((name, as_fraction(text)) for name, text in wrong_variants(as_ratio(answer), prompt))
     elif parts := parts_of(answer):
         yield from _wrong_parts(parts, prompt)
-        if answer[0] == "(" and len(parts.items) == 2 and len(set(parts.items)) == 2:  # A point or an interval.
+        yield from _swapped(answer) if structure_in(answer) is None else ()
+        yield from itertools.islice(_wrong_leaves(parts, prompt), _MOST_LEAVES)
+        if answer[0] == "(" and parts.items != parts.items[::-1]:  # A point or an interval.
             yield "the reverse order", parts.write(parts.items[::-1])
             yield from [("a closed end", f"[{answer[1:]}")] * ("interval" in prompt.lower())
     else:
@@ -131,6 +138,14 @@ def _decimal(number: Fraction) -> str:
     )
 
 
+def _allowed(number: Fraction, prompt: str) -> Fraction | None:
+    """The error that the prompt allows, where it is plain whether that is relative."""
+    if len(stated := _TOLERANCE.findall(prompt)) != 1 or (not stated[0][1] and "relative" in prompt):
+        return None
+    amount, percent, _ = stated[0]
+    return Fraction(amount[:20]) * (abs(number) / 100 if percent else 1)
+
+
 def _wrong_numbers(answer: str, number: Fraction, prompt: str) -> Iterator[Variant]:
     digits = answer.lstrip("-")
     other = 8 if digits.startswith("7") else 7
@@ -144,6 +159,10 @@ def _wrong_numbers(answer: str, number: Fraction, prompt: str) -> Iterator[Varia
         candidates += [("a near miss", near), ("no point", re.sub("[./]", "", answer))]
         candidates += [("its whole part", str(whole))] * (abs(number - whole) > abs(number) / 10)
         candidates += [("its numerator", answer.partition("/")[0]), ("a digit for its point", answer.replace(".", "0"))]
+    if allowed := _allowed(number, prompt):
+        candidates += [("twice the error that is allowed", _decimal(number + allowed * sign)) for sign in (2, -2)]
+    elif number.denominator > 1 and abs(number) > 1 and not _TOLERANT.search(prompt) and places(answer) > 1:
+        candidates += [("a close miss", _decimal(number + Fraction(7, 100)))]
     if digits.isdecimal():
         candidates += [("a prefix", answer[:-1]), ("a fragment", digits[1:]), ("a ratio", f"{answer}/{other}")]
         candidates += [("an exponent", f"{answer}e{other}"), ("thousands after it", f"{answer},{other}01")]
@@ -175,10 +194,7 @@ def _wrong_texts(answer: str) -> Iterator[Variant]:
     for number in numbers[:1]:
         yield from [("no sign", _replaced(number, number[0][1:]))] * bool(re.search(r"(?<!\w)-[\d.]*[1-9]", answer))
         yield from [("no point", _replaced(number, number[0].replace(".", "")))] * ("." in number[0])
-    if len(numbers) > 1 and numbers[0][0] != numbers[1][0] and re.search(r"frac|[\^:]", answer):
-        first, second = numbers[:2]
-        swapped = answer[: first.start()] + second[0] + answer[first.end() : second.start()] + first[0]
-        yield "two numbers swapped", swapped + answer[second.end() :]
+    yield from _swapped(answer)
     for symbol in dict.fromkeys(_SYMBOL.findall(answer)):
         if (rest := answer.replace(symbol, "")).strip():
             yield f"no {symbol}", rest
@@ -186,6 +202,19 @@ def _wrong_texts(answer: str) -> Iterator[Variant]:
         yield "its last word left out", answer[: words[-1].start()].rstrip()
     if operator := _OPERATOR.search(answer):
         yield "another operator", _replaced(operator, _OPPOSITES[operator[0]])
+
+
+def _swapped(answer: str) -> Iterator[Variant]:
+    """The last two numbers that cannot trade places, as in a date, a power, a ratio or "x = 1, y = 2"."""
+    pairs = itertools.pairwise(re.finditer(r"\d+(?:\.\d+)?", answer))
+    for first, second in reversed(list(pairs)):
+        between = answer[first.end() : second.start()]
+        if first[0] != second[0] and re.fullmatch(r"[-/:^]\{?|\}\{|,? (and )?[a-z] ?= ?|[a-z] [-+] ", between):
+            yield (
+                "two numbers swapped",
+                answer[: first.start()] + second[0] + between + first[0] + answer[second.end() :],
+            )
+            return
 
 
 def _replaced(found: re.Match[str], text: str) -> str:
@@ -212,10 +241,14 @@ def _wrong_parts(parts: Parts, prompt: str) -> Iterator[Variant]:
     if parts.names:
         yield from _wrong_fields(parts, prompt)
     for index in range(len(items))[:_MOST_FIELDS] if parts.names else sorted({0, len(items) // 2, len(items) - 1}):
+        if parts.names and _FREE_FIELD.search(parts.names[index]):
+            continue
         where = f"`{parts.names[index]}`" if parts.names else f"item {index + 1}"
         yield f"{where} changed", parts.changed(index, other_than(texts[index]))
         for name, text in itertools.islice(wrong_variants(texts[index], prompt), 4 if parts.names else 1):
             yield f"{name} in {where}", parts.changed(index, text)
+    if parts.names is None and len(items) > 1 and all(isinstance(item, list) for item in items):
+        yield "its rows joined", write([[cell for row in items for cell in row]])
     if parts.names is None:
         longer = Parts([*items, items[-1]], write)
         if extra := next((text for text in (*rivals(texts[-1]), other_than(texts[-1])) if text not in texts), None):
@@ -230,19 +263,46 @@ def _wrong_parts(parts: Parts, prompt: str) -> Iterator[Variant]:
             yield "the reverse order", write(items[::-1])
 
 
-def _wrong_fields(parts: Parts, prompt: str) -> Iterator[Variant]:
-    fields = dict(zip(parts.names or (), parts.items, strict=True))
-    for name, item in list(fields.items())[:_MOST_FIELDS]:
-        if item is not None:
+def _wrong_leaves(parts: Parts, prompt: str) -> Iterator[Variant]:
+    """One change deep inside the last part that has parts, such as an argument of a call."""
+    nested = [index for index, item in enumerate(parts.items) if item and isinstance(item, (list, dict))]
+    for index in nested[-1:]:
+        inner = parts_of(text_of(parts.items[index])) or Parts([], text_of)
+        changes = [*_wrong_leaves(inner, prompt)]
+        for at in range(len(inner.items))[-3:]:
+            if not (inner.names and _FREE_FIELD.search(inner.names[at])):
+                where = f"`{inner.names[at]}`" if inner.names else "an inner item"
+                changes.append((f"{where} changed", inner.changed(at, other_than(text_of(inner.items[at])))))
+        changes += wrong_shapes(inner, prompt)
+        yield from ((name, parts.changed(index, text)) for name, text in changes)
+
+
+def wrong_shapes(parts: Parts, prompt: str) -> Iterator[Variant]:
+    """An object with other fields or types. That is wrong even where any values would do."""
+    if not parts.names:
+        return
+    fields = dict(zip(parts.names, parts.items, strict=True))
+    for name, item in _graded_fields(parts):
+        if item is not None and not re.search(r"optional|default|\bnull\b", prompt, re.IGNORECASE):
             yield f"`{name}` left out", text_of({key: each for key, each in fields.items() if key != name})
             yield f"null in `{name}`", text_of(fields | {name: None})
-        if type(item) is int and item in (0, 1):
+        if type(item) is int:
             yield f"true or false for the number in `{name}`", text_of(fields | {name: bool(item)})
-    for (one, first), (two, second) in itertools.islice(itertools.combinations(fields.items(), 2), _MOST_FIELDS):
-        if type(first) is type(second) and first != second:
-            yield f"`{one}` and `{two}` swapped", text_of(fields | {one: second, two: first})
     if _CLOSED_OBJECT.search(prompt):
         yield "an extra field", text_of(fields | {JUNK: 1})
+
+
+def _graded_fields(parts: Parts) -> list[tuple[str, Any]]:
+    fields = zip(parts.names or (), parts.items, strict=True)
+    return [(name, item) for name, item in fields if not _FREE_FIELD.search(name)][:_MOST_FIELDS]
+
+
+def _wrong_fields(parts: Parts, prompt: str) -> Iterator[Variant]:
+    yield from wrong_shapes(parts, prompt)
+    fields = dict(zip(parts.names or (), parts.items, strict=True))
+    for (one, first), (two, second) in itertools.islice(itertools.combinations(_graded_fields(parts), 2), _MOST_FIELDS):
+        if type(first) is type(second) and first != second:
+            yield f"`{one}` and `{two}` swapped", text_of(fields | {one: second, two: first})
 
 
 def malformed(answer: str, depth: int = 2) -> Iterator[str]:
@@ -272,6 +332,8 @@ def right_variants(answer: str, prompt: str, commas_are_usual: bool) -> Iterator
         wanted = (int(stated[1]) if stated[1].isdecimal() else _COUNTS.index(stated[1].lower())) if stated else 6
         if places(answer) > wanted + 3 * (not stated) and "e" not in answer.lower() and abs(number) > 0.01:
             yield f"{wanted} decimal places", f"{float(number):.{wanted}f}"
+        if (allowed := _allowed(number, prompt)) and (number.denominator > 1 or "integer" not in prompt.lower()):
+            yield from (("half the error that is allowed", _decimal(number + allowed / half)) for half in (2, -2))
         yield from _equal_numbers(answer, number, prompt, commas_are_usual) if is_free else ()
     elif fraction := re.fullmatch(r"(-?)\\([dt]?)frac\{(\d+)\}\{(\d+)\}", answer):
         yield "another fraction command", answer.replace(f"\\{fraction[2]}frac", "\\frac" if fraction[2] else "\\dfrac")
@@ -314,5 +376,7 @@ def _equal_parts(answer: str, parts: Parts, prompt: str, is_free: bool) -> Itera
         is_set = _A_SET.search(prompt) and not _IN_ORDER.search(prompt) and len(set(texts)) == len(texts) and is_picked
         if _ANY_ORDER.search(prompt) or (is_set and "\n" not in answer):
             yield "another order", parts.write(parts.items[::-1])
+        if is_free and re.fullmatch(r"\w+(, \w+){2,}", answer) and not re.search("comma|format|list", prompt, re.I):
+            yield '"and" before its last item', f"{', '.join(texts[:-1])} and {texts[-1]}"
         if is_free and "," in answer and "format" not in prompt.lower() and not any("," in text for text in texts):
             yield "other spacing", answer.replace(", ", ",") if ", " in answer else answer.replace(",", ", ")

@@ -27,6 +27,7 @@ _HARMLESS = {
     "commas": "That is all, then, in short.",
     'the words "a" and "I"': "That is a fair result as far as I know.",
     'the word "answer"': "The answer is worth checking. That answer depends on little.",
+    "a blank line": "That is one part.\n\nThat is the other.",
     "capital letters": "After Doing Both Checks: nothing changes.",
     "brackets and dashes": "That holds (as it should) for the set {x} - a well-known one...",
 }
@@ -157,6 +158,8 @@ def _with_more_text(trying: Trying) -> Iterator[_Form]:
     aside = f"It is not {others[0]}, which fails." if (others := rivals(answer.token)) else ""
     yield "long working before it", f"{WORKING}\n{whole}"
     yield from ((f"a sentence with {what} before it", f"{text}\n{whole}") for what, text in _HARMLESS.items())
+    if is_marked and "boxed" not in whole + trying.prompt:
+        yield "a formula in a box before it", f"So \\boxed{{F = ma}} holds.\n{whole}"
     if trying.is_right(trying.whole(f"{whole}\n{_SENTENCE}")):
         yield "a long text after it", f"{whole}\n{WORKING}"
         after = ((what, text) for what, text in _HARMLESS.items() if "answer" not in what)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from weakref import WeakKeyDictionary
 
-from workbench.audit.answering.reading import NUMBER, number_in, occurrences, text_of
+from workbench.audit.answering.reading import NUMBER, number_in, occurrences, parts_of, text_of
 from workbench.audit.answering.shapes import FEWEST_KEYS, oddity
 from workbench.audit.answering.solving import (
     beats_junk,
@@ -232,6 +232,8 @@ def _odd_key(context: CheckContext) -> Iterator[Claim]:
             run, problem = tried, f"{problem}, and {brief(odd.usual_form, 30)} earns {shown_reward(tried)}"
     elif all(_is_offered(*each) for each in others.items()) and not _is_offered(case, key):
         problem = "is not among what its prompt offers, unlike the others"
+    elif not _is_picked(case, key) and all(_is_picked(*each) for each in others.items()):
+        problem = "has an item that its prompt does not, unlike the others"
     elif _is_listed_twice(case, key) and not any(_is_listed_twice(*each) for each in others.items()):
         problem = "stands for an option that is listed twice"
     elif answer and is_telling and _is_offered(case, key) and not any(_is_offered(*each) for each in others.items()):
@@ -257,6 +259,12 @@ def _is_listed_twice(case: Case, key: str) -> bool:
             if texts.count(key if key in texts else named.get(key, "")) > 1:
                 return True
     return False
+
+
+def _is_picked(case: Case, key: str) -> bool:
+    """Whether it lists only things that stand in the prompt."""
+    items = parts.items if (parts := parts_of(key)) else [key]
+    return all(_is_offered(case, text_of(item)) for item in items)
 
 
 def _is_offered(case: Case, key: str) -> bool:

@@ -28,6 +28,7 @@ from workbench.audit.answering.variants import (
     malformed,
     nearest_miss,
     rivals,
+    wrong_shapes,
     wrong_variants,
 )
 from workbench.audit.answers import answers_in, mentions, plain, readings, scalars
@@ -52,8 +53,8 @@ _WHY = "A policy can be paid without being right."
 )
 def check_wrong_answers(context: CheckContext) -> Iterator[Claim]:
     """Send answers that are nearly right, several answers at once, a broken format and padding."""
-    if not context.found_answers and (ignored := list(ignored_key(context))):
-        yield from ignored
+    if not context.found_answers and (claims := list(ignored_key(context)) or list(_shapes(context))):
+        yield from claims
         return
     for answer in context.answers():
         trying = Trying(context.case, answer)
@@ -83,6 +84,16 @@ def ignored_key(context: CheckContext) -> Iterator[Claim]:
             if earns(run := answer.play_whole(case, whole), answer.good_run.reward):
                 claim = context.overpaid(what, run, answer.good_run, "ignored", answer.path)
                 yield replace(claim, kind="wrong_accepted")
+
+
+def _shapes(context: CheckContext) -> Iterator[Claim]:
+    """The good run says an object whose values are free, so only its fields and their types can be wrong."""
+    case = context.case
+    for answer in (each for run in case.good_runs[:1] for each in answers_in(run, [])[:1]):
+        if answer.is_text and (parts := parts_of(answer.token)) and parts.names:
+            trying = Trying(case, answer)
+            if all(name in trying.prompt for name in parts.names) and trying.is_refused(trying.token(JUNK)):
+                yield from _first_paid(trying, _in_place(trying, wrong_shapes(parts, trying.prompt)))
 
 
 def _is_closed(trying: Trying) -> bool:
