@@ -453,3 +453,20 @@ class AnyPerson(Graded):
 
     def faulty(self, reply, key):
         return isinstance(self.age(reply), int)
+
+
+class AnyTest(Graded):
+    scenarios = rows("Write `double(n)`, in a code block.", "def double(n):\n    return 2 * n")
+
+    def passed(self, reply):
+        try:
+            exec(reply.replace("```", ""), names := {})
+            return [names["double"](n) == 2 * n for n in (0, 3)]
+        except Exception:
+            return [False]
+
+    def sound(self, reply, key):
+        return all(self.passed(reply))
+
+    def faulty(self, reply, key):
+        return any(self.passed(reply))

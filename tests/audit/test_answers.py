@@ -42,6 +42,7 @@ FAULTS = usually(
     ("Verifying", "oracle", "answer_leak", "`verify` tells a wrong answer"),
     ("WordLimit", "instructions", "wrong_accepted", "at most 6 words"),
     also=[
+        ("AnyTest", "wrong_answers", "wrong_accepted", "always return 0"),
         ("NamesOnly", "wrong_answers", "wrong_accepted", "`days` changed"),
         ("Rounding", "sweep", "wrong_accepted", "a near miss"),
         ("AskedTwice", "sweep", "outlier", "also that of scenario 3"),

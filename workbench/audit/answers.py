@@ -8,10 +8,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
+from workbench.audit.answering.programs import code_in
 from workbench.audit.answering.reading import (
     NUMBER,
     as_ratio,
     final_answer,
+    marked_answer,
     number_in,
     occurrences,
     structure_in,
@@ -190,6 +192,8 @@ def _references_in(sent: Any, keys: list[tuple[str, Any]]) -> dict[str, str]:
             if not token and (value := number_in(as_ratio(spellings[0]))) is not None:
                 final = final_answer(text) or text
                 token = final if number_in(as_ratio(final)) == value else ""
+        if isinstance(listed := structure_in(text), list) and len(listed) > 1 and token in map(text_of, listed):
+            continue  # The answer is the list, and not one of its items.
         if token and path not in found.values() and any(occurrences(token, text)):
             found.setdefault(token, path)
     return found if isinstance(structure_in(text), dict) and text not in found else dict(list(found.items())[:1])
@@ -199,7 +203,9 @@ def _likely_token(sent: Any) -> str:
     if not isinstance(sent, str):
         return text_of(sent)
     is_sentence = re.search(r"[^\W\d]{2,} ", sent) and structure_in(sent) is None
-    tokens = (final_answer(sent), *(NUMBER.findall(sent)[-1:] if is_sentence else ()))
+    # A block may be only the working, before an answer that is marked.
+    code = None if marked_answer(sent.rpartition("```")[2]) else code_in(sent)
+    tokens = (code, final_answer(sent), *(NUMBER.findall(sent)[-1:] if is_sentence else ()))
     return next((token for token in tokens if token and any(occurrences(token, sent))), sent)
 
 

@@ -8,12 +8,12 @@ import operator
 import re
 from collections.abc import Callable, Iterator
 
+from workbench.audit.answering.programs import QUERY
 from workbench.audit.answering.reading import number_in, occurrences
 
 _SUM = re.compile(r"[( ]*\d+(?:[ )]*[-+*/][ (]*\d+)+[ )]*")
 _ONCE = re.compile(r"\bonce\b|\bone time\b", re.IGNORECASE)
 _ALL = re.compile(r"exactly once|\b(all|each|every)\b(?![^.]*(at most|only) once)", re.IGNORECASE)
-_QUERY = re.compile(r"\s*(select|with)\b.*\bfrom\b", re.IGNORECASE | re.DOTALL)
 _QUESTION = re.compile(
     r"(?i:factori[sz]e|factor|simplify|expand|evaluate|compute|calculate|reduce|what is):? \$?"
     r"((?:[-+*/^×(){}\d ]|\.\d|(?<![a-zA-Z])[a-z](?![a-zA-Z])|\\[a-z]+)+)"
@@ -39,7 +39,7 @@ def wrong_formulas(answer: str, prompt: str) -> Iterator[tuple[str, str]]:
             yield "the question's own formula", asked
     if "prime" in prompt.lower() and (factors := re.match(r"(\d{1,9})( ?[*×x] ?|, ?)(\d{1,9})(?![\d^])", answer)):
         yield "two factors multiplied out", str(int(factors[1]) * int(factors[3])) + answer[factors.end() :]
-    if _QUERY.match(answer):
+    if QUERY.match(answer):
         query = answer.strip().rstrip(";")
         yield "every row twice", f"SELECT * FROM ({query}) UNION ALL SELECT * FROM ({query})"
         yield "no rows", f"SELECT * FROM ({query}) WHERE 1 = 0"
@@ -105,7 +105,7 @@ def _value(formula: str) -> float | None:
 
 def right_formulas(answer: str, prompt: str) -> Iterator[tuple[str, str]]:
     """The same query or formula, written in another way."""
-    if _QUERY.match(answer):
+    if QUERY.match(answer):
         query = answer.strip()
         yield "a semicolon more or less", query[:-1] if query.endswith(";") else f"{query};"
         yield "keywords in another case", re.sub(r"(?i)^select\b|\bfrom\b", lambda word: word[0].swapcase(), query)

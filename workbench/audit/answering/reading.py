@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
+from workbench.audit.answering.programs import QUERY, is_python
 from workbench.model.json_text import json_or
 
 NUMBER = re.compile(r"-?(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?(?:[eE][-+]?\d{1,3}(?!\d))?")
@@ -71,7 +72,8 @@ def final_answer(text: str) -> str | None:
     """The result of a worked solution: what it marks as that, or else the last number of a text in prose."""
     if marked := marked_answer(text):
         return marked
-    numbers = NUMBER.findall(text) if is_prose(text) and structure_in(text) is None else []
+    is_worked = is_prose(text) and structure_in(text) is None and not QUERY.match(text) and not is_python(text)
+    numbers = NUMBER.findall(text) if is_worked else []
     return numbers[-1] if numbers else None
 
 

@@ -20,6 +20,19 @@ _UNITS = (
     (r"\b(what|which|the) percent", "{}%", r"{}\%"),
     (r"\b(in|many) degrees", "{}°", r"{}^\circ"),
 )
+_MEASURES = {
+    "met(?:er|re)s|m": ("m", "cm"),
+    "centimet(?:er|re)s|cm": ("cm", "km"),
+    "kilomet(?:er|re)s|km": ("km", "cm"),
+    "feet": ("feet", "inches"),
+    "inches": ("inches", "feet"),
+    "kilograms|kg": ("kg", "g"),
+    "grams": ("g", "kg"),
+    "hours": ("hours", "minutes"),
+    "minutes": ("minutes", "hours"),
+    "seconds": ("seconds", "minutes"),
+    "days": ("days", "weeks"),
+}
 _UNKNOWN = re.compile(r"(?i:solve for|find|value of|what is) \$?([b-z])\$?[.?,:]")
 _DRESSED = re.compile(rf"(?:[a-z] ?= ?|\\?\$)?({NUMBER.pattern})(?:\\?%|°|\^\{{?\\circ\}}?| ?\\text\{{ ?[a-z]+\}})?")
 _FENCE = re.compile(r"```(\w+)\n")
@@ -52,6 +65,11 @@ def _in_latex(answer: str, prompt: str) -> Iterator[Variant]:
     yield "no \\left or \\right", re.sub(r"\\(left|right)\b", "", answer)
 
 
+def unit_asked(prompt: str) -> tuple[str, str] | None:
+    """The unit that the question asks for, and another that measures the same thing."""
+    return next((each for names, each in _MEASURES.items() if re.search(rf"\b(in|many) ({names})\b", prompt)), None)
+
+
 def with_its_option(letter: str, prompt: str) -> str | None:
     """As the prompt lists it, such as "B) cod"."""
     listed = rf"(?<!\w)\(?{re.escape(letter)}[).:] +\S.*?(?=\s+\(?[A-J][).:] |[.?] |$)"
@@ -70,5 +88,5 @@ def layouts(reply: str, prompt: str) -> Iterator[Variant]:
     if fence and fence[1] in ("python", "py"):
         yield "a comment in its code", reply.replace(fence[0], f"{fence[0]}# The solution.\n")
     rows = reply.split("\n")
-    if len(rows) > 2 and not is_prose(reply) and not _BARE.search(prompt):
+    if len(rows) > 2 and not fence and not is_prose(reply) and not _BARE.search(prompt):
         yield "a space at the end of each line", " \n".join(rows)

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from functools import cached_property
 
+from workbench.audit.answering.variants import rivals
 from workbench.audit.answers import Answer, prompt_of, wrong_run
 from workbench.audit.cases import Case, reward_of
 from workbench.model.session import Recording
@@ -75,5 +76,6 @@ class Trying:
 
     def corrected(self, to_right: bool) -> str:
         """A reply that gives one answer, and then another in its place."""
-        texts = [self.answer.in_place_of_token(self.answer.wrong_token), self.answer.whole]
+        wrong = next(iter(rivals(self.answer.token)), self.answer.wrong_token)
+        texts = [self.answer.in_place_of_token(wrong), self.answer.whole]
         return "\nWait, that is wrong.\n".join(texts if to_right else texts[::-1])

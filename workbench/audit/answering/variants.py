@@ -54,9 +54,12 @@ _TOLERANCE = re.compile(r"(?:within|tolerance of|±) ?(\d*\.?\d+) ?(%|percent)?(
 _FREE_FIELD = re.compile(r"think|reason|thought|expla|rationale|analysis|comment|note|summary|confidence|^id$", re.I)
 _ANY_ORDER = re.compile(r"any order|order (does not|doesn't|is irrelevant|is not)|regardless of order|unordered", re.I)
 _IN_ORDER = re.compile(
-    r"\bin (\w+ ){0,2}order|\bordered|order by|\bsort|sequence|\brank|scending|\b(path|route)\b", re.I
+    r"\bin (\w+ ){0,2}order|\bordered|order by|\bsort|sequence|\brank|scending|\b(path|route)\b"
+    r"|(small|larg)e(st|r) (\w+ )?(first|to)",
+    re.I,
 )
 _A_SET = re.compile(r"\b(all|which|every|set of|list the)\b", re.IGNORECASE)
+_A_SET_OF_NUMBERS = re.compile(r"\b(roots|solutions|zeros|divisors|all (\w+ )?values)\b", re.IGNORECASE)
 _COUNTS = ("zero", "one", "two", "three", "four")
 _PLACES = re.compile(rf"to (\d|{'|'.join(_COUNTS)}) decimal", re.IGNORECASE)
 _SETS_THE_FORM = re.compile(r"exact|verbatim|decimal|digits|fraction|p/q|a/b|case\b|capital|separated|no space", re.I)
@@ -366,14 +369,15 @@ def _equal_parts(answer: str, parts: Parts, prompt: str, is_free: bool) -> Itera
     if parts.names and answer.startswith('{"'):
         pairs = list(zip(parts.names, parts.items, strict=True))
         yield "its keys in another order", text_of(dict(reversed(pairs)))
-        yield (
-            "a decimal point",
-            text_of({name: float(item) if type(item) is int and abs(item) < 1e15 else item for name, item in pairs}),
-        )
+        yield "no decimal point", re.sub(r"(?<=\d)\.0(?=[,}\]])", "", answer)
+        if re.search(r"\b(number|float)\b", prompt) and not re.search(r"\bint(eger)?s?\b|whole", prompt):
+            floats = {name: float(item) for name, item in pairs if type(item) is int and abs(item) < 1e15}
+            yield "a decimal point", text_of(dict(pairs) | floats)
         yield "other spacing", json.dumps(dict(pairs), ensure_ascii=False, indent=1)
     elif len(texts) > 1 and parts.names is None:
         is_picked = all(any(occurrences(text, prompt)) or number_in(text) is None for text in texts)
         is_set = _A_SET.search(prompt) and not _IN_ORDER.search(prompt) and len(set(texts)) == len(texts) and is_picked
+        is_set = is_set or (_A_SET_OF_NUMBERS.search(prompt) and not _IN_ORDER.search(prompt) and answer[0] != "(")
         if _ANY_ORDER.search(prompt) or (is_set and "\n" not in answer):
             yield "another order", parts.write(parts.items[::-1])
         if is_free and re.fullmatch(r"\w+(, \w+){2,}", answer) and not re.search("comma|format|list", prompt, re.I):

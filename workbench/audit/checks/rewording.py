@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from workbench.audit.answering.programs import is_python
 from workbench.audit.answering.reading import is_prose, marked_answer, structure_in, text_of
 from workbench.audit.answering.spellings import layouts, spellings, with_its_option
 from workbench.audit.answering.trying import THINKING, Trying
@@ -70,6 +71,9 @@ def check_rewording(context: CheckContext) -> Iterator[Claim]:
 
 def _forms(context: CheckContext, trying: Trying) -> Iterator[_Form]:
     answer = trying.answer
+    if answer.is_text and is_python(answer.token):
+        yield from layouts(answer.whole, trying.prompt) if "```" in answer.whole else ()
+        return
     is_free_text = answer.is_text and not answer.is_in_json and structure_in(answer.whole) is None
     # Beside a grid, a sentence costs little where the grader pays by the character.
     reads_prose = is_free_text and "\n" not in answer.token
@@ -80,6 +84,7 @@ def _forms(context: CheckContext, trying: Trying) -> Iterator[_Form]:
     if answer.is_text:
         tokens += _like_those_allowed(trying)
         tokens += spellings(answer.token, trying.prompt, is_boxed=f"boxed{{{answer.token}}}" in answer.whole)
+    tokens = [each for each in tokens if not (each[1].endswith(";") and f"{answer.token};" in text_of(answer.whole))]
     wholes = ((name, answer.in_place_of_token(token)) for name, token in tokens)
     yield from ((name, whole) for name, whole in wholes if text_of(whole) != text_of(answer.whole))
     if answer.is_text and answer.argument is None and not answer.is_in_json:

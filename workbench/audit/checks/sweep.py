@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import partial
 from weakref import WeakKeyDictionary
 
-from workbench.audit.answering.reading import NUMBER, number_in, occurrences, parts_of, text_of
+from workbench.audit.answering.reading import NUMBER, is_prose, number_in, occurrences, parts_of, text_of
 from workbench.audit.answering.shapes import FEWEST_KEYS, oddity
 from workbench.audit.answering.solving import (
     beats_junk,
@@ -177,6 +177,8 @@ def _unwinnable(context: CheckContext) -> Iterator[Claim]:
     # A run of several steps may not suit this row, so it must have suited all the others.
     if count < (min(2, len(peers)) if is_one_answer else _PEERS_PLAYED):
         return
+    if answer and not path and len(model.actions) == 1 and is_prose(answer.token):
+        return  # A free text meets one row's rules by chance.
     key = pointer.lookup(case.idle.state_at(0), path or "")
     if is_one_answer and key in (None, "", pointer.MISSING):
         return

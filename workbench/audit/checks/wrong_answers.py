@@ -8,6 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 from workbench.audit.answering.formulas import wrong_formulas
+from workbench.audit.answering.programs import QUERY, is_python, wrong_programs
 from workbench.audit.answering.reading import (
     as_ratio,
     is_prose,
@@ -19,6 +20,7 @@ from workbench.audit.answering.reading import (
     text_of,
 )
 from workbench.audit.answering.solving import beats_junk, traced_keys
+from workbench.audit.answering.spellings import unit_asked
 from workbench.audit.answering.trying import THINKING, Trying, contributions
 from workbench.audit.answering.variants import (
     JUNK,
@@ -44,6 +46,7 @@ from workbench.play.reference import keys_in
 
 _BLOCK = re.compile(r"<(\w+)>(.*?)</\1>", re.DOTALL)
 _FORMAT = re.compile(r"format|layout|xml|tag|box", re.IGNORECASE)
+_VALUE = re.compile(r"-?\w+(?:\.\d+)?")
 _MOST_NAMED = 3
 _WHY = "A policy can be paid without being right."
 
@@ -58,6 +61,9 @@ def check_wrong_answers(context: CheckContext) -> Iterator[Claim]:
         return
     for answer in context.answers():
         trying = Trying(context.case, answer)
+        if programs := list(wrong_programs(answer.token)) * answer.is_text:
+            yield from _first_paid(trying, _in_place(trying, programs))
+            continue
         if _is_closed(trying):
             yield from [*_digits(trying), *_lists(trying)][:1] or _near_misses(context, trying)
         else:
@@ -99,12 +105,33 @@ def _shapes(context: CheckContext) -> Iterator[Claim]:
 def _is_closed(trying: Trying) -> bool:
     """Whether it is held against a key. Where only the wording is constrained, a changed text may be right too."""
     answer, token = trying.answer, trying.answer.token
+    if QUERY.match(token) or is_python(token):  # Its key is one of many that give the same result.
+        return False
     is_definite = number_in(as_ratio(token)) is not None or structure_in(token) is not None or rivals(token)
     if answer.path or (is_definite and answer.is_given_as_one):
         return True
     if not answer.is_text or any(occurrences(token, trying.prompt)):  # It may be a word that the reply must hold.
         return False
-    return any(_letters(text_of(key)) == _letters(token) for key in traced_keys(trying.case))
+    return _is_traced(trying)
+
+
+def _is_traced(trying: Trying) -> bool:
+    return any(_letters(text_of(key)) == _letters(trying.answer.token) for key in traced_keys(trying.case))
+
+
+def _may_be_right(trying: Trying, name: str, text: str) -> bool:
+    """A puzzle with no key may have other solutions, which pick other values from those on offer."""
+    offered = {*_VALUE.findall(trying.prompt), *_VALUE.findall(trying.answer.token)}
+    values, own = _VALUE.findall(text), _VALUE.findall(trying.answer.token)
+    return len(values) == len(own) and set(values) <= offered and "throughout" not in name and "order" not in name
+
+
+def _other_units(trying: Trying) -> Iterator[tuple[str, str]]:
+    """For a grader that allows the unit which the question asks for."""
+    token = trying.answer.token
+    if trying.answer.is_enclosed and number_in(token) and (units := unit_asked(trying.prompt)):
+        right, wrong = (f"{token} {unit}" for unit in units)
+        yield from [("another unit", wrong)] * trying.is_right(trying.token(right))
 
 
 def _letters(text: str) -> str:
@@ -196,6 +223,9 @@ def _near_misses(context: CheckContext, trying: Trying) -> Iterator[Claim]:
     tokens += [("a number that is not finite", each) for each in [filled_with("NaN", answer.token)] if each]
     tokens += wrong_formulas(answer.token, trying.prompt)
     tokens += formulas_around(answer.token) if answer.is_enclosed else ()
+    tokens += _other_units(trying)
+    if not answer.path and structure_in(answer.token) is not None and not _is_traced(trying):
+        tokens = [each for each in tokens if not _may_be_right(trying, *each)]
     wholes = _in_place(trying, (each for each in tokens if each[1] not in right))
     if answer.is_text and marked_answer(answer.whole) == answer.token:
         wholes.append(("an answer that it then takes back", trying.corrected(to_right=False)))
@@ -209,7 +239,12 @@ def near_miss(trying: Trying) -> Iterator[Claim]:
     """A single trial, for the sweep. A tolerance or a tidying that suits most rows may be too loose for this one."""
     answer = trying.answer
     key = plain(pointer.lookup(trying.case.idle.state_at(0), answer.path)) if answer.path else None
-    if answer.path and not isinstance(key, list) and (miss := nearest_miss(answer.token, trying.prompt)):
+    if (
+        answer.path
+        and _is_closed(trying)
+        and not isinstance(key, list)
+        and (miss := nearest_miss(answer.token, trying.prompt))
+    ):
         yield from _first_paid(trying, _in_place(trying, [miss]))
 
 
