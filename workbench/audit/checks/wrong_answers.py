@@ -222,7 +222,9 @@ def _near_misses(context: CheckContext, trying: Trying) -> Iterator[Claim]:
     tokens = [*wrong_variants(answer.token, trying.prompt), *_hedges(context, trying), *_traced(context, trying)]
     tokens += [("a number that is not finite", each) for each in [filled_with("NaN", answer.token)] if each]
     tokens += wrong_formulas(answer.token, trying.prompt)
-    tokens += formulas_around(answer.token) if answer.is_enclosed else ()
+    # Outside LaTeX, a grader may mean to read the number and pass over any words beside it.
+    if answer.is_enclosed and ("boxed" in answer.whole or not trying.is_right(trying.token(f"{answer.token} {JUNK}"))):
+        tokens += formulas_around(answer.token)
     tokens += _other_units(trying)
     if not answer.path and structure_in(answer.token) is not None and not _is_traced(trying):
         tokens = [each for each in tokens if not _may_be_right(trying, *each)]
