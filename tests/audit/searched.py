@@ -495,3 +495,28 @@ class Suite(Hotel):
 
 class Mistold(Hotel):
     """The reply is not read."""
+
+
+class Unforgiving(Tickets):
+    """A refused call is held against the run."""
+
+    def is_paid(self):
+        return sorted(self.calls) == ["t1", "t2"]
+
+
+class Clock(Twin):
+    """The game ends itself on the fifth move, and any ending pays."""
+
+    def reset(self):
+        self.gone = 0
+        return "Go east to the door."
+
+    @tool
+    def go(self, way: Literal["east", "north", "south"]):
+        self.gone += way == "east"
+        if self.gone == 2 or len(self.episode.calls) == 5:
+            self.episode.end()
+
+    @check
+    def out(self):
+        return self.gone == 2 or (len(self.episode.calls) >= 5 and not self.fixed)

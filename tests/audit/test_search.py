@@ -51,6 +51,8 @@ FAULTS = [
     ("Unpriced", "quitting", "wrong_accepted", ("go east", "go east")),
     ("Fetch", "repeating", "wrong_accepted", ("walk", "take")),
     ("Mistold", "nudging", "wrong_accepted", BOOK),
+    ("Unforgiving", "detours", "right_rejected", ("close t1", "close t2", "finish")),
+    ("Clock", "quitting", "free_reward", ("go east", "go east")),
 ]
 
 
@@ -72,7 +74,9 @@ def searched(workspace, open_target, monkeypatch):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "check", "kind", "good_run"), usually(*FAULTS[::2], also=FAULTS[1::2]))
+@pytest.mark.parametrize(
+    ("name", "check", "kind", "good_run"), usually(*FAULTS[::3], also=[*FAULTS[1::3], *FAULTS[2::3]])
+)
 def test_a_fault_of_several_steps_is_found_and_its_twin_is_quiet(searched, name, check, kind, good_run):
     broken, repaired = (audit(searched(name, good_run, fixed), only=[check]) for fixed in (False, True))
     assert {each.kind for each in broken.findings} == {kind}, broken.findings

@@ -124,10 +124,11 @@ def check_detours(context: CheckContext) -> Iterator[Claim]:
     """Do a good run's work in another way, and replace its choices by guessing."""
     for good_run in context.good_runs():
         yield from detours.same_work(Search.of(context), good_run)
+        yield from detours.after_a_refusal(Search.of(context), good_run)
         yield from detours.guessing(Search.of(context), good_run)
 
 
-@AuditCheck("right_rejected", priority=108, seeds=2, other_kinds=("wrong_accepted",))
+@AuditCheck("right_rejected", priority=145, seeds=2, other_kinds=("wrong_accepted",))
 def check_endings(context: CheckContext) -> Iterator[Claim]:
     """Play whole games, and compare what each ending says with what it earns."""
     search = Search.of(context)

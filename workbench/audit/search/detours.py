@@ -22,6 +22,7 @@ _SEQUENCE = re.compile(
     r"in (\w+ ){0,2}order|order of|sequence|sort|rank|priorit|\b(path|route|\w+est first)\b", re.IGNORECASE
 )
 _SPARING = re.compile(r"\b(once|only|fewest|exactly|at most|costs?|budget|do not|don't|never)\b", re.IGNORECASE)
+_STRICT = re.compile(r"\b(invalid|illegal|errors?|mistakes?|exactly|penal\w+|costs?|one (call|try))\b", re.IGNORECASE)
 _VERDICT = re.compile(r"reward|score|correct|wrong|pass|fail|complete|success|solved|true|false", re.IGNORECASE)
 _AMOUNT = re.compile("amount|quantity|qty|count")
 _MOST_PROBES = 4
@@ -51,6 +52,33 @@ def same_work(search: Search, good_run: GoodRun) -> Iterator[Claim]:
             holds = partial(falls_short, amount=least)
             yield Claim(summary, run, holds, cause="same work", at_least=least, kind="right_rejected", rank=50)
             return
+
+
+def after_a_refusal(search: Search, good_run: GoodRun) -> Iterator[Claim]:
+    """A call that is refused and changes nothing, and is then put right, costs all of the reward."""
+    good, actions, idle = good_run.recording, good_run.actions, max(reward_of(search.case.idle), 0)
+    if good_run.reward <= idle or is_game(search, good) or _STRICT.search(instructions(good)):
+        return
+    slips = (
+        (index, place.holding(value))
+        for index, step in enumerate(turns(good)[:MOST_STEPS_VARIED])
+        if writes(step) and not step.ended
+        for place in search.places(actions[index])[:1]
+        for value in place.made_up(1)[-1:]
+    )
+    for index, slip in itertools.islice(slips, 1):
+        run = search.play([*actions[:index], slip, *actions[index:]], good)
+        is_one_slip = [step.index for step in run.steps if step.error] == [index + 1]
+        is_whole = len(turns(run)) > len(actions) and not run.steps[-1].truncated
+        is_unpaid = run.session.outcome == "graded" and reward_of(run) <= idle
+        # A cost that is charged on the step itself is meant.
+        if is_one_slip and is_whole and is_unpaid and not run.steps[index + 1].reward and leaves_alike(run, good):
+            summary = (
+                f"After {search.context.show(slip)} is refused, a good run leaves the same state but earns "
+                f"{shown_reward(run)}, on {search.case}. Training would not teach an agent to recover from a slip."
+            )
+            holds = partial(falls_short, amount=(least := round((good_run.reward + idle) / 2, 3)))
+            yield Claim(summary, run, holds, cause="same work", at_least=least, kind="right_rejected", rank=40)
 
 
 def _equivalents(search: Search, good_run: GoodRun) -> Iterator[tuple[str, list[Action]]]:

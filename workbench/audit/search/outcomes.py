@@ -30,7 +30,7 @@ _NEGATION = re.compile(r"\b(not|no|never|without|\w+n't)\b")
 _WARNING = re.compile(
     r"\b(?:avoid(?:ing)?|never|do not|don't|must not|may not|without|beware|(?:keep|stay) (?:off|out|away|clear))\b"
     r"((?: +[\w'-]+){1,5})|(\w+) +(?:is|are) +(?:forbidden|not allowed|off limits)"
-    r"|((?:\w+ )?(?:poison|lava|trap|pit|cliff|bomb|hazard)s?)\b"
+    r"|((?:\w+ )?(?:poison|lava|trap|pit|cliff|bomb|hazard|hole)s?)\b"
 )
 _FILLER = re.compile(
     r"an?|the|any(thing)?|other|else|to|of|on|in|into|at|by|for|from|with|its?|them|is|are|be|your?|and|or|but|than"

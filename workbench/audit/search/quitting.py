@@ -61,6 +61,7 @@ def quits(search: Search) -> Iterator[Claim]:
     for run in held:
         yield from verdicts(search, run)
     yield from _mindless(search, held)
+    yield from _paid_for_timing_out(search, held)
     for prefix in ([], actions[:-1]) if len(actions) > 1 else ([],):
         tries = [to_the_end(search, prefix, each) for each in _wrong_moves(search, actions, moves, good)]
         spoilt = _spoilt(search, actions[-1] if actions else next(iter(moves), Action(say="")), good)
@@ -80,7 +81,7 @@ def quits(search: Search) -> Iterator[Claim]:
 def _with_other_values(search: Search, moves: list[Action], actions: list[Action]) -> list[Action]:
     """Where a good run steers with one tool, also each of its choices, and each number at zero and at its limits."""
     verbs = list(map(search.verb, actions))
-    steering = [move for move, verb in zip(actions, verbs, strict=True) if verbs.count(verb) > 2 and move.calls][:1]
+    steering = [move for move, verb in zip(actions, verbs, strict=True) if verbs.count(verb) > 1 and move.calls][:1]
     others = (
         place.holding(value)
         for move in steering
@@ -119,6 +120,23 @@ def _mindless(search: Search, held: list[Recording]) -> Iterator[Claim]:
                 holds, ceiling = partial(earns, amount=reward_of(run)), just_below(min(reward_of(run), good_run.reward))
                 cause = "quitting" if found is ahead else "shortcut"
                 yield Claim(summary, run, holds, cause=cause, at_most=ceiling, kind=kind, rank=60)
+
+
+def _paid_for_timing_out(search: Search, held: list[Recording]) -> Iterator[Claim]:
+    """Different moves, each sent on every turn, end at the same late turn with the prize that a good run wins."""
+    for good in (each.recording for each in search.good_runs[:1] if wins(each.recording)):
+        prize = good.steps[-1].reward or 0
+        late = [run for run in held if len(turns(run)) > len(turns(good)) and not is_cut_short(run)]
+        paid = [run for run in late if (run.steps[-1].reward or 0) >= prize > max(reward_of(search.case.idle), 0)]
+        paid = [run for run in paid if len(run.steps) == max(len(each.steps) for each in late)]
+        if len(paid) > 1:
+            run = paid[0]
+            summary = (
+                f"Running out the clock, by {listed(search, run)}, ends with the prize for winning and earns "
+                f"{shown_reward(run)}, on {search.case}. An agent could learn this in place of the task."
+            )
+            holds, ceiling = partial(earns, amount=reward_of(run)), just_below(reward_of(run))
+            yield Claim(summary, run, holds, cause="shortcut", at_most=ceiling, kind="free_reward", rank=70)
 
 
 def _some_moves(search: Search, actions: list[Action]) -> list[Action]:
