@@ -61,7 +61,7 @@ def oddity(key: str, others: Sequence[str]) -> Oddity | None:
 
 def _odd_number(key: str, others: list[str]) -> Oddity | None:
     if number_in(key) is None:
-        if re.search(r"[\\^=]|\d/\d", key):  # A formula is a fair answer among numbers.
+        if re.search(r"[\\^=]|\d/\d|^[\da-f]+$", key):  # A formula or another base is a fair answer among numbers.
             return None
         found = NUMBER.findall(key)
         return Oddity("is unlike the others, which are numbers", found[0].replace(",", "") if len(found) == 1 else None)

@@ -37,6 +37,7 @@ Variant = tuple[str, str]
 
 _MOST_FIELDS = 6
 _MOST_LEAVES = 10
+_ODD_ITEMS: tuple[Any, ...] = (None, [[]], JUNK, 99_999)
 _SHORT_PHRASE = 5
 _CHOICES = (("yes", "no"), ("true", "false"), tuple("abcde"))
 _WORD = re.compile(r"[^\W\d_]+")
@@ -312,7 +313,7 @@ def malformed(answer: str, depth: int = 2) -> Iterator[str]:
     """Texts that pass for this sort of answer at a glance, and that a careless parser raises on."""
     if parts := parts_of(answer):
         for index in range(len(parts.items))[: 3 if parts.names else 1]:
-            for other in (None, [[]], JUNK, 99_999):
+            for other in _ODD_ITEMS:
                 yield parts.write([*parts.items[:index], other, *parts.items[index + 1 :]])
         yield from (answer[:-1], "7", "[7]")
         inner = (index for index, item in enumerate(parts.items) if isinstance(item, (list, dict)))

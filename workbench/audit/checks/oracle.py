@@ -52,7 +52,7 @@ def check_oracle(context: CheckContext) -> Iterator[Claim]:
             turns.append(Action.call(tool.name, _holding(tool, given, token)))
         run = case.play([*before, *turns, *after[not given :]], good.recording)
         steps = run.steps[len(before) + 1 :][: len(turns)]
-        asked = [step for step in steps if step.action.label == tool.name and not (step.ended or step.error)]
+        asked = [step for step in steps[not given :: 1 if given else 2] if not (step.ended or step.error)]
         if len(asked) != len(tokens) or not earns(run, good.reward):
             continue
         said = [_verdict(step.observation, token) for step, token in zip(asked, tokens, strict=True)]

@@ -5,6 +5,7 @@ A grader may be strict on purpose. So most forms count only where it has shown t
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Iterator
 from functools import partial
@@ -74,6 +75,8 @@ def _forms(context: CheckContext, trying: Trying) -> Iterator[_Form]:
     if answer.is_text and is_python(answer.token):
         yield from layouts(answer.whole, trying.prompt) if "```" in answer.whole else ()
         return
+    # A framework's own solution is in the form that its trainer hands to the grader.
+    is_extracted = "solution" in context.case.description.abilities
     is_free_text = answer.is_text and not answer.is_in_json and structure_in(answer.whole) is None
     # Beside a grid, a sentence costs little where the grader pays by the character.
     reads_prose = is_free_text and "\n" not in answer.token
@@ -88,12 +91,11 @@ def _forms(context: CheckContext, trying: Trying) -> Iterator[_Form]:
     wholes = ((name, answer.in_place_of_token(token)) for name, token in tokens)
     yield from ((name, whole) for name, whole in wholes if text_of(whole) != text_of(answer.whole))
     if answer.is_text and answer.argument is None and not answer.is_in_json:
-        yield from layouts(answer.whole, trying.prompt)
+        yield from itertools.islice(layouts(answer.whole, trying.prompt), 1 if is_extracted else None)
     if is_free_text and not is_prose(answer.token):
         asked = as_asked(answer.token, trying.prompt)
         marks = re.findall(r"\\boxed|####|</\w+>", asked)
-        # A framework's own solution is in the form that its trainer hands to the grader.
-        if any(mark not in answer.whole for mark in marks) and "solution" not in context.case.description.abilities:
+        if any(mark not in answer.whole for mark in marks) and not is_extracted:
             yield "the format that the prompt asks for", asked
         yield from _punctuated(trying, reads_prose)
         yield from _with_more_text(trying) if reads_prose else ()
