@@ -1,4 +1,4 @@
-"""Among 100,000 sessions: a filtered page and a grouping, against plain SQL that gives the same answer (median of 7)."""
+"""Among 100,000 sessions: a filtered page and a grouping, against plain SQL that gives the same answer."""
 
 import functools
 

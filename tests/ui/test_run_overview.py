@@ -25,9 +25,8 @@ async def test_from_a_note_to_its_example_and_its_sessions(workspace):
         play = await until_screen(pilot, "PlayScreen")
         await until(pilot, lambda: play.recording)
         assert play.recording.session.id in hacks
-        await pilot.press("escape")  # Out of the action line.
-        for screen in ("CompareScreen", "OverviewScreen"):
-            await pilot.press("escape")
+        for key, screen in (("f12", "CompareScreen"), ("escape", "OverviewScreen")):
+            await pilot.press(key)
             await until_screen(pilot, screen)
         await pilot.press("s")
         await until_shown(pilot, f"{len(hacks)} sessions found")

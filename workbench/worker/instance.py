@@ -258,7 +258,10 @@ class Instance:
 
         another = self._neighbour.another if "neighbour" in self._host.abilities else None
         trainer = Trainer(self._host, another, {name: self._absolute(source) for name, source in sources.items()})
-        played = [(*start, list(map(Action.from_json, self._with_own_folder(actions)))) for *start, actions in plans]
+        played = [
+            (scenario, seed, list(map(Action.from_json, self._with_own_folder(actions))))
+            for scenario, seed, actions in plans
+        ]
         with self._in_environment:
             return trainer.run(played, burst)
 

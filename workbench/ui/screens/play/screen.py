@@ -71,7 +71,7 @@ class PlayScreen(PlayBase):
         key("f6", "next_tab", "Next tab", "Show the next tab, leaving the focus where it is."),
         key("z", "maximize", "Enlarge", "Give the focused pane the whole screen, or take it back."),
         key("D", "detail", "Banner in full", "Show all of the banner, with its traceback."),
-        key("f12", "leave", "Leave", "Go to the home screen. Every step is already stored."),
+        key("f12", "leave", "Leave", "Go back to the screen before. Every step is already stored."),
     ]
 
     def __init__(self, player: Player, plan: AgentPlan | None = None) -> None:
