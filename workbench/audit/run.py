@@ -52,6 +52,7 @@ _SEEDS = 6
 _LONGEST_SHARE = 0.3
 """The seconds that a check gets in a round: a hundredth of the budget, and at most this."""
 _OPENING_SHARE = 0.1
+_QUICK_JOB = 1.0
 _RESETS_SHARE = 0.2
 """The share of the budget that the reset checks get while other checks still need time."""
 _JOBS_PER_PROCESS = 12
@@ -183,11 +184,22 @@ class _Audit:
             ]
             return [job for _, job in sorted(placed, key=lambda each: each[0])]
 
-        # One empty episode shows a free or a crashing row, so those go ahead of the checks that play hundreds.
-        share, opening_ends = min(budget / 100, _LONGEST_SHARE), time.monotonic() + budget * _OPENING_SHARE
-        while (opening := self._queues.get("nothing")) and not opening.is_done and time.monotonic() < opening_ends:
-            if jobs := take(lambda queue: queue.round(share) if queue is opening else []):
-                yield jobs
+        share = min(budget / 100, _LONGEST_SHARE)
+
+        def head_start(first: Queue, seconds: float) -> Iterator[list[Job]]:
+            ends = time.monotonic() + seconds
+            while not first.is_done and time.monotonic() < ends:
+                raise_if_cancelled()
+                if jobs := take(lambda queue: queue.round(share) if queue is first else []):
+                    yield jobs
+
+        # One empty episode shows a free or a crashing row, and a few more show a row that ignores a step. So those go
+        # ahead of the checks that play hundreds.
+        if nothing := self._queues.get("nothing"):
+            yield from head_start(nothing, budget * _OPENING_SHARE)
+            has_steps = any(each.task and len(each.task.file.steps) > 2 for each in self._candidates)
+            if has_steps and "dropping" in self._queues and nothing.seconds < nothing.jobs * _QUICK_JOB:
+                yield from head_start(self._queues["dropping"], 2 * budget * _OPENING_SHARE)
         # Every check finishes its first case before any gets its second, so a short budget still covers them all.
         yield take(lambda queue: queue.take(1))
         while not self._resets_had_a_turn.wait(0.1):
