@@ -132,6 +132,9 @@ def ends_itself(run: Recording) -> bool:
 def wins(run: Recording) -> bool:
     """Whether a move ended it, and earned more than the moves before."""
     reward = run.steps[-1].reward or 0
+    # Where most moves are paid, the one at the time limit may be paid more by chance.
+    if run.steps[-1].index == run.description.max_steps and len(payments(run)) > max(len(turns(run)) / 2, 2):
+        return False
     return (
         ends_itself(run) and run.session.outcome == "graded" and reward >= 0 and reward > usual_reward(run) + _EPSILON
     )
