@@ -52,6 +52,8 @@ def check_rewording(context: CheckContext) -> Iterator[Claim]:
         trying = Trying(case, answer)
         runs = [(name, whole, run) for name, whole in _forms(context, trying) if (run := trying.whole(whole))]
         tried |= bool(runs)
+        # A tool that refuses the form says so, and the agent can try again. That is no fault of the reward.
+        runs = [each for each in runs if not any(step.error for step in each[2].steps)]
         refused = [each for each in runs if trying.is_refused(each[2])] or list(_other_thinking(trying))[:1]
         if refused:
             name, whole, run = refused[0]
@@ -88,6 +90,8 @@ def _forms(context: CheckContext, trying: Trying) -> Iterator[_Form]:
         tokens += _like_those_allowed(trying)
         tokens += spellings(answer.token, trying.prompt, is_boxed=f"boxed{{{answer.token}}}" in answer.whole)
     tokens = [each for each in tokens if not (each[1].endswith(";") and f"{answer.token};" in text_of(answer.whole))]
+    if not answer.is_given_as_one:  # Such an argument names a thing, and its case is a part of the name.
+        tokens = [each for each in tokens if each[0] != "another case"]
     wholes = ((name, answer.in_place_of_token(token)) for name, token in tokens)
     yield from ((name, whole) for name, whole in wholes if text_of(whole) != text_of(answer.whole))
     if answer.is_text and answer.argument is None and not answer.is_in_json:
