@@ -190,7 +190,7 @@ class _Audit:
             ends = time.monotonic() + seconds
             while not first.is_done and time.monotonic() < ends:
                 raise_if_cancelled()
-                if jobs := take(lambda queue: queue.round(share) if queue is first else []):
+                if jobs := take(lambda queue: queue.take(1 + queue.jobs // 4) if queue is first else []):
                     yield jobs
 
         # One empty episode shows a free or a crashing row, and a few more show a row that ignores a step. So those go
