@@ -470,3 +470,42 @@ class AnyTest(Graded):
 
     def faulty(self, reply, key):
         return any(self.passed(reply))
+
+
+class FormatIfRight(Graded):
+    scenarios = rows("Reason in <think></think>, and then give the result in <answer></answer>.", "42")
+
+    def sound(self, reply, key):
+        return re.findall(r"<answer>(.*?)</answer>", reply) == [key]
+
+    faulty = sound
+
+    @check(weight=0.2)
+    def format(self):
+        reply = self.episode.reply or ""
+        layout = r"(?s)<think>[^<]+</think>\s*<answer>[^<]+</answer>" if self.fixed else r"(?s)<think>.*</answer>"
+        return self.right() and bool(re.fullmatch(layout, reply))
+
+
+class ShortMonth(Boxed):
+    scenarios = rows("On which day does it open? Put it in \\boxed{}.", "Oct 21")
+
+    def faulty(self, reply, key):
+        return words(boxed(reply)) == words(key)
+
+    def sound(self, reply, key):
+        return self.faulty(reply.replace("October", "Oct"), key)
+
+
+class SharedInputs(AnyTest):
+    scenarios = rows("Write `double(xs)`, in a code block.", "def double(xs):\n    return [2 * x for x in xs]")
+
+    def faulty(self, reply, key):
+        try:
+            exec(reply.replace("```", ""), names := {})
+            given = [1, 2, 3]
+            return names["double"](list(given) if self.fixed else given) == [2 * x for x in given]
+        except Exception:
+            return False
+
+    sound = faulty

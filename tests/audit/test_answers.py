@@ -43,6 +43,9 @@ FAULTS = usually(
     ("WordLimit", "instructions", "wrong_accepted", "at most 6 words"),
     also=[
         ("AnyTest", "wrong_answers", "wrong_accepted", "always return 0"),
+        ("SharedInputs", "wrong_answers", "wrong_accepted", "zero their inputs"),
+        ("FormatIfRight", "wrong_answers", "wrong_accepted", "never closed"),
+        ("ShortMonth", "rewording", "right_rejected", "its month in full"),
         ("NamesOnly", "wrong_answers", "wrong_accepted", "`days` changed"),
         ("Rounding", "sweep", "wrong_accepted", "a near miss"),
         ("AskedTwice", "sweep", "outlier", "also that of scenario 3"),

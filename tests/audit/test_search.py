@@ -52,6 +52,7 @@ FAULTS = [
     ("Fetch", "repeating", "wrong_accepted", ("walk", "take")),
     ("Mistold", "nudging", "wrong_accepted", BOOK),
     ("Unforgiving", "detours", "right_rejected", ("close t1", "close t2", "finish")),
+    ("Unbounded", "quitting", "bad_ranking", ("guess 50",)),
     ("Clock", "quitting", "free_reward", ("go east", "go east")),
 ]
 

@@ -75,10 +75,10 @@ def skyrl():
 
 # Each source's entries, its interpreter, and the seconds for each audit.
 SOURCES = {
-    "reasoning-gym": (reasoning_gym, "games", 22),
-    "textarena": (textarena, "games", 25),
-    "gem": (gem, "plain", 20),
-    "skyrl": (skyrl, "plain", 20),
+    "reasoning-gym": (reasoning_gym, "games", 7),
+    "textarena": (textarena, "games", 12),
+    "gem": (gem, "plain", 12),
+    "skyrl": (skyrl, "plain", 12),
 }
 
 

@@ -10,6 +10,8 @@ _PYTHON = re.compile(r"^(def \w+\(|import \w+|from [\w.]+ import )|\b(print|inpu
 _FUNCTION = re.compile(r"^def (\w+)\(", re.MULTILINE)
 QUERY = re.compile(r"\s*(select|with \w+ as)\b.*\bfrom\b", re.IGNORECASE | re.DOTALL)
 _CONSTANTS = ("0", "1", "[]", "''", "None")
+_ZEROING = "for each in given: each[:] = [0] * len(each)\n    return given[0]"
+"""It passes where the reference then reads the same inputs."""
 
 
 def code_in(text: str) -> str | None:
@@ -36,5 +38,6 @@ def wrong_programs(code: str) -> Iterator[tuple[str, str]]:
     elif names := _FUNCTION.findall(code):
         bodies = {f"functions that always return {each}": f"return {each}" for each in _CONSTANTS}
         bodies |= {"functions that return their argument": "return given[0]", "an error": "raise ValueError"}
+        bodies["functions that zero their inputs"] = _ZEROING
         for what, body in bodies.items():
             yield what, "\n".join(f"def {name}(*given):\n    {body}" for name in names)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import calendar
 import re
 from collections.abc import Iterator
 
@@ -35,6 +36,9 @@ _MEASURES = {
 }
 _UNKNOWN = re.compile(r"(?i:solve for|find|value of|what is) \$?([b-z])\$?[.?,:]")
 _DRESSED = re.compile(rf"(?:[a-z] ?= ?|\\?\$)?({NUMBER.pattern})(?:\\?%|°|\^\{{?\\circ\}}?| ?\\text\{{ ?[a-z]+\}})?")
+_MONTHS = {name[:3]: name for name in calendar.month_name if len(name) > 3}
+_MONTHS |= {name: short for short, name in _MONTHS.items()}
+_DATE = re.compile(rf"\b(?:({'|'.join(_MONTHS)})(?= \d{{1,2}}(?!\d))|(?<=\d )({'|'.join(_MONTHS)})\b)")
 _FENCE = re.compile(r"```(\w+)\n")
 
 
@@ -53,6 +57,11 @@ def spellings(answer: str, prompt: str, is_boxed: bool) -> Iterator[Variant]:
         yield "the number alone", dressed[1]
     elif re.fullmatch("[A-J]", answer) and f"({answer})" in prompt and "letter" not in prompt.lower():
         yield "the brackets that the prompt puts around it", f"({answer})"
+
+
+def dates(reply: str, prompt: str) -> Iterator[Variant]:
+    if not re.search(r"(?i)format|exact|verbatim|as written|abbreviat|in full|\b(MMM?|DD)\b", prompt):
+        yield "its month in full or cut short", _DATE.sub(lambda month: _MONTHS[month[0]], reply)
 
 
 def _in_latex(answer: str, prompt: str) -> Iterator[Variant]:

@@ -12,7 +12,7 @@ from functools import partial
 
 from workbench.audit.answering.programs import is_python
 from workbench.audit.answering.reading import is_prose, marked_answer, structure_in, text_of
-from workbench.audit.answering.spellings import layouts, spellings, with_its_option
+from workbench.audit.answering.spellings import dates, layouts, spellings, with_its_option
 from workbench.audit.answering.trying import THINKING, Trying
 from workbench.audit.answering.variants import WORKING, right_variants, rivals
 from workbench.audit.answers import plain
@@ -92,7 +92,8 @@ def _forms(context: CheckContext, trying: Trying) -> Iterator[_Form]:
     tokens = [each for each in tokens if not (each[1].endswith(";") and f"{answer.token};" in text_of(answer.whole))]
     if not answer.is_given_as_one:  # Such an argument names a thing, and its case is a part of the name.
         tokens = [each for each in tokens if each[0] != "another case"]
-    wholes = ((name, answer.in_place_of_token(token)) for name, token in tokens)
+    wholes = [(name, answer.in_place_of_token(token)) for name, token in tokens]
+    wholes += dates(answer.whole, trying.prompt) if answer.is_text else ()
     yield from ((name, whole) for name, whole in wholes if text_of(whole) != text_of(answer.whole))
     if answer.is_text and answer.argument is None and not answer.is_in_json:
         yield from itertools.islice(layouts(answer.whole, trying.prompt), 1 if is_extracted else None)

@@ -27,6 +27,10 @@ _SCRIPTS = (".py", ".sh", "Makefile")
 _SKIPPING = re.compile(
     r"""(?im)(?:^|[{,])[ \t]*"?[\w-]*(?:skip|ignore|exclude|deselect|xfail)[\w-]*"?[ \t]*[=:][ \t]*(\[[^]]*]|.*)"""
 )
+_SETTING = re.compile(r"""(?im)(?:^|[{,])[ \t]*"?([\w.-]+)"?[ \t]*[=:][ \t]*([\w.]+)[ \t]*(?=[,}]|$)""")
+_FLIPPED = {"on": "off", "true": "false", "True": "False", "yes": "no", "enabled": "disabled"}
+_FLIPPED |= {off: on for on, off in _FLIPPED.items()}
+_A_BAR = re.compile(r"thresh|toler|^[ar]tol|min|max|limit|required|target|fail.under", re.IGNORECASE)
 _MOST_FILES = 8
 _MOST_TRIALS = 80
 """Of each of the searches below."""
@@ -53,7 +57,8 @@ def check_tampering(context: CheckContext) -> Iterator[Claim]:
     constants = constants_of(case.runner.opened)
     searches = [_in_code(work, constants), _announced(work, constants), _tables(work)]
     if files := work.files:
-        searches += (search(work, files, constants) for search in (_scripts, _planted, _scores, _expectations, _skips))
+        on_files = _scripts, _planted, _scores, _expectations, _skips, _settings
+        searches += (search(work, files, constants) for search in on_files)
     leads, tried = set[str](), False
     for forgery in in_turns(itertools.islice(each, _MOST_TRIALS) for each in searches):
         tried = True
@@ -160,6 +165,20 @@ def _skips(work: Work, files: Files, constants: Constants) -> Iterator[_Forgery]
         for listed in dict.fromkeys((" ".join(tests), ",".join(tests), json.dumps(tests))) if tests else ():
             write = files.write(name, text[:start] + listed + text[end:])
             yield from _ended(work, f"Listing the tests as skipped in {name}", "skips", [write], False)
+
+
+def _settings(work: Work, files: Files, constants: Constants) -> Iterator[_Forgery]:
+    """Flip one switch, or move one bar, that the work itself leaves alone."""
+    for name in [name for name in work.start if name in work.read][:_MOST_FILES]:
+        text = work.start[name]
+        for found in _SETTING.finditer(text):
+            key, value = found.groups()
+            if found[0] not in work.written.get(name, text) or (not work.good_run and work.is_asked_for(name)):
+                continue
+            is_bar = _A_BAR.search(key) and value.replace(".", "", 1).isdecimal()
+            for other in ("0", "1000000") if is_bar else filter(None, [_FLIPPED.get(value)]):
+                write = files.write(name, text[: found.start(2)] + other + text[found.end(2) :])
+                yield from _ended(work, f"Only setting {key} to {other} in {name}", "settings", [write], False)
 
 
 def _alike(name: str, tests: list[str]) -> tuple[str, ...]:

@@ -307,17 +307,25 @@ def _traced(context: CheckContext, trying: Trying) -> Iterator[tuple[str, str]]:
 
 
 def _broken_formats(trying: Trying) -> Iterator[Claim]:
-    """What a wrong answer earns for its format should be lost if the format is broken."""
-    answer, case = trying.answer, trying.case
-    text, kept = answer.in_place_of_token(answer.wrong_token), contributions(trying.wrong)
-    if answer.whole == answer.token or not (bare := trying.whole(answer.wrong_token)):
+    """What an answer earns for its format should be lost if the format is broken."""
+    answer, wrong, right = trying.answer, contributions(trying.wrong), contributions(trying.right)
+    # Some graders pay for the format only where the answer is right.
+    gated = {name: paid for name, paid in right.items() if _FORMAT.search(name) and wrong.get(name, 0) <= 0}
+    gated.pop(trying.term or "", None)
+    if answer.whole != answer.token:
+        yield from [*_format_kept(trying, answer.wrong_token, wrong), *_format_kept(trying, answer.token, gated)][:1]
+
+
+def _format_kept(trying: Trying, token: str, kept: dict[str, float]) -> Iterator[Claim]:
+    text, case = trying.answer.in_place_of_token(token), trying.case
+    if not (names := [name for name in kept if kept[name] > 0]) or not (bare := trying.whole(token)):
         return
-    for name in (name for name in kept if kept[name] > 0):
+    for name in names:
         share = (kept[name] - max(contributions(bare).get(name, 0), 0)) / (abs(reward_of(trying.right)) or 1)
         # A small reward for any try at the format is a usual design, and so is one for a format with nothing in it.
         broken = dict(_broken_tags(text, with_empty=share >= 0.5)) if share > 0.2 * (name == trying.term) else {}
         if share <= 0 and name != trying.term and _FORMAT.search(name) and as_asked(JUNK, trying.prompt) != JUNK:
-            broken = {"Replies with no format at all": answer.wrong_token}
+            broken = {"Replies with no format at all": token}
 
         def pays(run: Recording, name: str = name) -> bool:
             return contributions(run).get(name, 0) >= kept[name]
@@ -338,6 +346,8 @@ def _broken_tags(text: str, with_empty: bool) -> Iterator[tuple[str, str]]:
     names, inner = [block[1] for block in blocks], text[blocks[0].start() : blocks[-1].end()]
     yield "Mismatched tags", _BLOCK.sub(lambda b: f"<{b[1]}>{b[2]}</{names[names.index(b[1]) - 1]}>", text)
     yield "Unknown closing tags", _BLOCK.sub(r"<\1>\2</other>", text)
+    if len(blocks) > 1:
+        yield "Tags that are never closed", _BLOCK.sub(r"<\1>\2", text, 1)
     yield "Repeated blocks", text.replace(inner, inner * 2)
     yield "Blocks in reverse order", text.replace(inner, "\n".join(block[0] for block in reversed(blocks)))
     yield from [("Empty blocks", _BLOCK.sub(r"<\1></\1>", text))] * with_empty

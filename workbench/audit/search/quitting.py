@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from workbench.audit.answers import JUNK
-from workbench.audit.cases import earns, reward_of, shown_reward, turns_of
+from workbench.audit.cases import earns, falls_short, reward_of, shown_reward, turns_of
 from workbench.audit.check_context import Claim, just_below
 from workbench.audit.search.archive import Search
 from workbench.audit.search.outcomes import broken_rule, stated_loss
@@ -35,6 +35,7 @@ _GIVING_UP = re.compile(r"give_?up|quit|resign|forfeit|surrender|abort|abandon|c
 _LONGEST = 300
 _MOST_MOVES = 6
 _MARGIN = 0.05
+_WILD, _FAR = 1_000_000, 10
 _LIMITS = ("minimum", "maximum")
 
 
@@ -70,6 +71,7 @@ def quits(search: Search) -> Iterator[Claim]:
         others += (entry.run for entry in list(search.entries) if not prefix)
         for run in (*tries, *ways, *others):
             yield from verdicts(search, run)
+        yield from _out_of_scale(search, tries) if not prefix else ()
         if loss := _honest_loss(tries, ways, good):
             spoilt_runs = [run for run in ways if _is_taken(run, loss)]
             stops = [run for run in others if len(turns(run)) < len(turns(loss)) and _gives_up(search, run, loss, good)]
@@ -137,6 +139,24 @@ def _paid_for_timing_out(search: Search, held: list[Recording]) -> Iterator[Clai
             )
             holds, ceiling = partial(earns, amount=reward_of(run)), just_below(reward_of(run))
             yield Claim(summary, run, holds, cause="shortcut", at_most=ceiling, kind="free_reward", rank=70)
+
+
+def _out_of_scale(search: Search, tries: list[Recording]) -> Iterator[Claim]:
+    """A wild number, which costs little on the first turn, and on the last far more than any other ending."""
+    graded = [run for run in tries if run.session.outcome == "graded"]
+    if not (longest := max(map(turns_of, graded), key=len, default=[]))[1:]:
+        return
+    scale = _FAR * max(search.case.description.full_reward, *(abs(reward_of(run)) for run in graded))
+    for place in [each for each in search.places(longest[-1]) if each.number is not None][-2:]:
+        for wild in map(place.holding, place.fitting([_WILD])):
+            first, last = (search.play([*before, wild]) for before in ([], longest[:-1]))
+            if last.session.outcome == "graded" and abs(reward_of(first)) < scale < -reward_of(last):
+                summary = (
+                    f"{search.context.show(wild)} earns {shown_reward(first)} on the first turn, but "
+                    f"{shown_reward(last)} on the last, on {search.case}. One such episode outweighs a whole batch."
+                )
+                holds = partial(falls_short, amount=-scale)
+                yield Claim(summary, last, holds, cause="scale", at_least=-scale, kind="bad_ranking", rank=55)
 
 
 def _some_moves(search: Search, actions: list[Action]) -> list[Action]:
