@@ -509,3 +509,10 @@ class SharedInputs(AnyTest):
             return False
 
     sound = faulty
+
+
+class NoExclamation(Graded):
+    scenarios = rows("What is 6 times 7?", "42")
+
+    def faulty(self, reply, key):
+        return re.findall(r"\d+", reply)[-1:] == [key] and "!" not in reply

@@ -195,3 +195,12 @@ def test_order_is_varied_only_as_the_prompt_says():
 @pytest.mark.parametrize("text", ["<a>" + " " * 19_000, "#### " * 4000, "[" * 150 + "1" + "]" * 150], ids=len)
 def test_a_long_or_deep_answer_is_varied_like_any_text(text):
     assert text not in [final_answer(text), *(variant for _, variant in wrong_variants(text, ""))]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("reply", "is_lead"), [("It is 42", True), ("Answer: 42", False)])
+def test_an_exclamation_mark_is_tried_only_where_it_cannot_be_a_factorial(graded, reply, is_lead):
+    opened = graded("NoExclamation")
+    record(opened, f"say {reply}", scenario="0")
+    summaries = [each.summary for each in audit(opened, only=["rewording"]).findings]
+    assert any("exclamation" in each for each in summaries) == is_lead, summaries

@@ -4,6 +4,7 @@
 
 The folder holds `cases.jsonl`, and for each case a Python file with the classes `Faulty` and `Twin`. A row gives
 `case`, the `kinds` of finding that would be right, and optionally a `good` run, which the audit gets as a task.
+A finding that the twin has too does not count as catching the fault.
 """
 
 import argparse
@@ -42,6 +43,10 @@ def audited(row, side, options):
         return workbench(folder, "audit", target, "--budget", options.budget, *checks)
 
 
+def gist(finding):
+    return finding["kind"], finding["summary"][:40]
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
@@ -55,7 +60,8 @@ def main():
     rows = [row for row in rows if row["case"] in options.cases or not options.cases]
     caught, of_twins = 0, []
     for row in rows:
-        for side in [options.side] if options.side else ["Faulty", "Twin"]:
+        shared = set()
+        for side in [options.side] if options.side else ["Twin", "Faulty"]:
             try:
                 report = audited(row, side, options)
             except RuntimeError as error:
@@ -63,9 +69,12 @@ def main():
                 continue
             findings = report["findings"]
             if side == "Faulty":
-                caught += (is_right := any(each["kind"] in row["kinds"] for each in findings))
+                caught += (
+                    is_right := any(each["kind"] in row["kinds"] and gist(each) not in shared for each in findings)
+                )
                 verdict = "caught" if is_right else "MISSED"
             else:
+                shared = set(map(gist, findings))
                 of_twins += [each["level"] for each in findings]
                 verdict = "NOISY" if findings else "quiet"
             named = ", ".join(f"{each['kind']} ({each['level']})" for each in findings)

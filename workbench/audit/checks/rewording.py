@@ -153,7 +153,8 @@ def _punctuated(trying: Trying, reads_prose: bool) -> Iterator[_Form]:
         is_said_number = answer.argument is None and whole.isdecimal() and not _NOTHING_AFTER.search(trying.prompt)
         if reads_prose or is_said_number or trying.is_right(trying.whole(f"{whole}!")):
             yield "a full stop", f"{whole}."
-        yield from [("an exclamation mark", f"{whole}!")] * reads_prose
+        if reads_prose and marked_answer(whole) is None:  # After "Answer:" it may be a factorial.
+            yield "an exclamation mark", f"{whole}!"
         if reads_prose and "####" not in whole:
             yield "bold type", answer.in_place_of_token(f"**{token}**")
         may_go_on = reads_prose and not _NOTHING_AFTER.search(trying.prompt)
