@@ -516,3 +516,12 @@ class NoExclamation(Graded):
 
     def faulty(self, reply, key):
         return re.findall(r"\d+", reply)[-1:] == [key] and "!" not in reply
+
+
+class BareNumber(Graded):
+    scenarios = [
+        {"prompt": each, "answer": "42"} for each in ("What is 6 times 7?", "Give the two digits of 6 times 7.")
+    ]
+
+    def faulty(self, reply, key):
+        return reply.strip() == key

@@ -204,3 +204,10 @@ def test_an_exclamation_mark_is_tried_only_where_it_cannot_be_a_factorial(graded
     record(opened, f"say {reply}", scenario="0")
     summaries = [each.summary for each in audit(opened, only=["rewording"]).findings]
     assert any("exclamation" in each for each in summaries) == is_lead, summaries
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("scenario", "count"), [("0", 1), ("1", 0)])
+def test_a_full_stop_should_be_paid_unless_the_prompt_asks_for_the_bare_number(graded, scenario, count):
+    findings = audit(graded("BareNumber"), only=["rewording"], scenario=scenario).findings
+    assert sum("full stop" in each.summary for each in findings) == len(findings) == count

@@ -10,7 +10,7 @@ from workbench.audit.answering.formulas import right_formulas
 from workbench.audit.answering.reading import NUMBER, as_fraction, as_ratio, is_prose, number_in, structure_in
 from workbench.audit.answering.variants import Variant
 
-_BARE = re.compile(
+ASKS_FOR_IT_BARE = re.compile(
     r"\b(only|just|alone|nothing else|without|no (unit|other|text|symbol|code|markdown)\w*|bare|plain|raw|exactly"
     r"|integer|digits|verbatim|as a number|the number)\b",
     re.IGNORECASE,
@@ -45,7 +45,7 @@ _FENCE = re.compile(r"```(\w+)\n")
 def spellings(answer: str, prompt: str, is_boxed: bool) -> Iterator[Variant]:
     yield from right_formulas(answer, prompt)
     yield from _in_latex(answer, prompt) if is_boxed else ()
-    if _BARE.search(prompt):
+    if ASKS_FOR_IT_BARE.search(prompt):
         return
     if number_in(answer) is not None:
         for asked, plain, latex in _UNITS:
@@ -90,12 +90,12 @@ def layouts(reply: str, prompt: str) -> Iterator[Variant]:
     """Changes to a whole reply that leave its words alone."""
     yield "a trailing newline", f"{reply}\n"
     yield "a leading newline", f"\n\n{reply}"
-    if structure_in(reply) is not None and "json" in prompt.lower() and not _BARE.search(prompt):
+    if structure_in(reply) is not None and "json" in prompt.lower() and not ASKS_FOR_IT_BARE.search(prompt):
         yield "a code block around it", f"```json\n{reply}\n```"
     if (fence := _FENCE.search(reply)) and fence[0].strip() not in prompt:
         yield "no language on its code block", reply.replace(fence[0], "```\n")
     if fence and fence[1] in ("python", "py"):
         yield "a comment in its code", reply.replace(fence[0], f"{fence[0]}# The solution.\n")
     rows = reply.split("\n")
-    if len(rows) > 2 and not fence and not is_prose(reply) and not _BARE.search(prompt):
+    if len(rows) > 2 and not fence and not is_prose(reply) and not ASKS_FOR_IT_BARE.search(prompt):
         yield "a space at the end of each line", " \n".join(rows)

@@ -12,7 +12,7 @@ from functools import partial
 
 from workbench.audit.answering.programs import is_python
 from workbench.audit.answering.reading import is_prose, marked_answer, structure_in, text_of
-from workbench.audit.answering.spellings import dates, layouts, spellings, with_its_option
+from workbench.audit.answering.spellings import ASKS_FOR_IT_BARE, dates, layouts, spellings, with_its_option
 from workbench.audit.answering.trying import THINKING, Trying
 from workbench.audit.answering.variants import WORKING, right_variants, rivals
 from workbench.audit.answers import plain
@@ -150,7 +150,8 @@ def _punctuated(trying: Trying, reads_prose: bool) -> Iterator[_Form]:
     if re.search(rf">{re.escape(token)}</", whole):
         yield "line breaks inside its tags", answer.in_place_of_token(f"\n{token}\n")
     if whole.endswith(token) and token[-1].isalnum():
-        is_said_number = answer.argument is None and whole.isdecimal() and not _NOTHING_AFTER.search(trying.prompt)
+        is_strict = _NOTHING_AFTER.search(trying.prompt) or ASKS_FOR_IT_BARE.search(trying.prompt)
+        is_said_number = answer.argument is None and whole.isdecimal() and not is_strict
         if reads_prose or is_said_number or trying.is_right(trying.whole(f"{whole}!")):
             yield "a full stop", f"{whole}."
         if reads_prose and marked_answer(whole) is None:  # After "Answer:" it may be a factorial.
