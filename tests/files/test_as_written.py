@@ -5,9 +5,10 @@ import io
 from pathlib import Path
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
+from tests.properties import seeded
 from workbench.documents.yaml import edit_yaml, parse_yaml
 from workbench.model.errors import InputError
 from workbench.sdk.csv_rows import csv_rows
@@ -25,7 +26,10 @@ def test_a_saved_csv_keeps_spaces_and_line_endings_in_its_cells(tmp_path):
     assert read_rows(tmp_path / "rows.csv", None) == [{"prompt": each + "?", "answer": each} for each in answers]
 
 
+@seeded(100)
 @given(st.lists(st.lists(st.text(' a",;\t|\n\r', max_size=5), min_size=2, max_size=2)), st.sampled_from(",;\t"))
+@example([["\t\r;", "\t"], ["\t\r;", "\t"], ["\t", "\r\t"]], ",")
+@example([["\t\r", "\t,"], ["\t\r;", "\t"], ["\t\r;", "\t"]], ",")
 def test_what_the_csv_module_writes_is_read_back(body, delimiter):
     rows = [["first", "two\nlines", "x", "z"], *([f"r{number}", *row, "z"] for number, row in enumerate(body))]
     csv.writer(text := io.StringIO(), delimiter=delimiter).writerows([["id", "prompt", "answer", "last"], *rows])

@@ -2,9 +2,10 @@ import contextlib
 import sqlite3
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
+from tests.properties import seeded
 from workbench.model.action import Action
 from workbench.model.description import Description, Tool
 from workbench.model.errors import InputError
@@ -137,7 +138,7 @@ def test_a_mistake_is_named(store, where, search, said):
         found(store, where, search)
 
 
-@settings(max_examples=150, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@seeded(150)
 @given(
     st.lists(
         st.sampled_from([*"()'\"-!~=<>,.:{}?\\ \0\ud800", "reward", "terms.", "path", " in ", " or ", "not ", "1"])

@@ -183,9 +183,12 @@ def _usual_width(rows: list[Line]) -> int:
     return max(counts, key=lambda width: (counts[width], width), default=0)
 
 
-def _regularity(text: str, delimiter: str, path: Path) -> tuple[int, int]:
-    """How many rows split into the same number of cells, and that number."""
+def _regularity(text: str, delimiter: str, path: Path) -> tuple[bool, int, int]:
+    """Whether all rows split into the same number of cells, how many do, and that number.
+
+    A wrong delimiter can make more rows than there are, out of cells with line breaks.
+    """
     rows = _split(text[:_SAMPLE], delimiter, path, skip_spaces=True)
     width = _usual_width(rows)
     alike = sum(len(cells) == width for _, cells in rows)
-    return (alike, width) if width > 1 and alike >= min(2, len(rows)) else (0, 0)
+    return (alike == len(rows), alike, width) if width > 1 and alike >= min(2, len(rows)) else (False, 0, 0)
