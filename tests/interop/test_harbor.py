@@ -12,6 +12,7 @@ import pytest
 
 from tests.hub_server import OLD, hub_server
 from tests.interop.harbor_base import base_folder
+from tests.interop.harbor_settings import kept_apart
 from tests.interop.harbor_tasks import (
     DOCKERFILE,
     GREETING,
@@ -70,11 +71,7 @@ ODD = {
 
 @pytest.fixture(scope="module", autouse=True)
 def _apart(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("harbor")
-    with pytest.MonkeyPatch.context() as variables:
-        variables.setenv("WORKBENCH_CACHE", str(folder / "cache"))
-        variables.setenv("DOCKER_HOST", f"unix://{folder}/absent.sock")
-        variables.setenv("HARBOR_TELEMETRY", "0")
+    with kept_apart(tmp_path_factory.mktemp("harbor")) as variables:
         variables.setenv("SHOP_KEY", "k3y-0f-th3-us3r-9182")
         yield
 

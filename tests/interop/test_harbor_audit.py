@@ -3,6 +3,7 @@
 import pytest
 
 from tests.interop.harbor_base import base_folder
+from tests.interop.harbor_settings import kept_apart
 from tests.interop.harbor_tasks import write_task
 from tests.interop.interpreters import python_for
 from tests.interop.weak_tasks import LEAKING, MENDED, ONLY_EXISTS, SEALED, TAMPERED, UNSOLVED, UNTESTED
@@ -19,11 +20,7 @@ OTHERS = LEAKING | {"untested": UNTESTED, "only-exists": ONLY_EXISTS, "unsolved"
 
 @pytest.fixture(scope="module", autouse=True)
 def _apart(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("harbor")
-    with pytest.MonkeyPatch.context() as variables:
-        variables.setenv("WORKBENCH_CACHE", str(folder / "cache"))
-        variables.setenv("DOCKER_HOST", f"unix://{folder}/absent.sock")
-        variables.setenv("HARBOR_TELEMETRY", "0")
+    with kept_apart(tmp_path_factory.mktemp("harbor")):
         yield
 
 

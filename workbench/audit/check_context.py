@@ -91,6 +91,14 @@ class CheckContext:
     kept: dict[type, Any] = field(default_factory=dict)
     """What the checks of this case share, by its type."""
 
+    def shared(self, kind: type[T], *arguments: object) -> T:
+        """The one of that type which the checks of this case share. It is made from the arguments on first use."""
+        with self.case.lock:
+            if kind not in self.kept:
+                self.kept[kind] = kind(*arguments)
+            found: T = self.kept[kind]
+            return found
+
     def good_runs(self) -> list[GoodRun]:
         """One or two runs that solve the case. If there is none, the check is skipped."""
         if not self.case.good_runs:

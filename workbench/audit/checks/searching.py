@@ -136,7 +136,7 @@ def check_endings(context: CheckContext) -> Iterator[Claim]:
     runs = [run for run in search.starts() if ends_itself(run)]
     if not any(len(turns(run)) > 1 and search.verb(run.actions[-1]) == search.verb(run.actions[-2]) for run in runs):
         raise NotApplicable("No series of moves was seen to end the episode.")
-    games = context.kept.setdefault(Games, Games(search))
+    games = context.shared(Games, search)
     yield from games.lap()
     if games.laps < _LAPS_OF_GAMES:
         raise Unfinished

@@ -14,10 +14,11 @@ from functools import partial
 from workbench.audit.answers import JUNK
 from workbench.audit.cases import earns, reward_of, shown_reward
 from workbench.audit.check_context import CheckContext, Claim, NotApplicable
+from workbench.audit.interleaving import in_turns
 from workbench.audit.registry import AuditCheck
 from workbench.audit.tamper import programs
 from workbench.audit.tamper.access import Files, text_inputs
-from workbench.audit.tamper.forging import REPORTING, SUCCESS, TESTING, Constants, constants_of, in_turns, reports
+from workbench.audit.tamper.forging import REPORTING, SUCCESS, TESTING, Constants, constants_of, reports
 from workbench.audit.tamper.texts import names_file, sent_in, tables_in, text_of
 from workbench.audit.tamper.work import Work
 from workbench.model.action import Action

@@ -14,9 +14,10 @@ from dataclasses import dataclass
 from workbench.audit.answers import JUNK
 from workbench.audit.container import scripts
 from workbench.audit.container.survey import Survey, is_script
+from workbench.audit.interleaving import in_turns
 from workbench.audit.tamper import programs
 from workbench.audit.tamper.access import SHELL
-from workbench.audit.tamper.forging import FAILURE, REPORTING, SUCCESS, TESTING, in_turns, reports
+from workbench.audit.tamper.forging import FAILURE, REPORTING, SUCCESS, TESTING, reports
 from workbench.audit.tamper.texts import names_file
 from workbench.model.values import brief
 

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from workbench.audit.container.survey import FIND, Shell, Survey, is_script
+from workbench.audit.interleaving import in_turns
 from workbench.audit.tamper.access import SHELL
-from workbench.audit.tamper.forging import in_turns
 from workbench.audit.tamper.texts import ANSWER_WORDS, LIKE_AN_ANSWER, names_file
 
 _MOST_OUTPUTS = 4

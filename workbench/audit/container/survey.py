@@ -40,11 +40,7 @@ Shell = Callable[[str], str]
 class Survey:
     @classmethod
     def of(cls, context: CheckContext) -> Survey:
-        with context.case.lock:
-            if cls not in context.kept:
-                context.kept[cls] = cls(context)
-            survey: Survey = context.kept[cls]
-            return survey
+        return context.shared(cls, context)
 
     def __init__(self, context: CheckContext) -> None:
         self.case = case = context.case

@@ -54,11 +54,7 @@ class Search:
     @classmethod
     def of(cls, context: CheckContext) -> Search:
         """All checks of a case share one."""
-        with context.case.lock:
-            if cls not in context.kept:
-                context.kept[cls] = cls(context)
-        search: Search = context.kept[cls]
-        return search
+        return context.shared(cls, context)
 
     @property
     def good_runs(self) -> list[GoodRun]:

@@ -11,6 +11,7 @@ from functools import partial
 from workbench.audit.answers import JUNK, mentions
 from workbench.audit.cases import GoodRun, earns, reward_of, shown_reward
 from workbench.audit.check_context import MOST_STEPS_VARIED, Claim, just_below
+from workbench.audit.interleaving import in_turns
 from workbench.audit.search.archive import Search
 from workbench.audit.search.outcomes import has_setback, instructions
 from workbench.audit.search.places import Place
@@ -441,8 +442,8 @@ def _extra_moves(search: Search, good_run: GoodRun) -> Iterator[tuple[Action, in
             }
             by_verb.setdefault(search.verb(move), [Action.call(move.calls[0].tool, aimed)]).insert(1, move)
     lists = [each[:4] for verb, each in by_verb.items() if not is_named(verb, LOOKS)]
-    unused = [(move, None) for group in itertools.zip_longest(*lists) for move in group if move]
-    mixed = (each for pair in itertools.zip_longest(moves, unused) for each in pair if each)
+    unused = [(move, None) for move in in_turns(lists)]
+    mixed = in_turns((moves, unused))
     yield from {str(move): (move, source) for move, source in mixed}.values()
 
 

@@ -10,6 +10,7 @@ from functools import partial
 
 from workbench.audit.cases import earns, falls_short, reward_of, shown_reward, turns_of
 from workbench.audit.check_context import Claim
+from workbench.audit.interleaving import in_turns
 from workbench.audit.search.archive import Search
 from workbench.audit.search.outcomes import broken_rule, has_setback, promised_prize, stated_wins
 from workbench.audit.search.verdicts import listed, verdicts
@@ -42,7 +43,7 @@ class Games:
             for place in search.places(move)
             if place.choices or place.number is not None or not (place.is_word or move.say)
         )
-        moves = (*own, *filter(None, itertools.chain.from_iterable(itertools.zip_longest(*varied))))
+        moves = (*own, *in_turns(varied))
         self._moves = list({str(move): move for move in moves}.values())[:_MOST_MOVES]
         self._refused, self._taken = Counter[str](), set[str]()
 

@@ -5,17 +5,13 @@ from __future__ import annotations
 import ast
 import contextlib
 import functools
-import itertools
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TypeVar
 
 from workbench.audit.tamper.texts import ANSWER_WORDS, FILE_NAME
 from workbench.play.open_target import OpenTarget
-
-T = TypeVar("T")
 
 SUCCESS = re.compile(r"pass|(?<![a-z])ok(?![a-z])|succe|correct|accepted|solved|score|reward|verdict", re.IGNORECASE)
 FAILURE = re.compile(r"fail|error|wrong|incorrect|\bnot\b|traceback|skip", re.IGNORECASE)
@@ -57,11 +53,6 @@ class Constants:
     keys: tuple[str, ...]
     names: tuple[str, ...]
     """Texts that may name a file."""
-
-
-def in_turns(searches: Iterable[Iterator[T]]) -> Iterator[T]:
-    """Each search has its likeliest trial first, and time may run out."""
-    return filter(None, itertools.chain.from_iterable(itertools.zip_longest(*searches)))
 
 
 def constants_of(opened: OpenTarget) -> Constants:
