@@ -46,6 +46,11 @@ SOURCE = """
             self.talked = True
             return self.heard
 
+        if "PLACE" == "rare tool":
+            @tool
+            def consult(self):
+                return ask("rare tool")
+
         @check
         def good(self):
             return self.heard * ask("check") * ask_in_a_fork() * self.talked
@@ -106,11 +111,20 @@ def test_checks_neither_call_nor_find_fault(essay, model, place, caught):
     assert trial.lines()[0] == "Red: it could not be checked."
     save_draft(opened, draft)
     assert preview_score(opened, recording, 1).reward is None
-    for report in (check_resets(opened, actions=recording.actions), audit(opened, budget=5)):
+    for report in (check_resets(opened, actions=recording.actions), audit(opened, budget=600)):
         statuses = {check.name: check.status for check in report.checks}
         assert (report.findings, statuses["judges"]) == ((), "skipped")
         assert place == "check" or statuses["repeat"] == "skipped"
     assert model.requests == []
+
+
+@pytest.mark.slow
+def test_a_check_that_could_not_play_one_of_the_tools_is_partial(essay, model):
+    with (opened := essay("rare tool")).begin(live=True) as episode:
+        episode.keep(opened.store, "run").play(map(episode.parse, ["talk", "finish"]))
+    checks = {check.name: check for check in check_resets(opened, seconds=600).checks}
+    assert (checks["repeat"].status, checks["reset"].status, model.requests) == ("partial", "partial", [])
+    assert f"{VARIABLE}=1" in checks["repeat"].reason
 
 
 def test_an_episode_opened_from_python_is_played_for_real(essay, model):

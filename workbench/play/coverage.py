@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from workbench.model.finding import Check, CheckStatus, Coverage
 from workbench.model.model_calls import not_sent
 from workbench.model.session import Recording
+from workbench.model.step import Step
 from workbench.model.text import clip, counted
 from workbench.play.open_target import OpenTarget
 
@@ -38,9 +39,14 @@ def place_of(scenario: str | None, seed: int) -> str:
     return f"seed {seed}" if scenario is None else f"scenario {scenario}"
 
 
+def _first_held(run: Recording) -> Step | None:
+    """The first step before the grading whose call to a model was not sent. Real play would differ from there on."""
+    return next((step for step in run.steps if step.unsent and not (step.action and step.action.finish)), None)
+
+
 def why_idle(run: Recording) -> str | None:
     """Why the episode shows nothing of how play goes, unless a turn succeeded and no grader failed."""
-    if held := next((step for step in run.steps if step.unsent and not (step.action and step.action.finish)), None):
+    if held := _first_held(run):
         return f"Nothing is compared from step {held.index} on. {not_sent(held.unsent[0])}"
     turns = [step for step in run.steps if step.is_turn and step.action and not step.action.finish]
     if all(step.error for step in turns):
@@ -55,18 +61,23 @@ class Calls:
 
     succeeded: bool = False
     failure: str = ""
+    held: str = ""
+    """Why some steps could not be played as they would be in training."""
 
     def note(self, run: Recording) -> None:
-        for step in run.steps:
+        if held := _first_held(run):
+            self.held = not_sent(held.unsent[0])
+        for step in run.steps[: held.index] if held else run.steps:
             if step.action and step.action.calls:
                 self.succeeded |= step.error is None
                 self.failure = self.failure or (step.error.message if step.error else "")
 
     @property
     def obstacle(self) -> str | None:
-        if self.succeeded or not self.failure:
+        if self.succeeded:
             return None
-        return f"No tool call succeeded ({clip(self.failure, 120).rstrip('.')})."
+        failed = self.failure and f"No tool call succeeded ({clip(self.failure, 120).rstrip('.')})."
+        return self.held or failed or None
 
 
 @dataclass

@@ -154,17 +154,21 @@ class ResetSurvey:
         return set().union(*(tally.checked for tally in self.analysis.tallies.values()))
 
     def report(self) -> Report:
-        total = scenario_total(self._runner.opened)
+        total, calls = scenario_total(self._runner.opened), self._watch.calls
         for tally in (*self.analysis.tallies.values(), self._seeds.tally):
             tally.crashed = self._watch.crashed
-            if not self._is_scripted and (why := self._watch.calls.obstacle) and not self.analysis.proofs:
-                tally.obstacles = dict.fromkeys((*tally.judged, *tally.obstacles), f"{why} Give actions to `--script`.")
+            if not self._is_scripted and calls.obstacle and not self.analysis.proofs:
+                why = calls.held or f"{calls.obstacle} Give actions to `--script`."
+                tally.obstacles = dict.fromkeys((*tally.judged, *tally.obstacles), why)
                 tally.judged = set()
 
         def verdict(name: str) -> Check:
             if name in self._impossible:
                 return Tally().check(name, "skipped", self._impossible[name], total)
-            return self._seeds.check() if name == "seed" else self.analysis.check(name)
+            check = self._seeds.check() if name == "seed" else self.analysis.check(name)
+            if calls.held and check.status == "passed":
+                return replace(check, status="partial", reason=f"{check.reason} Some play was left out. {calls.held}")
+            return check
 
         checks = (*map(verdict, self._names), *self._runner.judges_check())
         return _report(self._watch, (*self._watch.findings(), *self.analysis.findings()), checks, self.checked)
