@@ -130,9 +130,10 @@ def _with_terms(store: Store, sessions: list[Session]) -> list[Listed]:
 
 
 def _terms(store: Store, session: str, stored: str | None) -> dict[str, float | None]:
-    with contextlib.suppress(ValueError, TypeError):
+    try:
         return dict(json.loads(stored or _summary(store, session)["terms"]))
-    return {}
+    except (ValueError, TypeError):
+        return {}
 
 
 def _summary(store: Store, session: str) -> rows.Row:

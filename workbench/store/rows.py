@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 import json
 import math
@@ -10,7 +11,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from workbench.model.record import fields_of
+from workbench.model.record import fields_of, replace
 from workbench.model.session import Grade, Session, term_scores
 from workbench.model.step import Step
 from workbench.model.text import encodable
@@ -41,12 +42,11 @@ def _encoded(row: Row, json_columns: tuple[str, ...]) -> Row:
 
 
 def _decoded(stored: sqlite3.Row, json_columns: tuple[str, ...]) -> Row:
-    row = {column: value for column, value in dict(stored).items() if value is not None}
-    for column in row:
-        if column in json_columns:
-            row[column] = json.loads(row[column])
-        elif column in _FLAGS:
-            row[column] = bool(row[column])
+    row = {column: value for column, value in zip(stored.keys(), stored, strict=True) if value is not None}
+    for column in row.keys() & json_columns:
+        row[column] = json.loads(row[column])
+    for column in row.keys() & _FLAGS:
+        row[column] = bool(row[column])
     return row
 
 
@@ -67,8 +67,18 @@ def summary(steps: Sequence[Step]) -> Row:
 
 
 def read_session(row: sqlite3.Row) -> Session:
-    fields = _decoded(row, _SESSION_JSON)
-    return Session.from_json({**fields, "seed": int(row["seed"]), "own_args": fields["options"].get("own_args")})
+    fields = _decoded(row, ("rewards", "agent"))
+    shared = _shared_fields(fields.pop("options"), fields.pop("tags", "[]"))
+    fields["seed"] = int(fields["seed"])
+    return replace(Session.from_json(fields), options=shared.options, own_args=shared.own_args, tags=shared.tags)
+
+
+@functools.lru_cache(maxsize=64)
+def _shared_fields(options: str, tags: str) -> Session:
+    """The sessions of a run have these in common, and decoding them is much of the time that a list takes."""
+    given = json.loads(options)
+    fields = {"options": given, "own_args": given.get("own_args"), "tags": json.loads(tags)}
+    return Session.from_json({"id": "", "target": "", **fields})
 
 
 def step_values(session: str, step: Step) -> tuple[Any, ...]:
