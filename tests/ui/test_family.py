@@ -27,6 +27,13 @@ def test_a_family_is_a_tree_from_any_member():
     assert rows(child, family) == [(2, "└", "d", 4), (2, " └", "what-if", 2)]
 
 
+def test_a_rollout_has_no_step_at_which_it_parts_from_its_own_replay():
+    rollout, replay = Session("i", "t"), Session("r", "t", parent="i", fork_step=3, origin="replay")
+    branch = Session("b", "t", parent="r", fork_step=1, origin="branch")
+    family = Family([rollout, replay, branch], {"i": said("abc"), "r": said("abc"), "b": said("ax")})
+    assert rows(branch, family) == [(1, "└", "b", None), (1, " └", "original", None)]
+
+
 def test_ten_saves_are_one_row_and_leave_a_branch_where_it_was():
     saves = [Session("0", "t", step_count=2)]
     saves += [Session(str(n), "t", step_count=2, parent=str(n - 1), fork_step=2, origin="reload") for n in range(1, 11)]

@@ -83,7 +83,8 @@ def relatives(current: Session, played: Sequence[Action], family: Family) -> lis
         guide = margin[-4:] + ("└" if last else "├")
         index = next((at for at in range(fork_step, len(actions)) if actions[at : at + 1] != above[at : at + 1]), None)
         if index is None:
-            rows.append(Relative(session, step, guide, label, at=None if fork_step == step else fork_step + 1))
+            parts_elsewhere = fork_step != step and fork_step < len(above)
+            rows.append(Relative(session, step, guide, label, at=fork_step + 1 if parts_elsewhere else None))
         else:
             other = above[index] if index < len(above) else None
             rows.append(
