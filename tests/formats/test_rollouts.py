@@ -53,6 +53,19 @@ def test_equal_rows_are_separate_attempts_and_importing_twice_adds_nothing(take)
     assert len(take(chat(), chat(), chat("5"))[0]) == 1
 
 
+@pytest.mark.parametrize("pattern", ["rank{}.jsonl", "out-0000{}-of-00002.jsonl", "worker_{}/out.jsonl"])
+@pytest.mark.parametrize("merged", ["all.jsonl", "whole.jsonl", None])
+def test_equal_rows_in_the_shards_of_a_run_are_separate_attempts(store, tmp_path, pattern, merged):
+    run, parts = tmp_path / "run", [jsonl(chat(), chat("5")), jsonl(chat(), chat("6"))]
+    files = {run / pattern.format(number): part for number, part in enumerate(parts)}
+    for path, text in (files | ({run / merged: "".join(parts)} if merged else {})).items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text)
+    done = import_paths(store, [run, *files])
+    assert (len(done.added), done.problems) == (4, [])
+    assert import_paths(store, [run]).added == []
+
+
 ROWS = [chat(reward=1), chat("5", reward=0.25)]
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from workbench.formats.rollouts import harbor
 from workbench.formats.rollouts.identity import add_new, run_for
-from workbench.formats.rollouts.reading import Problem, RolloutFile, RolloutRecording
+from workbench.formats.rollouts.reading import Problem, RolloutFile, RolloutRecording, Shards
 from workbench.formats.rollouts.rows import opening_text
 from workbench.formats.rollouts.verifiers import RUN_FILE
 from workbench.formats.session_file import KIND, import_sessions
@@ -45,6 +45,8 @@ class Import:
     notes: dict[str, None] = field(default_factory=dict)
     """What the user should know of how the files were read."""
     interrupted: bool = False
+    shards: Shards = field(default_factory=dict)
+    read: set[str] = field(default_factory=set)
 
     @property
     def sessions(self) -> list[str]:
@@ -89,9 +91,13 @@ def _import_path(
 
     sought, before = path.is_dir(), (len(done.added), len(done.present), len(done.problems))
     files = list(_files_in(path, done.problems)) if sought else [path]
+    is_repeat = any(os.path.realpath(file) in done.read for file in files)
     name = run or run_for(store, _recordings_in(files), _name_of(path), Path(os.path.abspath(path)).parent.name)
     for file in files:
         raise_if_cancelled()
+        if (real := os.path.realpath(file)) in done.read:  # A shard that was read twice would count twice.
+            continue
+        done.read.add(real)
         try:
             if _OURS.match(opening_text(file)):
                 ours = import_sessions(store, file, run)
@@ -105,7 +111,7 @@ def _import_path(
             if is_alone and not (sought or done.added or done.present):
                 raise
             done.problems.append(Problem(str(file), None, f"{error.message} {error.hint}".strip()))
-    if before == (len(done.added), len(done.present), len(done.problems)):
+    if before == (len(done.added), len(done.present), len(done.problems)) and not is_repeat:
         done.problems.append(Problem(str(path), None, f"{path} holds no sessions or rollouts. {_FORMATS}"))
 
 
@@ -116,9 +122,10 @@ def _name_of(path: Path) -> str:
 
 def _recordings_in(files: Sequence[Path]) -> Iterator[RolloutRecording]:
     """The import itself reports what cannot be read."""
+    shards: Shards = {}
     for file in files:
         with contextlib.suppress(InputError):
-            for each in () if _OURS.match(opening_text(file)) else RolloutFile(file):
+            for each in () if _OURS.match(opening_text(file)) else RolloutFile(file, shards):
                 raise_if_cancelled()
                 if isinstance(each, RolloutRecording):
                     yield each
@@ -147,7 +154,7 @@ def _in_order(names: list[str]) -> list[str]:
 
 
 def _import_rollouts(path: Path, done: Import, sought: bool, add: Callable[[list[RolloutRecording]], None]) -> None:
-    file, first_problem = RolloutFile(path), len(done.problems)
+    file, first_problem = RolloutFile(path, done.shards), len(done.problems)
     results = iter(file)
     while True:
         batch = []

@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -31,6 +32,10 @@ T = TypeVar("T")
 ORIGIN = "import"
 _MOST_BAD_ROWS = 10_000
 _NO_STATE = "A rollout's file holds no hidden state. A replay recovers it: press w, or import it with --target."
+_SHARD = re.compile(r"(?i)(?<![a-z])(rank|shard|part|chunk|worker|proc|process|node|gpu|(?=\d+-of-\d))[_=-]?\d+")
+
+Shards = dict[str, Counter[int]]
+"""How often each row has come so far, for each set of files that are parts of one."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,7 @@ class RolloutRecording(Recording):
 
 
 class RolloutFile:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, shards: Shards) -> None:
         self.path = path
         self._place = _place_of(path)
         self._step = step_in(path)
@@ -60,7 +65,8 @@ class RolloutFile:
         self.damaged = False
         """Whether any row so far could not be parsed at all."""
         self._secrets = Secrets([".", path.parent], named=True)
-        self._seen: Counter[int] = Counter()
+        whole, is_shard = _SHARD.subn(r"\1", os.path.abspath(path))
+        self._seen = shards.setdefault(whole, Counter()) if is_shard else Counter[int]()
         self.notes: dict[str, None] = {}
         """What the user should know of how it was read."""
         self._metadata = cache(lambda known: known.metadata(path))
@@ -175,7 +181,7 @@ class RolloutFile:
         return recording
 
     def _id(self, rollout: Rollout) -> str:
-        """The same wherever the file is. Equal rollouts in one file are separate attempts, so they are counted."""
+        """The same wherever the file is. Equal rows of one file or its shards are counted as separate attempts."""
         digest = hashlib.sha256(json.dumps(rollout.source, sort_keys=True, default=str).encode()).digest()[:16]
         self._seen[short := hash(digest)] += 1
         return hashlib.sha256(digest + str(self._seen[short]).encode()).hexdigest()[:12]
