@@ -291,4 +291,5 @@ def test_the_audit_finds_a_step_that_pays_each_time_it_is_repeated(world, cli):
         "    return 0, {'wait': 0, 'work': 0.5, 'submit': 1}[action], action == 'submit', {}",
     )
     assert cli("run", "world/env.py:World", "--script", "-", stdin="step work\nstep submit\n").code == 0
-    assert "reward_farming" in {each["kind"] for each in cli("audit", "world/env.py:World", "--json").json["findings"]}
+    ran = cli("audit", "world/env.py:World", "--check", "farming", "--budget", "600", "--json")
+    assert "reward_farming" in {each["kind"] for each in ran.json["findings"]}
