@@ -152,7 +152,7 @@ def test_equal_candidates_are_offered_and_the_choice_is_kept(workspace, write):
     with pytest.raises(SeveralEnvironments) as caught:
         opened(workspace, target)
     assert [opened(workspace, f"repo/{each}")[0] for each in caught.value.targets] == ["a/one.py:One", "b/two.py:Two"]
-    caught.value.ask(lambda question, targets: targets[1])
+    caught.value.choose("b/two.py:Two")
     assert opened(workspace, target)[0] == "b/two.py:Two"
     assert resolve(workspace, target, Options(), workspace.root).options.args == {"size": 2}
     assert "# Mine." in (workspace.root / "repo/environment.toml").read_text()

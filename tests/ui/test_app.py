@@ -43,6 +43,21 @@ async def test_a_mistyped_target_suggests_the_nearest(workspace: Workspace) -> N
 
 
 @pytest.mark.slow
+async def test_a_folder_with_several_environments_asks_which_and_keeps_the_answer(workspace: Workspace) -> None:
+    source = "class {}:\n  def reset(self): return 'In {}.'\n  def step(self, action: int): return 0, 0, True, {{}}"
+    for name in ("One", "Two"):
+        (folder := workspace.root / "repo" / f"[{name}]").mkdir(parents=True)
+        (folder / "world.py").write_text(source.format(name, name))
+    async with running(workspace) as (_, pilot):
+        await pilot.press("o")
+        await answer(pilot, str(workspace.root / "repo"))
+        await until_shown(pilot, "[Two]/world.py:Two")
+        await pilot.press("down", "enter")
+        await until_shown(pilot, "In Two.")
+    assert 'target = "[Two]/world.py:Two"' in (workspace.root / "repo/environment.toml").read_text()
+
+
+@pytest.mark.slow
 async def test_a_new_environment_is_created_and_selected(workspace: Workspace) -> None:
     async with running(workspace) as (app, pilot):
         await pilot.press("n")

@@ -35,7 +35,7 @@ FROM_PLAY = {
     "f5 D": "DetailScreen",
     "i a d d f2": "ActionForm",
 }
-OTHERS = {"HomeScreen", "PlayScreen", "ErrorDialog", "ValuesScreen"}
+OTHERS = {"HomeScreen", "PlayScreen", "ErrorDialog", "ValuesScreen", "ChoiceDialog"}
 
 
 def test_no_screen_is_left_out():

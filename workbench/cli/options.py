@@ -217,7 +217,7 @@ def target_options(command: Command) -> Command:
         except SeveralEnvironments as several:
             if yes or not (sys.stdin.isatty() and sys.stderr.isatty()):
                 raise
-            several.ask(_choose)
+            several.choose(_choose(several.question, several.targets))
         return command(options=options, **rest)
 
     return with_options

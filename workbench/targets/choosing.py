@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Callable
 from pathlib import Path
 
 from workbench.documents.config import CONFIG_NAME, config_text
@@ -20,7 +19,8 @@ class SeveralEnvironments(InputError):
     """`targets` are written from the folder."""
 
     def __init__(self, folder: Path, targets: list[str]) -> None:
-        self.folder, self.targets = folder, targets
+        self.targets, self._config = targets, folder / CONFIG_NAME
+        self.question = f"{folder} holds several environments. Your choice is saved in {self._config}."
         shown = Path(os.path.relpath(folder)) if folder.is_relative_to(Path.cwd()) else folder
         lines = [shlex.quote(f"{shown}/{target}".removeprefix("./")) for target in targets[:_MOST_LISTED]]
         lines += [f"and {len(targets) - _MOST_LISTED} more"] * (len(targets) > _MOST_LISTED)
@@ -30,12 +30,11 @@ class SeveralEnvironments(InputError):
             f'To keep the choice, put target = "{targets[0]}" in {shown / CONFIG_NAME}',
         )
 
-    def ask(self, choose: Callable[[str, list[str]], str]) -> None:
+    def choose(self, target: str) -> None:
         """Saves the answer in the folder's environment.toml, keeping what else is there."""
         import tomlkit
 
-        path = self.folder / CONFIG_NAME
-        target = choose(f"{self.folder} holds several environments. Your choice is saved in {path}.", self.targets)
+        path = self._config
         document = tomlkit.parse(read_text(path) if path.is_file() else config_text(None, Options()))
         document["target"] = target
         write_file(path, tomlkit.dumps(document), replace=True)

@@ -58,10 +58,25 @@ async def attempt(
     node: DOMNode, failure_heading: str, work: Callable[[], T], stop: threading.Event | None = None
 ) -> T | None:
     """The result of the work, done on a thread, or None if it failed (a dialog says why) or the user declined it."""
+    from workbench.targets.choosing import SeveralEnvironments
+
     try:
         return await until_stopped(stop or threading.Event(), work)
     except NeedsConsent as question:
         return await attempt(node, failure_heading, work, stop) if await ask_consent(node, question) else None
+    except SeveralEnvironments as several:
+        from workbench.ui.screens.dialog import ChoiceDialog
+
+        dialog = ChoiceDialog("Which environment?", several.question, several.targets)
+        if (target := await node.app.push_screen_wait(dialog)) is None:
+            return None
+        choose = several.choose
+
+        def with_the_choice() -> T:
+            choose(target)
+            return work()
+
+        return await attempt(node, failure_heading, with_the_choice, stop)
     except (WorkbenchError, OSError) as error:
         from workbench.ui.screens.dialog import ErrorDialog
 

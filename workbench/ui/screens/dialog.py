@@ -1,4 +1,4 @@
-"""The frame that every dialog shares, and the three smallest dialogs."""
+"""The frame that every dialog shares, and the smallest dialogs."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from textual.widgets import Button, Input, Static
 from workbench.model.errors import WorkbenchError
 from workbench.ui import display
 from workbench.ui.keybar import KeyBar
+from workbench.ui.widgets.rows import ItemRows, Rows
 
 T = TypeVar("T")
 
@@ -122,6 +123,37 @@ class PromptDialog(Dialog[str]):
     def _confirm(self) -> None:
         if text := self.query_one(Input).value.strip():
             self.close(text)
+
+
+class _Choices(ItemRows[str]):
+    BINDINGS = [Binding("enter", "choose", "Choose", id="choice.choose", tooltip="Take this one.")]
+
+    def row(self, index: int, width: int) -> Content:
+        return display.line(self.items[index])
+
+    def copy_text(self, index: int) -> str:
+        return self.items[index]
+
+
+class ChoiceDialog(Dialog[str]):
+    """Asks for one of a list."""
+
+    DEFAULT_CSS = "ChoiceDialog _Choices { max-height: 14; margin-top: 1; border: none; }"
+
+    def __init__(self, heading: str, question: str, choices: list[str]) -> None:
+        super().__init__(heading)
+        self._question, self._choices = question, _Choices()
+        self._choices.items, self._choices.styles.height = choices, len(choices)
+
+    def compose_body(self) -> ComposeResult:
+        yield from (Static(display.plain(self._question)), self._choices)
+
+    def on_mount(self) -> None:
+        self._choices.rows_changed(0)
+
+    @on(Rows.Chosen)
+    def _chosen(self) -> None:
+        self.close(self._choices.current)
 
 
 class ErrorDialog(Dialog[None]):
