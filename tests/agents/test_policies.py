@@ -256,3 +256,11 @@ def test_the_reference_follows_a_key_that_changes_and_takes_no_goal_for_an_answe
     write("kinds.py", source)
     (recording,) = play(open_target(f"kinds.py:{name}"), "reference")
     assert (recording.session.agent["stop"], recording.session.reward) == (stop, reward)
+
+
+@pytest.mark.slow
+def test_a_run_over_many_rows_says_why_the_environment_crashed(write, cli):
+    write("environments/quiz/environment.py", QUIZ)
+    write("environments/quiz/rows.jsonl", '{"id": "a", "prompt": "?", "answer": "1"}\n{"id": "b"}\n{"id": "c"}\n')
+    ran = cli("run", "quiz", "--policy", "nothing", "--scenario", "*")
+    assert (ran.code, ran.err.count("KeyError: 'prompt'"), "The reset crashes at" in ran.err) == (3, 1, True), ran.err

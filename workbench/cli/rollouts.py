@@ -25,6 +25,7 @@ from workbench.model.errors import InputError, WorkbenchError
 from workbench.model.session import Recording, Session
 from workbench.model.text import counted
 from workbench.play.coverage import place_of
+from workbench.play.crashes import crash_in, grader_crash_in
 from workbench.play.open_target import OpenTarget
 from workbench.play.reference import NoReference
 from workbench.play.target_cache import TargetCache
@@ -61,11 +62,16 @@ class Choice:
 
 
 class _Troubles:
-    """Why rollouts stopped or did not start, with a line for each cause."""
+    """Why rollouts crashed, stopped or did not start, with a line for each cause."""
 
     def __init__(self) -> None:
         self._counts = Counter[str]()
         self._first: dict[str, tuple[WorkbenchError, Session | None]] = {}
+        self._crashes: dict[str, str] = {}
+
+    def add_crash(self, recording: Recording) -> None:
+        if len(self._crashes) < _MOST_CAUSES and (crash := crash_in(recording, True) or grader_crash_in(recording)):
+            self._crashes.setdefault(crash.cause, crash.summary)
 
     def add(self, error: WorkbenchError, recording: Recording | None) -> None:
         self._counts[str(error)] += 1
@@ -73,6 +79,8 @@ class _Troubles:
             self._first.setdefault(str(error), (error, recording.session if recording else None))
 
     def report(self) -> None:
+        for summary in self._crashes.values():
+            note(summary)
         for message, (error, session) in self._first.items():
             count = self._counts[message]
             what = "had no reference" if isinstance(error, NoReference) else "stopped or did not start"
@@ -122,6 +130,8 @@ def run_agent(
                 if last.recording is not None:
                     session = last.recording.session
                     code = max(code, EXIT_CODES.get(session.outcome, 0))
+                    if total > 1 and last.error is None and EXIT_CODES.get(session.outcome):
+                        troubles.add_crash(last.recording)
                     headings.append({"session": session.id} | {key: getattr(session, key) for key in _LISTED})
                     attempts += [Attempt.of(last.recording)] * is_attempt(session)
         finally:
