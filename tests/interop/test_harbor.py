@@ -25,6 +25,7 @@ from tests.interop.harbor_tasks import (
     write_task,
 )
 from tests.interop.interpreters import python_for
+from tests.users import as_ordinary_user
 from tests.waiting import until
 from workbench.agents.policies import PolicyPlan, PolicySeat
 from workbench.model.action import FINISH, Action
@@ -282,6 +283,25 @@ def test_the_engine_and_what_leaves_the_container_are_the_users_choice(workspace
         open_target(task, python=PYTHON, args={"base": BASE, "network": True}).begin()
     with pytest.raises(InputError, match="already runs in a container"):
         open_target(task, python=PYTHON, sandbox="bubblewrap").begin()
+
+
+def test_an_ordinary_user_plays_on_a_base_of_their_own(workspace, tmp_path):
+    def run(base, *commands):
+        command = [sys.executable, "-m", "workbench", "run", "greeting", "--python", PYTHON, "--base", base, "--json"]
+        script = "".join(f"bash {each}\n" for each in commands) + "finish"
+        return subprocess.run(
+            as_ordinary_user([*command, "--script", "-"]), input=script, capture_output=True, text=True
+        )
+
+    write_task(workspace.root / "greeting", GREETING)
+    unpack = "echo hello > /tmp/greeting; tar -cf /tmp/a.tar --owner=7 -C /tmp greeting; tar -xf /tmp/a.tar"
+    played = json.loads(run(BASE, unpack, "apt-config dump | grep Sandbox::User", "mkdir -p a/b; chmod 0 a").stdout)
+    assert (played["reward"], "exit code" in played["steps"][1]["observation"]) == (1, False)
+    assert '"root"' in played["steps"][2]["observation"]
+    assert "files that only root may list" in json.dumps(played["steps"][3]["changes"])
+    (foreign := tmp_path / "foreign").mkdir()
+    os.chown(foreign, 4242, 4242)
+    assert "sudo chown -R" in json.loads(run(foreign).stdout)["hint"]
 
 
 def test_what_a_daemon_holds_is_removed_once_the_instance_has_ended(workspace, open_target, monkeypatch):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,7 +21,8 @@ _EITHER = (
     "To use Docker, install it and start it: sudo systemctl start docker\n"
     "Or, on Linux, install bubblewrap 0.11 or later, make a root file system, and add --base FOLDER:\n"
     "  sudo apt-get install bubblewrap debootstrap\n"
-    "  sudo debootstrap --variant=minbase --include=python3,python3-pytest stable FOLDER"
+    "  sudo debootstrap --variant=minbase --include=python3,python3-pytest stable FOLDER\n"
+    '  sudo chown -R "$USER": FOLDER'
 )
 
 
@@ -55,7 +57,8 @@ class Engine:
         if self.name != BUBBLEWRAP:
             return f"The engine is {self.name}."
         network = "can use the network" if self.network else "has no network while it is played"
-        return f"The engine is bubblewrap. The base stands in for each task's image, and the task {network}."
+        users = " Without root, it has no user but its own root, so `chown` and `su` fail." if os.getuid() else ""
+        return f"The engine is bubblewrap. The base stands in for each task's image, and the task {network}.{users}"
 
     def require(self, task: Path, context: Context) -> None:
         """Raises unless the engine can run here, and the user has agreed to whatever leaves the container."""
@@ -69,6 +72,11 @@ class Engine:
         elif Path.home().resolve().is_relative_to(self.base.resolve()):
             raise InputError(
                 f"The base {self.base} holds your home folder.", "Give --base a separate root file system."
+            )
+        elif os.getuid() not in (0, (self.base / "etc" if (self.base / "etc").is_dir() else self.base).stat().st_uid):
+            raise InputError(
+                f"The base {self.base} belongs to another user, so a task could not change its files.",
+                f'Make it yours: sudo chown -R "$USER": {shlex.quote(str(self.base))}',
             )
         elif not find_bubblewrap():
             raise RunError("--base needs bubblewrap 0.11 or later, which can mount overlays.", _EITHER)

@@ -72,6 +72,7 @@ class Builder:
             )
             if code:
                 output = said[-2000:].decode(errors="replace").strip()
+                output += "\nWithout root, a step that changes a file's owner fails." * bool(os.getuid())
                 raise ContainerError(f"The build failed with exit code {code} at '{clip(step.text, 200)}':\n{output}")
         for folder, entries in self._copies(step):
             if folder != step.target and not container.run(("test", "-d", step.target), len):

@@ -59,7 +59,7 @@ class Container:
             path.mkdir()
             path.chmod(0o755)
         self._numbers, self._turn = itertools.count(), threading.Lock()
-        self._variables = self._certificates() if network else {}
+        self._variables = (self._certificates() if network else {}) | (self._as_only_user() if os.getuid() else {})
         told, tell = os.pipe()
         arguments = [program, *(part for layer in layers for part in ("--overlay-src", str(layer)))]
         arguments += ["--overlay", str(self.upper), str(folder / "work"), "/", "--proc", "/proc", "--dev", "/dev"]
@@ -98,6 +98,11 @@ class Container:
             return {}
         shutil.copyfile(bundle, self._exchange / "certificates")
         return dict.fromkeys(_CERTIFICATE_VARIABLES, f"{_EXCHANGE}/certificates")
+
+    def _as_only_user(self) -> dict[str, str]:
+        """Without root the sandbox has one user, so tar and apt would fail as they switch to another."""
+        (self._exchange / "apt.conf").write_text('APT::Sandbox::User "root";\n')
+        return {"TAR_OPTIONS": "--no-same-owner", "APT_CONFIG": f"{_EXCHANGE}/apt.conf"}
 
     @contextlib.contextmanager
     def exchanged(self) -> Iterator[tuple[Path, str]]:

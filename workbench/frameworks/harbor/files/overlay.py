@@ -147,4 +147,6 @@ def _entry(found: _Found) -> Entry | None:
             data = os.readlink(os.fsencode(path))
     elif stat.S_ISREG(status.st_mode) and status.st_size <= LARGEST_FILE:
         data = read_plain_file(path, LARGEST_FILE)
-    return Entry(status.st_mode, data, 0 if stat.S_ISDIR(status.st_mode) else status.st_size)
+    elif stat.S_ISDIR(status.st_mode):
+        return Entry(status.st_mode, is_locked=not os.access(path, os.R_OK | os.X_OK))
+    return Entry(status.st_mode, data, status.st_size)

@@ -14,6 +14,8 @@ class Entry(NamedTuple):
     data: bytes | None = None
     """A file's content, or where a link leads. None if it was not read."""
     size: int = 0
+    is_locked: bool = False
+    """Whether it is a folder that the workbench may not look into."""
 
     @property
     def is_folder(self) -> bool:

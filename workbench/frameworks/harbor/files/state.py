@@ -84,6 +84,8 @@ class ContainerFiles:
             self._put(keys, REMOVED if path not in self._from_reset and original(path) else pointer.MISSING, earlier)
         elif not (entry.is_folder and before and stat.S_ISDIR(before[0])):
             self._put(keys, self._value(entry), earlier)
+        if entry and entry.is_locked:
+            self._put([*keys, _CUT], {"$cut": "files that only root may list"})
         usual = 0o755 if entry and entry.is_folder else 0o644
         old, new = (stat.S_IMODE(each[0]) if each and not stat.S_ISLNK(each[0]) else usual for each in (before, now))
         if old != new or (entry is None and path in self._tree[_MODES]):
