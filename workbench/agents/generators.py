@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from workbench.agents.seat import Move, Moves, PolicyError
+from workbench.drivers.spawner import Spawner
 from workbench.drivers.starting import DEFAULT_TIMEOUT
-from workbench.drivers.worker_driver import Driver, Spawner
+from workbench.drivers.worker_driver import Driver
 from workbench.drivers.worker_process import WorkerProcess
 from workbench.frameworks.registry import POLICY_SCHEME
 from workbench.model.action import Action

@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from workbench.drivers.rows import row_of
+from workbench.drivers.spawner import Spawner
 from workbench.drivers.starting import start_worker
-from workbench.drivers.worker_driver import Driver, Spawner
+from workbench.drivers.worker_driver import Driver
 from workbench.llm.endpoint import Chat, Endpoint
 from workbench.llm.failures import ModelError
 from workbench.model.action import Action, Call

@@ -16,7 +16,8 @@ from pathlib import Path
 from workbench.documents.config import CONFIG_NAME, read_config
 from workbench.drivers import shipping
 from workbench.drivers.evaluators import evaluates_replies
-from workbench.drivers.worker_driver import Driver, Spawner
+from workbench.drivers.spawner import Spawner
+from workbench.drivers.worker_driver import Driver
 from workbench.drivers.worker_process import WorkerProcess
 from workbench.frameworks.registry import framework_of
 from workbench.model import landlock

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from workbench.drivers import containers, isolation
-from workbench.drivers.worker_driver import Spawner
+from workbench.drivers.spawner import Spawner
 from workbench.drivers.worker_process import WorkerProcess
 from workbench.frameworks.registry import framework_of
 from workbench.targets import interpreters

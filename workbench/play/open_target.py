@@ -10,8 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from workbench.documents.config import CONFIG_NAME, read_config
+from workbench.drivers.spawner import Spawner
 from workbench.drivers.starting import start_worker
-from workbench.drivers.worker_driver import Driver, LoadedCode, Spawner
+from workbench.drivers.worker_driver import Driver, LoadedCode
 from workbench.frameworks.registry import framework_of
 from workbench.llm.asking import Asker, permission_for
 from workbench.model.description import Description, Scenario, Source

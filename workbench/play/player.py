@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 
-from workbench.drivers.worker_driver import Terminal
+from workbench.drivers.conversation import Terminal
 from workbench.model.action import Action
 from workbench.model.cancellation import cancellable
 from workbench.model.errors import InputError, NeedsPermission, WorkbenchError, as_question

@@ -7,7 +7,7 @@ import functools
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from workbench.drivers.worker_driver import Terminal
+from workbench.drivers.conversation import Terminal
 from workbench.model.action import Action
 from workbench.model.description import Source
 from workbench.model.errors import InputError

@@ -11,7 +11,7 @@ from typing import Any
 
 from textual.app import App, SuspendNotSupported
 
-from workbench.drivers.worker_driver import Terminal
+from workbench.drivers.conversation import Terminal
 from workbench.model.text import visible
 
 _GREETING = "\nPaused in pdb. 'c' goes back to the workbench; 'help' lists the commands."
