@@ -79,6 +79,9 @@ class Conversation:
         self._busy = False
         self._clean_up: IO[bytes] | None = None
         self._log = ""
+        self._setup = InstanceSetup()
+        self._read = self._written = frozenset[str]()
+        """The user's files that the instance has touched, which it reports along with its messages."""
         self.asker = Asker()
         """Answers the environment's questions to models. Each episode sets its own."""
         self._waited = 0.0
@@ -98,9 +101,10 @@ class Conversation:
     def load_from(self, template: Template, setup: InstanceSetup) -> bool:
         """False if the template has ended, as it does when a file that it read has changed."""
         self._template, self._log = template, template.log
+        self._read, self._written = template.read, template.written
         with self._loading(setup):
             self._before_request()
-            self._process.send(self._number, {"render": setup.render, "capture": setup.capture})
+            self._process.send(0, {"do": "fork", "id": self._number})
             try:
                 self._reply(self._load_timeout)
             except Gone as gone:
@@ -110,6 +114,7 @@ class Conversation:
 
     @contextlib.contextmanager
     def _loading(self, setup: InstanceSetup) -> Iterator[None]:
+        self._setup = setup
         self.asker.permission, self.unconfined = setup.model_calls, setup.confinement is None
         try:
             yield
@@ -218,6 +223,9 @@ class Conversation:
                     self._process.signal(self._number, next(harder, "SIGKILL"))
                     deadline = time.monotonic() + _GRACE_SECONDS
                 continue
+            if "files" in frame.get("message", ()):  # Before redaction, which could change a path.
+                read, written = frame["message"].pop("files")
+                self._read, self._written = self._read.union(read), self._written.union(written)
             frame = self.redactor.incoming(frame)
             self._log += frame.get("log", "")
             if "exit" in frame:
@@ -242,7 +250,8 @@ class Conversation:
             return {"ok": True}
         if question == "may_be_template":
             if self._templates.has_seen(details["digest"]):
-                self._template = Template(self._number, self._inbox, self.redactor.copy(), self._log)
+                redactor = self.redactor.copy()
+                self._template = Template(self._number, self._inbox, redactor, self._log, self._read, self._written)
             return {"ok": self._template is not None}
         if question == "fork_earlier":
             self._templates.fork_earlier()

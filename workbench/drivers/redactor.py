@@ -117,7 +117,7 @@ class Redactor:
             message = redacting.redact_json(message) if redacting else message
         elif isinstance(reply, dict) and "sources" in reply:
             message = {"ok": reply | {"description": secrets.without_shapes().redact_json(reply["description"])}}
-        elif not (isinstance(reply, dict) and "written" in reply):
+        else:
             message = secrets.redact_json(message, secrets.met)
             if isinstance(reply, dict) and "step" in reply:
                 self._note_shown(reply["step"], message["ok"]["step"])

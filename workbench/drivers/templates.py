@@ -22,6 +22,9 @@ class Template:
     """As it was after loading."""
     log: str
     """What loading printed."""
+    read: frozenset[str]
+    written: frozenset[str]
+    """The user's files that loading touched."""
 
 
 @dataclass(eq=False)

@@ -81,12 +81,12 @@ class Driver(Conversation):
 
     def touched_files(self) -> tuple[list[str], list[str]]:
         """The user's files that the instance has read, and those that it has written."""
-        reply = self._request("files", self._timeout)
-        return reply["read"], reply["written"] if self._process.shares_files else []
+        return sorted(self._read), sorted(self._written) if self._process.shares_files else []
 
     def reset(self, scenario: str | None, seed: int) -> tuple[Step, Json]:
         """Run the environment's own reset on this instance. Also returns the whole state, or None if it is hidden."""
-        step, reply = self._play("reset", scenario=scenario, seed=seed)
+        setup = self._setup
+        step, reply = self._play("reset", scenario=scenario, seed=seed, render=setup.render, capture=setup.capture)
         return step, reply.get("state")
 
     def step(self, action: Action) -> Step:

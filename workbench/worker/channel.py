@@ -6,6 +6,7 @@ import contextlib
 import json
 import os
 import threading
+from collections.abc import Callable
 from os import listdir  # The plain one, from before it is wrapped.
 from typing import Any
 
@@ -21,13 +22,17 @@ from workbench.model.values import LONGEST_MESSAGE, dumps, json_writer
 PRIVATE_FOLDER = "<private>"
 """Stands for the instance's own folder in everything recorded, so that a recording replays in another."""
 
+TEMPLATE = b"template "
+"""Starts the line in which a template tells the parent of itself."""
+
 _LONGEST_REASON = 100_000
 
 
 class Channel:
-    def __init__(self, requests: int, replies: int) -> None:
-        os.set_inheritable(requests, False)
-        os.set_inheritable(replies, False)
+    def __init__(self, requests: int, replies: int, bell: int) -> None:
+        for descriptor in (requests, replies, bell):
+            os.set_inheritable(descriptor, False)
+        self._bell = bell
         self._requests = os.fdopen(requests, "rb")
         self._replies = os.fdopen(replies, "wb")
         self._replacements: dict[str, str] = {}
@@ -41,6 +46,8 @@ class Channel:
         self._write = json_writer(self._fields)
         self._inherited: dict[str, str] = {}
         self._added: list[tuple[str, str]] = []
+        self.new_files: Callable[[], object] = lambda: None
+        """Gives the files that were touched since it was last called. They go along with the next message."""
 
     def report_secrets(self, inherited: dict[str, str]) -> None:
         """Tell the app these secrets, and those of variables that are set from now on, so that it can redact them."""
@@ -74,6 +81,8 @@ class Channel:
         if len(line) > LONGEST_MESSAGE:
             hint = "Keep bulk data out of observations, reasons and state."
             raise RunError(f"The environment's reply is over the limit of {LONGEST_MESSAGE >> 20} MB.", hint)
+        if files := self.new_files():
+            line = f'{{"files":{dumps(files)},{line[1:]}'
         if not verbatim:
             for private, public in self._replacements.items():
                 line = line.replace(private, public)
@@ -90,6 +99,16 @@ class Channel:
     def send_error(self, error: WorkbenchError) -> None:
         texts, requirements = [error.message, error.hint, error.detail], getattr(error, "requirements", ())
         self.send({"error": texts, "input": isinstance(error, InputError), "requirements": requirements})
+
+    def wake_parent(self) -> None:
+        """It leaves the replies in the pipe while more steps are to follow."""
+        with contextlib.suppress(BlockingIOError):  # Then it has been woken already.
+            os.write(self._bell, b".")
+
+    def send_template(self, stamps: object, is_loaded: bool) -> None:
+        """Tell the parent which files the forks depend on, and whether they are ready for a reset as they are."""
+        self._replies.write(TEMPLATE + dumps([stamps, is_loaded]).encode("ascii") + b"\n")
+        self._replies.flush()
 
     def send_pid(self) -> None:
         """Tell the parent that this process is now the instance, which its signals are for."""

@@ -36,7 +36,7 @@ from workbench.worker.fingerprint import absolute_paths_in, find_parts, fingerpr
 from workbench.worker.host import Context, Host
 from workbench.worker.instrument import instrument
 from workbench.worker.load_errors import load_error
-from workbench.worker.load_watch import LoadWatch, are_current
+from workbench.worker.load_watch import LoadWatch
 from workbench.worker.loader import Loader
 from workbench.worker.log import mark_end_of_step
 from workbench.worker.neighbour import OPERATION as NEIGHBOUR
@@ -48,6 +48,8 @@ from workbench.worker.state_reads import StateReads
 from workbench.worker.template import Template
 from workbench.worker.tracer import Tracer, relocated
 from workbench.worker.workdir import Workdir
+
+_NO_REPLY = object()
 
 
 class _InEnvironment:
@@ -78,13 +80,15 @@ class Instance:
         self._branches: BranchWatch | None = None
         self._template: Template | None = None
         """The one that this is a fork of."""
+        self._renders = self._captures = False
+        self._reported_files: tuple[set[str], set[str], set[str]] = (set(), set(), set())
 
     def interrupt(self, number: int, frame: object) -> None:
         self._told_to_stop = True
         if self._in_environment.entered:
             raise Interruption("cancelled" if number == signal.SIGUSR1 else "timeout")
 
-    def do_load(self, launch: Json, setup: Json, fork_point: ForkPoint | None = None) -> None:
+    def do_load(self, launch: Json, setup: Json, fork_point: ForkPoint | None = None) -> object:
         """With a fork point, the process becomes a template there if it can, and each of its forks goes on from it."""
         self._launch, self._setup = Launch.from_json(launch), InstanceSetup.from_json(setup)
         self._confine()
@@ -96,6 +100,7 @@ class Instance:
         self._channel.report_secrets(secrets.values)
         self._channel.root = self._launch.root + os.sep
         self._loader = Loader(self._setup.sources)
+        self._channel.new_files = self._new_files
         if finding.may_import(self._launch):
             self._loader.install(self._launch)
         context = Context(self._launch, arguments, self._workdir.work, self._channel.ask)
@@ -107,7 +112,8 @@ class Instance:
         if watch and not self._can_fork(watch, candidate):
             watch = None
         elif watch and fork_point == "imported":
-            self._become_template(watch, lambda: state_of_modules(self._loader.modules()))
+            if self._become_template(watch, lambda: state_of_modules(self._loader.modules()), is_loaded=False):
+                self._channel.receive()  # The constructor runs only once the app wants an instance.
             watch = None
         with self._in_environment, watch or contextlib.nullcontext():
             self._host = host.open(self._candidate, context)
@@ -120,24 +126,27 @@ class Instance:
         self._read_while_loading = self._workdir.read - self._workdir.written
         self._state = StateReader(self._host, self._loader, self._workdir)
         if watch and self._can_fork(watch, candidate, type(self._host.subject)):
-            self._become_template(watch, self._state.before_reset)
+            is_later_fork = self._become_template(watch, self._state.before_reset, is_loaded=True)
             self._state.note_generators()
-        elif watch:
+            return _NO_REPLY if is_later_fork else None  # The parent answers for it.
+        if watch:
             self._channel.ask("fork_earlier")
+        return None
 
     def _can_fork(self, watch: LoadWatch, *parts: object) -> bool:
         modules = (each.__module__ for each in parts if isinstance(each, (type, FunctionType)))
         return self._channel.questions <= {"yaml"} and watch.can_fork((self._launch.location, *modules))
 
-    def _become_template(self, watch: LoadWatch, state: Callable[[], Json]) -> None:
-        """Returns in each fork, once the app wants it, or in this process if it cannot be one after all."""
+    def _become_template(self, watch: LoadWatch, state: Callable[[], Json], is_loaded: bool) -> bool:
+        """Returns in each fork, or in this process if it cannot be one after all. True in a fork after the first."""
         with self._workdir.unwatched():
             digest = self._digest(state())
             sources, data = find_parts(self._launch, self._loader.sources, ())
             named = absolute_paths_in(sources.values(), self._launch)
             stamps = watch.stamps([*data, *named, os.path.join(self._launch.root, "")])
         if stamps is None or not self._channel.ask("may_be_template", digest=digest):
-            return
+            return False
+        self._channel.send_template(stamps, is_loaded)
         self._template, seeded = Template(self._workdir), watch.seeding.seeded()
         is_first = self._template.fork()
         self._channel.send_pid()
@@ -146,10 +155,7 @@ class Instance:
             with self._workdir.unwatched():
                 generators.reseed_sqlite()
         model_calls.guard.watch_forks()
-        if not is_first:
-            self._setup = replace(self._setup, **self._channel.receive())
-            if not are_current(stamps):
-                os._exit(0)
+        return not is_first
 
     def _digest(self, state: Json) -> str:
         text = dumps(state).replace(self._workdir.folder, "").replace(self._workdir.short_folder, "")
@@ -161,9 +167,14 @@ class Instance:
             if wanted and not confine(self._workdir.folder, self._launch, wanted, parent) and wanted.required:
                 self._channel.ask("may_go_unconfined")
 
-    @property
-    def _captures(self) -> bool:
-        return self._setup.capture and "state" in self._host.abilities
+    def _new_files(self) -> list[list[str]] | None:
+        """The user's files that were read, compiled and written. None is ever forgotten, so counting them will do."""
+        read, compiled, written = self._reported_files
+        workdir, sources = self._workdir, self._loader.sources
+        if len(workdir.read) == len(read) and len(sources) == len(compiled) and len(workdir.written) == len(written):
+            return None
+        now = self._reported_files = set(workdir.read), set(sources), set(workdir.written)
+        return [[*(now[0] - read), *(now[1] - compiled)], [*(now[2] - written)]]
 
     def do_describe(self) -> Json:
         with self._in_environment:
@@ -206,10 +217,8 @@ class Instance:
     def do_verifier(self, scenario: str | None) -> Json:
         return self._host.verifier(scenario).to_json()
 
-    def do_files(self) -> Json:
-        return {"read": sorted({*self._workdir.read, *self._loader.sources}), "written": sorted(self._workdir.written)}
-
-    def do_reset(self, scenario: str | None, seed: int) -> Json:
+    def do_reset(self, scenario: str | None, seed: int, render: bool, capture: bool) -> Json:
+        self._renders, self._captures = render, capture and "state" in self._host.abilities
         model_calls.guard.begin_episode()
         step = self._host.contract.onto(self._play(self._host.reset, scenario, seed), None)
         state = self._state.whole() if self._captures else None
@@ -366,7 +375,7 @@ class Instance:
         return self._rendered(replace(step, changes=self._state.changes()) if self._captures else step)
 
     def _rendered(self, step: Step) -> Step:
-        if not self._setup.render or (step.error and step.error.fatal):
+        if not self._renders or (step.error and step.error.fatal):
             return step
         with self._in_environment:
             return self._host.with_rendering(step)
@@ -388,8 +397,8 @@ def _install_breakpoint(channel: Channel) -> None:
     sys.breakpointhook = hook
 
 
-def main(requests: int, replies: int, parent: int, folder: str) -> NoReturn:
-    channel, workdir = Channel(requests, replies), Workdir(folder)
+def main(requests: int, replies: int, bell: int, parent: int, folder: str) -> NoReturn:
+    channel, workdir = Channel(requests, replies, bell), Workdir(folder)
     instance = Instance(channel, workdir, socket.socket(fileno=parent))
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     faulthandler.enable()
@@ -410,9 +419,12 @@ def main(requests: int, replies: int, parent: int, folder: str) -> NoReturn:
         name = request.pop("do")
         model_calls.guard.permission = request.pop("model_calls", "none")
         try:
-            # Source code must come back exactly as it is, since it is sent here again to be run.
-            channel.send({"ok": getattr(instance, f"do_{name}")(**request)}, verbatim=name == "describe")
+            if (reply := getattr(instance, f"do_{name}")(**request)) is not _NO_REPLY:
+                # Source code must come back exactly as it is, since it is sent here again to be run.
+                channel.send({"ok": reply}, verbatim=name == "describe")
         except WorkbenchError as error:
             channel.send_error(error)
         except BaseException as failure:
             channel.send_error(load_error(failure, workdir.watch.explained(describe_failure(failure)), channel.root))
+        if name == "steps":
+            channel.wake_parent()

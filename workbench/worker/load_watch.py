@@ -25,7 +25,7 @@ from workbench.worker.generators import Seeding
 from workbench.worker.path_watch import database_file
 from workbench.worker.workdir import Workdir
 
-Stamps = list[tuple[str, bool, tuple[int, ...] | None]]
+Stamps = list[tuple[str, bool, list[int] | None]]
 """Each path, whether a folder's entries matter, and its stamp."""
 
 _CLOCKS = ("time", "monotonic", "perf_counter", "process_time", "thread_time", "clock_gettime")
@@ -183,15 +183,15 @@ def are_current(stamps: Stamps) -> bool:
     return all(_stamp(path, whole) == stamp for path, whole, stamp in stamps)
 
 
-def _stamp(path: str, with_entries: bool) -> tuple[int, ...] | None:
+def _stamp(path: str, with_entries: bool) -> list[int] | None:
     """It ends in the time of the last change, or in 0 where that does not matter."""
     try:
         status = status_of(path)
     except (OSError, ValueError):
         return None
     if with_entries or stat.S_ISREG(status.st_mode):
-        return status.st_ino, status.st_size, status.st_ctime_ns
-    return status.st_ino, 0
+        return [status.st_ino, status.st_size, status.st_ctime_ns]
+    return [status.st_ino, 0]
 
 
 def _is_library_code(path: str) -> bool:

@@ -35,6 +35,10 @@ class Log:
             self._ended.append(self._take_kept())
         self._keep(rest)
 
+    @property
+    def has_whole_step(self) -> bool:
+        return bool(self._ended)
+
     def take(self) -> str:
         """The text up to the next mark, or else all that there is."""
         return self._ended.popleft() if self._ended else self._take_kept()

@@ -28,15 +28,16 @@ from workbench.model.secrets import Secrets
 from workbench.model.short_paths import add_short_name, shortest
 from workbench.model.target import InstanceSetup, Launch
 from workbench.worker import finding, instance, memory, processes
-from workbench.worker.channel import PRIVATE_FOLDER
+from workbench.worker.channel import PRIVATE_FOLDER, TEMPLATE
 from workbench.worker.confinement import places, refusals, seccomp
+from workbench.worker.load_watch import Stamps, are_current
 from workbench.worker.log import Log
 
 _READ_SIZE = 1 << 16
 _MOST_LOG_READS = 64
 _WEIGHING_SECONDS = 0.25
 _STACK_DUMP_SECONDS = 1.0
-_MANY_MORE_STEPS = re.compile(rb'"more":\d{2,}}}\n')
+_MORE_STEPS = re.compile(rb'"more":\d+}}\n\Z')
 _GATHERING_SECONDS = 0.004
 
 
@@ -46,6 +47,11 @@ class Child:
         self.requests, self.replies, self.output = requests, replies, output
         self.fork = 0
         """The process that plays, if the child is a template."""
+        self.stamps: Stamps = []
+        self.is_loaded = False
+        """Of a template: the files that it depends on, and whether its forks have nothing left to load."""
+        self.forks, self.wanted = 0, 1
+        """How many it has made, and how many the app has asked for."""
         self.log = Log()
         self.partial_reply = bytearray()
         self.outgrew_memory_at: float | None = None
@@ -183,9 +189,25 @@ class Parent:
             unpack(**files)
         elif do == "spawn":
             self._spawn(id)
+        elif do == "fork":
+            if child := self._children.get(id):
+                child.wanted += 1
+                self._offer_fork(child)
         elif child := self._children.get(id):
             with contextlib.suppress(ProcessLookupError):
                 os.kill(child.pid if name == "SIGKILL" else child.instance, signal.Signals[name])
+
+    def _offer_fork(self, child: Child) -> None:
+        """The files are checked here, since a fork would copy a page of memory for nearly every one."""
+        if child.forks != child.wanted:
+            return
+        if not are_current(child.stamps):
+            processes.kill_group(child.pid)
+        elif child.is_loaded:
+            self._for_app.append(b'{"id":%d,"message":{"ok":null}}\n' % child.number)
+        else:
+            with contextlib.suppress(BrokenPipeError):
+                _write_all(child.requests, b"null\n")
 
     def _spawn(self, number: int) -> None:
         folder = os.path.join(self._folder, f"{number:06}")
@@ -197,7 +219,7 @@ class Parent:
                 os.dup2(output[1], 2)
                 os.close(output[1])
                 start = instance.main if self._fork else _start_afresh
-                start(requests[0], replies[1], self._for_listeners.detach(), folder)
+                start(requests[0], replies[1], self._wake_write, self._for_listeners.detach(), folder)
             except BaseException:
                 sys.excepthook(*sys.exc_info())
             finally:
@@ -221,7 +243,7 @@ class Parent:
         self._selector.close()
         self._listeners.close()
         siblings = (end for child in self._children.values() for end in child.descriptors)
-        for descriptor in (self._from_app, self._to_app, self._wake_read, self._wake_write, *parent_ends, *siblings):
+        for descriptor in (self._from_app, self._to_app, self._wake_read, *parent_ends, *siblings):
             os.close(descriptor)
 
     def _read(self, descriptor: int) -> bytes:
@@ -245,12 +267,16 @@ class Parent:
         data = self._read(child.replies)
         for line in complete_lines(child.partial_reply, data):
             if line.isdigit():
-                child.fork = int(line)
-                continue
-            log = json.dumps(text).encode() if (text := self._take_log(child)) else b'""'
-            self._for_app.append(b'{"id":%d,"log":%s,"message":%s}\n' % (child.number, log, line))
-        if _MANY_MORE_STEPS.search(data[-32:]) and child.replies in self._handlers:
-            # Waking for each step of a long run would take as long as the steps do. They wait in the pipe.
+                child.fork, child.forks = int(line), child.forks + 1
+                if child.forks > 1:
+                    self._offer_fork(child)
+            elif line.startswith(TEMPLATE):
+                child.stamps, child.is_loaded = json.loads(line[len(TEMPLATE) :])
+            else:
+                log = json.dumps(text).encode() if (text := self._take_log(child)) else b'""'
+                self._for_app.append(b'{"id":%d,"log":%s,"message":%s}\n' % (child.number, log, line))
+        if _MORE_STEPS.search(data[-32:]) and child.replies in self._handlers:
+            # Waking for each step would take as long as the steps do. The instance wakes us after the last.
             self._unwatch(child.replies)
             self._unwatch(child.output)
             self._gathering.append(child)
@@ -265,7 +291,7 @@ class Parent:
     def _take_log(self, child: Child) -> str:
         # Bounded, because a thread of the environment may never stop printing.
         for _ in range(_MOST_LOG_READS):
-            if not (child.has_output.poll(0) and self._read_output(child)):
+            if child.log.has_whole_step or not (child.has_output.poll(0) and self._read_output(child)):
                 break
         if log := child.log.take():
             log = log.replace(child.folder, PRIVATE_FOLDER).replace(shortest(child.folder), PRIVATE_FOLDER)
@@ -303,18 +329,19 @@ def _write_all(descriptor: int, data: bytes) -> None:
         view = view[os.write(descriptor, view) :]
 
 
-def _start_afresh(requests: int, replies: int, parent: int, folder: str) -> None:
-    for descriptor in (requests, replies, parent):
+def _start_afresh(requests: int, replies: int, bell: int, parent: int, folder: str) -> None:
+    for descriptor in (descriptors := (requests, replies, bell, parent)):
         os.set_inheritable(descriptor, True)
     boot = os.path.join(os.path.dirname(__file__), "boot.py")
-    os.execv(sys.executable, [sys.executable, "-u", boot, str(requests), str(replies), str(parent), folder])
+    os.execv(sys.executable, [sys.executable, "-u", boot, *map(str, descriptors), folder])
 
 
 def main(arguments: list[str]) -> None:
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     if arguments:
-        instance.main(int(arguments[0]), int(arguments[1]), int(arguments[2]), arguments[3])
+        requests, replies, bell, parent = map(int, arguments[:4])
+        instance.main(requests, replies, bell, parent, arguments[4])
     # The protocol moves to descriptors of its own, out of reach of print() and input().
     from_app, to_app = os.dup(0), os.dup(1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
