@@ -6,6 +6,7 @@ import contextlib
 import enum
 import functools
 import gc
+import marshal
 from collections.abc import Iterable, Iterator
 from itertools import chain
 from operator import is_
@@ -20,6 +21,8 @@ from workbench.worker.state.objects import identity, is_machinery
 
 _CACHED_FUNCTION = type(functools.cache(len))
 _SIMPLE = (type(None), bool, int, float, str, bytes)
+_CONTAINERS = frozenset((dict, list, tuple, set, frozenset))
+_MOST_CONSTANT_ITEMS = 2000
 _CODE = (type, ModuleType, FunctionType, BuiltinFunctionType, staticmethod, classmethod, property, GetSetDescriptorType)
 
 Scopes = dict[str, dict[str, dict[str, Any]]]
@@ -42,20 +45,22 @@ class ModuleState:
         return {section: owners for section, owners in scopes.items() if owners}
 
     def constants(self, modules: Iterable[ModuleType]) -> Constants | None:
-        """Call this straight after `read`. None unless nothing in the modules can change without being replaced."""
+        """Call this straight after `read`. None unless the modules hold only code and a little plain data."""
         views: list[Iterable[Any]] = []
+        data: list[Any] = []
         for module in modules:
             classes = [vars(module).get(name) for name in self._sorted[identity(module)].classes]
             for owner in (module, *classes):
-                if not ((members := self._sorted.get(identity(owner))) and members.are_constant):
+                if not ((members := self._sorted.get(identity(owner))) and members.are_code_or_data):
                     return None
                 namespace = vars(owner)
                 views += (namespace.keys(), namespace.values())
+                data += map(namespace.get, members.data)
                 for name, bare_attributes in members.functions.items():
                     views.append(attributes := vars(_unbound(namespace[name])).keys())
                     if attributes != bare_attributes:
                         return None
-        return Constants(views)
+        return Constants(views, data) if _is_small_and_plain(data) else None
 
     def _add(self, scopes: Scopes, section: str, owner: Any, module: ModuleType, hidden: frozenset[str]) -> list[type]:
         """Returns the classes that the owner defines."""
@@ -73,15 +78,43 @@ class ModuleState:
 
 
 class Constants:
-    """Live views of namespaces, and what they held."""
+    """Live views of namespaces, and what they held. A container can change in place, so its contents are kept."""
 
-    def __init__(self, views: list[Iterable[Any]]) -> None:
+    def __init__(self, views: list[Iterable[Any]], data: list[Any]) -> None:
         self._views = views
         self._held = list(chain.from_iterable(views))
+        containers = {identity(each) for each in data if type(each) in _CONTAINERS}
+        self._places = [at for at, each in enumerate(self._held) if identity(each) in containers]
+        self._image = self._take_containers(self._held)
 
     def are_unchanged(self) -> bool:
         now = list(chain.from_iterable(self._views))
-        return len(now) == len(self._held) and all(map(is_, now, self._held))
+        if len(now) != len(self._held) or (image := self._take_containers(now)) is None:
+            return False
+        return image == self._image and all(map(is_, now, self._held))
+
+    def _take_containers(self, members: list[Any]) -> bytes | None:
+        """Holding one would keep alive whatever is put in it later."""
+        containers = [members[at] for at in self._places]
+        for at in self._places:
+            members[at] = None
+        try:
+            return marshal.dumps(containers)
+        except ValueError:
+            return None
+
+
+def _is_small_and_plain(values: list[Any]) -> bool:
+    """Whether equal `marshal` bytes mean equal containers, and are quick to make."""
+    room, allowed = _MOST_CONSTANT_ITEMS, {*_SIMPLE, *_CONTAINERS}
+    while allowed.issuperset(map(type, values)):
+        if not (containers := [each for each in values if type(each) in _CONTAINERS]):
+            return True
+        if (room := room - sum(map(len, containers))) < 0:
+            break
+        values = list(chain(*containers, *(each.values() for each in containers if type(each) is dict)))
+        allowed.discard(bytes)  # marshal writes an array in the same way.
+    return False
 
 
 class _Members:
@@ -99,7 +132,7 @@ class _Members:
                     self.functions[name] = None if _may_hold_state(value) else set(vars(value))
             elif not name.startswith("__") and name not in hidden and _is_data(type(value)):
                 self.data.append(name)
-        self.are_constant = all(type(namespace[name]) in _SIMPLE for name in self.data) and all(
+        self.are_code_or_data = all(
             name.startswith("__") or name in hidden or _is_code(type(namespace[name]))
             for name in namespace.keys() - self.data
         )

@@ -27,6 +27,8 @@ class StateReader:
         self._last: Json = None
         self._constant: tuple[list[ModuleType], Constants, dict[str, Json]] | None = None
         """Modules that hold constants alone, as most do, and their sections of the state."""
+        self._full_reads = 0
+        """Of the modules, since they were last found unchanged."""
         self.note_generators()
 
     def note_generators(self) -> None:
@@ -97,10 +99,14 @@ class StateReader:
         if self._constant and not generators:
             known, held, sections = self._constant
             if modules == known and held.are_unchanged():
+                self._full_reads = 0
                 return sections
         self._constant, sections = None, {}
         scopes = self._scopes(modules, generators)
-        constants = None if generators else self._modules.constants(modules)
+        self._full_reads += 1
+        # Noting the constants takes time, so it is done less often while in vain.
+        is_due = not generators and self._full_reads.bit_count() == 1
+        constants = self._modules.constants(modules) if is_due else None
         for section, owners in scopes.items():
             path = pointer.child("", section)
             sections[section] = _scope(
