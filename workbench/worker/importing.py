@@ -68,15 +68,24 @@ def _imports_of(file: Path) -> tuple[set[str], int, bool]:
         return set(), 0, False
 
     def names(nodes: Iterable[ast.AST]) -> Iterator[str]:
-        for node in (inner for each in nodes for inner in ast.walk(each)):
+        for node in _statements(nodes):
             if isinstance(node, ast.Import):
                 yield from (alias.name.partition(".")[0] for alias in node.names)
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 yield (node.module or "").partition(".")[0]
 
-    depth = max((node.level for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)), default=0)
+    depth = max((node.level for node in _statements([tree]) if isinstance(node, ast.ImportFrom)), default=0)
     at_once = (each for each in tree.body if isinstance(each, (ast.Import, ast.ImportFrom, ast.Try)))
     return set(names([tree])), depth, file.stem in names(at_once)
+
+
+def _statements(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """`ast.walk` without the expressions, which took a quarter of a load."""
+    pending = list(nodes)
+    for node in pending:
+        yield node
+        for block in ("body", "orelse", "handlers", "finalbody", "cases"):
+            pending += getattr(node, block, ())
 
 
 def _hides_a_folder(folder: Path, starts: list[Path]) -> bool:
