@@ -8,6 +8,7 @@ from workbench.agents.policies import PolicyPlan, PolicySeat
 from workbench.agents.rollouts import roll_out, scenario_starts
 from workbench.jobs.options import JobOptions
 from workbench.model.errors import InputError
+from workbench.play.replay import replay
 
 QUIZ = """
     import random
@@ -210,6 +211,7 @@ def test_a_long_run_reads_the_state_only_if_the_key_is_there(write, open_target,
     opened = open_target("echo")
     played = [(each.session.reward, each.lacks_state) for each in play(opened, "reference")]
     assert played == [(1, key_in_row)] * 3 and len(opened.store.sessions()) == 3
+    assert replay(opened, opened.store.load(opened.store.sessions()[0].id)).confirms
 
 
 @pytest.mark.parametrize(

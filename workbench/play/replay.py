@@ -265,7 +265,7 @@ class _Pass:
         if last is None or between is None:
             self.close()
             self._by_hand = played_by_hand(opened.store, session)
-            self._last = rewind(opened, recording, ask_judges=self._ask_judges)
+            self._last = rewind(opened, recording, capture=not recording.lacks_state, ask_judges=self._ask_judges)
             return self._last
         for plan in (Plan.of(opened.renamed(each)) for each in between):
             self._reset(plan, plan.replies.__iter__, may_call=False).play_again(plan, opened.masks)
