@@ -73,6 +73,10 @@ class Encoder:
         self._seen: dict[int, tuple[str, object]] = {}
         self.databases.begin()
 
+    def let_go(self) -> None:
+        """After a read, so that what the environment drops next, such as a list of open files, is freed at once."""
+        self._seen, self._repeatable = {}, {}
+
     def alias(self, value: object, path: str) -> None:
         """Show further references to the value as that path."""
         self._seen[identity(value)] = (path, value)

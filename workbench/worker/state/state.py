@@ -72,6 +72,7 @@ class StateReader:
         try:
             self._last = self._read()
         finally:
+            self._encoder.let_go()
             self._workdir.tracking = True
         return self._last
 
