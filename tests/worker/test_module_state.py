@@ -22,6 +22,7 @@ from typing import Any
 
 LIMIT = 1
 NOTHING = None
+RATES = {"gold": [1, 2], "plain": ({3}, "text")}
 
 def helper(): ...
 
@@ -61,6 +62,10 @@ def reader(tmp_path):
         ("LIMIT = True", "/@globals/world/LIMIT"),
         ("NOTHING = []", "/@globals/world/NOTHING"),
         ("ADDED = 1", "/@globals/world/ADDED"),
+        ("RATES['gold'][0] = True", "/@globals/world/RATES/gold/0"),
+        ("RATES['gold'].append(helper)", "/@globals/world/RATES/gold/2"),
+        ("RATES['gold'] = RATES.pop('gold')", "/@globals/world/RATES"),
+        ("RATES = 0", "/@globals/world/RATES"),
         ("del NOTHING", "/@globals/world/NOTHING"),
         ("World.count += 1", "/@class/World/count"),
         ("World.added = 1", "/@class/World/added"),
@@ -87,13 +92,15 @@ def test_a_change_to_a_module_of_constants_is_seen(reader, edit, path):
     [
         ("SEEN = []", "SEEN.append(1)"),
         ("PAIR = ([], 1)", "PAIR[0].append(1)"),
+        ("ROWS = [b'1']", "ROWS[0] = __import__('array').array('B', b'1')"),
+        ("ROWS = [[0] for _ in range(5000)]", "ROWS[-1][0] = 1"),
         ("World.seen = []", "World.seen.append(1)"),
         ("def helper(seen=[]): seen.append(1)", "helper()"),
         ("helper.calls = 0", "helper.calls += 1"),
         ("import functools\nhelper = functools.cache(lambda: [])", "helper()"),
     ],
 )
-def test_a_module_with_anything_mutable_is_read_each_time(reader, source, edit):
+def test_a_change_in_place_is_seen(reader, source, edit):
     watching = reader(host := Holder(CONSTANTS + source))
     watching.whole()
     assert watching.changes() == ()
@@ -118,10 +125,15 @@ def test_a_module_that_is_imported_later_is_seen(reader):
     assert [change.path for change in watching.changes()] == ["/@globals/late"]
 
 
-def test_watching_a_module_keeps_none_of_its_files_open(reader):
-    watching = reader(host := Holder(CONSTANTS + "LOG = open(os.devnull)"))
+@pytest.mark.parametrize(
+    ("source", "edit"),
+    [("LOG = open(os.devnull)", ""), ("LOG = [open(os.devnull)]", ""), ("LOG = []", "LOG += [open(os.devnull)]")],
+)
+def test_watching_a_module_keeps_none_of_its_files_open(reader, source, edit):
+    watching = reader(host := Holder(CONSTANTS + source))
     watching.whole()
-    log = weakref.ref(host.loaded[0].LOG)
+    host.run(edit)
+    log = weakref.ref(host.loaded[0].LOG[0] if "[" in source else host.loaded[0].LOG)
     with pytest.warns(ResourceWarning):
         host.run("LOG = None")
     assert log() is None

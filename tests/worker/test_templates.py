@@ -285,6 +285,17 @@ def test_each_change_to_what_loading_looked_at_is_noticed(subject, write):
         assert firsts(opened, 2)[0] == [repr(expected)] * 2
 
 
+def test_a_fork_reports_the_files_of_its_load_and_its_own_even_after_a_crash(subject, write):
+    loaded, first, second = (str(write(f"data/{name}", "")) for name in ("loaded", "first", "second"))
+    opened = subject(f"Path({loaded!r}).read_text()")
+    assert firsts(opened, 3)[1]
+    for own, last_code in ((first, "0"), (second, "os._exit(1)")):
+        with opened.begin() as episode:
+            run(episode, f"Path({own!r}).read_text()")
+            run(episode, last_code)
+            assert episode.files_read() == {loaded, own, *opened.loaded.sources}
+
+
 def test_a_copy_in_the_private_folder_follows_the_users_file_and_not_the_last_episode(write, open_target):
     source = """
         class Reading:
