@@ -8,6 +8,7 @@ import pytest
 from tests.desk import record
 from workbench.jobs.journal import Journal
 from workbench.jobs.options import JobOptions
+from workbench.model.action import FINISH, Action
 from workbench.model.target import Options
 from workbench.play.open_target import OpenTarget
 from workbench.play.player import Player
@@ -55,7 +56,7 @@ def test_the_files_arguments_are_todays_and_typed_ones_stay(configure, open_targ
     by_file = record(open_target("environments/shop/environment.py"), "pay 1", "finish")
     configure("bonus = 5")
     results = regraded(open_target("shop"), plain, typed, by_file)
-    assert [(each.reward, len(each.notes)) for each in results] == [(5, 1), (2, 0), (1, 0)]
+    assert [(each.reward, len(each.notes)) for each in results] == [(5, 1), (2, 0), (5, 1)]
     ran = cli("replay", plain.session.id)
     assert (ran.code, "with bonus=5, and had bonus=2" in ran.out) == (1, True)
     configure("fee = 0.5")
@@ -90,6 +91,29 @@ def test_a_resumed_session_follows_the_file_through_reloads(configure, open_targ
         comparison = player.reload().comparison
         assert (player.recording.session.reward, player.recording.session.own_args) == (6, ("fee",))
         assert "bonus=3 → bonus=7" in notices.replayed("Reloaded.", comparison).lines[0].plain
+    finally:
+        player.close()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("file", "typed"), [("environments/shop/environment.py", {}), ("shop.py", {"bonus": 2})])
+def test_a_file_target_takes_saved_arguments_on_a_reload(write, open_target, workspace, file, typed):
+    write(file, SHOP)
+    settings = f'target = "../../{file}"\n[args]\nbonus = '
+    write("environments/shop/environment.toml", settings + "2")
+    player = Player.for_target(open_target(file, args=typed))
+    try:
+        player.start()
+        player.send(Action.call("pay", {"amount": 1}))
+        player.send(FINISH)
+        rewards = [player.shown.session.reward]
+        for args in ("7\nfee = 1", "2"):
+            write("environments/shop/environment.toml", settings + args)
+            player.reload()
+            rewards.append(player.shown.session.reward)
+            with OpenTarget.for_session(workspace, player.shown.session) as again:
+                assert replay(again, player.shown).verdict == "same"
+        assert rewards == [2, 6, 2]
     finally:
         player.close()
 

@@ -36,7 +36,8 @@ def arguments_today(workspace: Workspace, session: Session, typed: dict[str, Jso
     if own is None:
         # A task's arguments replace the file's whole. Nothing else could leave one out.
         own = differing(recorded, configured)
-        own = tuple(name for name in own if name in recorded or session.origin == "task")
+        # Nor did the first release give the file's arguments to a target that was named by its path.
+        own = tuple(name for name in own if name in recorded or session.origin == "task" or resolved.outside)
         has_file = not resolved.outside and (resolved.home / CONFIG_NAME).is_file()
         doubtful = (name for name in own if name in recorded and name not in typed and (has_file or name in configured))
         notes += (_doubt(name, recorded, configured) for name in doubtful)

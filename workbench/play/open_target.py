@@ -22,7 +22,7 @@ from workbench.model.model_calls import Permission
 from workbench.model.session import Recording, Session
 from workbench.model.step import ModelReply
 from workbench.model.target import Confinement, InstanceSetup, Options
-from workbench.model.values import brief
+from workbench.model.values import Json, brief
 from workbench.play.arguments import arguments_today, differing
 from workbench.play.authorship import played_by_hand
 from workbench.play.episode import Episode, Plan
@@ -68,6 +68,7 @@ class OpenTarget(contextlib.AbstractContextManager["OpenTarget"]):
         self.argument_notes: tuple[str, ...] = ()
         """What to tell the user about the session's arguments."""
         self.resolved: ResolvedTarget = self._resolve()
+        self._home_args = self.resolved.config.options.args
         self._owns_store = store is None
         self._lock = threading.RLock()
         self._server_turn = threading.RLock()
@@ -110,8 +111,16 @@ class OpenTarget(contextlib.AbstractContextManager["OpenTarget"]):
         opened.loads_by_hand = played_by_hand(opened.store, session)
         return opened
 
-    def _resolve(self) -> ResolvedTarget:
+    def _resolve_saved(self) -> ResolvedTarget:
+        """A target that is named by its path or id takes those of its home's arguments that were edited meanwhile."""
+        fresh = self._resolve()
+        now, inherited = fresh.config.options.args, fresh.configured_args
+        edited = {name: now[name] for name in differing(self._home_args, now) if name in now and name not in inherited}
+        return self._resolve(edited) if fresh.outside and edited else fresh
+
+    def _resolve(self, edited: dict[str, Json] | None = None) -> ResolvedTarget:
         workspace, target, options, base, exact_args = self._resolution
+        options = replace(options, args=options.args | (edited or {}))
         if self._session is None:
             return resolve(workspace, target, options, base, exact_args)
         today = arguments_today(workspace, self._session, options.args)
@@ -214,9 +223,9 @@ class OpenTarget(contextlib.AbstractContextManager["OpenTarget"]):
         with self._lock:
             if self.loaded is None:
                 self._retired += self._spawners.values()
-                self._spawners, self.resolved = {}, self._resolve()
+                self._spawners, self.resolved = {}, self._resolve_saved()
                 return bool(self.load(render))
-            before, fresh = self._in_use(), self._resolve()
+            before, fresh = self._in_use(), self._resolve_saved()
             if fresh.home != self.resolved.home:
                 self._check_home()
             if fresh.launch.scheme == "hf":  # A pinned commit does not change.

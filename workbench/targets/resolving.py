@@ -73,6 +73,8 @@ def resolve(
         home = _own_folder(workspace, target, base)
         launch, config = _of_location(workspace, target, base) if home is None else _of_name(workspace, home)
         target = _stored_form(workspace, target, base, launch) if home is None else home.name
+        if home is None and launch.file and _FILE_TARGET.fullmatch(target):
+            config = replace(config, options=Options(_args_beside(workspace, launch)))
     except (OSError, ValueError) as error:  # An imported session's target may be any text.
         raise InputError(
             f"Cannot open {target!r:.80}: {getattr(error, 'strerror', error)}.", "Check the path."
@@ -147,6 +149,17 @@ def _of_name(workspace: Workspace, home: Path) -> tuple[Launch, Config]:
     launch, config = _of_folder(workspace, bundled)
     own = _config(home)
     return launch, replace(config, options=own.options.over(config.options)).with_declarations_of(own)
+
+
+def _args_beside(workspace: Workspace, launch: Launch) -> dict[str, Json]:
+    """Those of an environment.toml that lies beside the file and stands for it."""
+    folder = Path(launch.location).parent
+    if args := _config(folder).options.args:
+        with contextlib.suppress(WorkbenchError):  # It stands for nothing that opens.
+            its = _of_folder(workspace, folder)[0]
+            if its.location == launch.location and its.attribute in (None, launch.attribute):
+                return args
+    return {}
 
 
 def _config(folder: Path) -> Config:
