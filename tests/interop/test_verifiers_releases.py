@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.interop.interpreters import python_for
+from tests.model_server import model_server
 from tests.interop.test_verifiers import PROJECTS, as_message, played, say, scores
 from workbench.model.action import FINISH, Action
 from workbench.model.errors import MissingRequirement, RunError
@@ -150,6 +151,31 @@ class TestEachRelease:
         assert (replay(opened, recording).verdict, len(asked)) == ("same", 1)
         changed = replay(load(release, judged.replace("Is it", "Was it")), recording)
         assert (changed.verdict, len(asked)) == ("reward_changed", 2)
+
+
+@pytest.mark.parametrize(
+    "asking",
+    [
+        "pieces = list(openai.OpenAI(**place).chat.completions.create(**question))",
+        "pieces = [each async for each in await openai.AsyncOpenAI(**place).chat.completions.create(**question)]",
+    ],
+)
+def test_a_streamed_reply_is_stored_and_reused(load, asking):
+    with model_server() as server:
+        server.script += ["yes, 2", "yes, 3"]
+        judged = f"""
+            import openai
+
+            async def exact():
+                place = dict(base_url="{server.url}", api_key="none")
+                question = dict(model="umpire", messages=[dict(role="user", content="Well?")], stream=True)
+                {asking}
+                return int("".join(choice.delta.content or "" for each in pieces for choice in each.choices)[-1])
+        """
+        recording = played(opened := load("0.3.1", judged), say("4"))
+        term = recording.steps[-1].terms[0]
+        assert (term.score, term.reason) == (2, "umpire was asked: Well?\nIt answered: yes, 2")
+        assert (replay(opened, recording).verdict, len(server.requests)) == ("same", 1)
 
 
 def test_a_stored_reply_serves_a_judge_that_may_not_be_called(load, judge):

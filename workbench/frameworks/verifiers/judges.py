@@ -7,6 +7,7 @@ import contextvars
 import functools
 import json
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ OWN_ADDRESS = "http://127.0.0.1:0/v1/"
 """Of the client that the person answers. Nothing can listen on that port."""
 
 _LONGEST_SHOWN = 20_000
+_EVENT = re.compile(r"^data: ?(.*)", re.MULTILINE)
 _ask: dict[int, Callable[..., Any]] = {}
 """By process, since a grader's forks must not write to the instance's pipe."""
 _scoring: contextvars.ContextVar[tuple[str, list[str]] | None] = contextvars.ContextVar("scoring", default=None)
@@ -73,9 +75,9 @@ class _Exchange:
             print(words)
 
 
-def _exchange(client: Any, options: Any, stream: bool) -> _Exchange | None:
+def _exchange(client: Any, options: Any) -> _Exchange | None:
     ask, body = _ask.get(os.getpid()), options.json_data
-    if not ask or stream or not isinstance(body, dict) or "model" not in body or str(client.base_url) == OWN_ADDRESS:
+    if not ask or not isinstance(body, dict) or "model" not in body or str(client.base_url) == OWN_ADDRESS:
         return None
     # What is not JSON is an SDK's mark for an argument that was left out, or one of its models.
     plain = json.dumps(
@@ -85,12 +87,23 @@ def _exchange(client: Any, options: Any, stream: bool) -> _Exchange | None:
 
 
 def _reply_in(body: str) -> Any:
+    if events := _EVENT.findall(body):
+        return "".join(map(_piece_in, events)) or "(no text)"
     try:
         reply = json.loads(body)
         messages = [choice.get("message", choice) for choice in reply.get("choices") or ()]
         return messages or reply.get("content") or reply.get("output") or "(no text)"
     except (ValueError, AttributeError):
         return body
+
+
+def _piece_in(event: str) -> str:
+    """The text that one event of a stream adds."""
+    try:
+        data = json.loads(event)
+        return _words([each.get("delta", each) for each in data.get("choices") or ()] or data.get("delta"))
+    except (ValueError, AttributeError):
+        return ""
 
 
 def _words(value: Any) -> str:
@@ -122,21 +135,30 @@ def _patch_client(kind: Any, is_async: bool) -> None:
     send, process = kind.request, kind._process_response
 
     def request(client: Any, cast_to: Any, options: Any, *args: Any, **more: Any) -> Any:
-        exchange = _exchange(client, options, more.get("stream", False))
+        exchange = _exchange(client, options)
         if exchange is None or (body := exchange.stored()) is None:
             return send(client, cast_to, options, *args, **more)
-        built = client._build_request(options)
-        response = sys.modules[type(built).__module__].Response(
-            200, text=body, headers={"content-type": "application/json"}, request=built
-        )
-        return process(client, cast_to=cast_to, options=options, response=response, stream=False, stream_cls=None)
+        built, stream = client._build_request(options), more.get("stream", False)
+        headers = {"content-type": "text/event-stream" if stream else "application/json"}
+        response = sys.modules[type(built).__module__].Response(200, text=body, headers=headers, request=built)
+        reading = {"stream": stream, "stream_cls": more.get("stream_cls")}
+        return process(client, cast_to=cast_to, options=options, response=response, **reading)
 
-    def process_response(client: Any, *, options: Any, response: Any, stream: bool, **more: Any) -> Any:
-        if response.is_closed and (exchange := _exchange(client, options, stream)):
+    # A stream is read to its end first, so the record is whole however much of it the caller takes.
+    def process_response(client: Any, *, options: Any, response: Any, **more: Any) -> Any:
+        if exchange := _exchange(client, options):
+            response.read()
             exchange.keep(response.text)
-        return process(client, options=options, response=response, stream=stream, **more)
+        return process(client, options=options, response=response, **more)
+
+    async def process_when_awaited(client: Any, *, options: Any, response: Any, **more: Any) -> Any:
+        if exchange := _exchange(client, options):
+            await response.aread()
+            exchange.keep(response.text)
+        return await process(client, options=options, response=response, **more)
 
     async def request_when_awaited(*args: Any, **kwargs: Any) -> Any:
         return await request(*args, **kwargs)
 
-    kind.request, kind._process_response = request_when_awaited if is_async else request, process_response
+    kind.request = request_when_awaited if is_async else request
+    kind._process_response = process_when_awaited if is_async else process_response
