@@ -234,3 +234,39 @@ async def test_the_reward_pane_shows_the_raw_reply(save, workspace, judge):
     async with playing(workspace.root, "apology") as seat:
         await seat.send("finish")
         assert "small-judge replied:" in (text := screen_text(seat.pilot.app)) and '{"reason": "[b]Meh"' in text
+
+
+SPENT = Raw(json.dumps({"error": {"message": "No quota.", "code": "insufficient_quota"}}).encode(), 429, {})
+CAUGHT = f"try:\n            {CALL}\n        except Exception:\n            return 0"
+OWN_CLIENT = """raise OSError("Error code: 429 - {'error': {'code': 'insufficient_quota'}}")"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("call", [CALL, CAUGHT])
+def test_a_judge_without_credit_stops_a_run_which_can_be_resumed(save, judge, cli, call):
+    save(CALL, call)
+    judge.script += [verdict(1), SPENT]
+    command = ("run", "apology", "--policy", "nothing", "--rollouts", 4, "--jobs", 1, "--json")
+    stopped = cli(*command)
+    assert (stopped.code, len(judge.requests), "--resume" in stopped.err) == (3, 2, True)
+    assert [each["agent"]["stop"] for each in json.loads(stopped.out)["sessions"]] == ["ended", "no_credit"]
+    resumed = cli(*command, "--resume")
+    assert [each["reward"] for each in json.loads(resumed.out)["sessions"]] == [1, 0.75, 0.75, 0.75]
+
+
+@pytest.mark.slow
+def test_a_graders_own_client_without_credit_stops_a_run(save, cli):
+    save(CALL, OWN_CLIENT)
+    stopped = cli("run", "apology", "--policy", "nothing", "--rollouts", 3, "--jobs", 1, "--json")
+    assert (stopped.code, json.loads(stopped.out)["unplayed"]) == (3, 2)
+
+
+@pytest.mark.slow
+def test_a_judge_without_credit_gives_a_replay_and_a_task_no_verdict(opened, save, judge, cli):
+    save_draft(opened, draft_task(opened, recording := play(opened), Promotion("kept")))
+    save("The reply apologises", "It apologises")
+    judge.policy = lambda request: SPENT
+    for command in ("regrade", "test"):
+        stopped = cli(command, "apology", "--ask-judges")
+        assert (stopped.code, "no credit" in stopped.err) == (3, True)
+    assert opened.store.grades(recording.session.id) == []

@@ -23,6 +23,7 @@ from workbench.frameworks.registry import framework_named
 from workbench.jobs.context import JobContext, TargetRef
 from workbench.jobs.options import JobOptions
 from workbench.jobs.pool import JobPool
+from workbench.llm.asking import JudgeUnusable
 from workbench.llm.failures import ModelError
 from workbench.llm.replies import Reply
 from workbench.model.cancellation import Cancelled
@@ -131,6 +132,24 @@ class _SharedModel:
         if is_unreachable or failure.cause == "no_credit":  # It would only fail every other rollout the same way.
             self._halted = failure
         return "unreachable" if is_unreachable else failure.cause
+
+
+class _Judges:
+    """Once a judge has proved unusable, no episode of this process goes on: none could be scored."""
+
+    def __init__(self) -> None:
+        self._halted: JudgeUnusable | None = None
+
+    def require_usable(self, episode: Episode | None = None) -> None:
+        """An episode that has ended is spoilt only by its own judge."""
+        try:
+            if episode:
+                episode.driver.asker.require_usable()
+        except JudgeUnusable as failure:
+            self._halted = failure
+            raise
+        if self._halted and not (episode and episode.ended):
+            raise self._halted
 
 
 def roll_out(
@@ -278,6 +297,7 @@ def _roll_out(context: JobContext, job: _Job) -> _Result:
 
 def _one_episode(context: JobContext, job: _Job, capture: bool) -> _Result:
     try:
+        context.keep(_Judges, _Judges).require_usable()
         if isinstance(job.plan, SeatPlan):
             context.service("model").require_usable()
         opened, task = context.opened(job.target), read_task(context.path(job.task)) if job.task else None
@@ -321,7 +341,7 @@ def _play(
     """An agent that runs out of turns or time is graded as it stands. If it or its endpoint fails, it is not graded."""
     plan, recording, started = job.plan, episode.recording, time.perf_counter()
     last = len(recording.steps) + plan.turn_limit(recording)
-    stop = "interrupted"
+    stop, judges = "interrupted", context.keep(_Judges, _Judges)
     error: WorkbenchError | None = None
     episode.credit(heading | {"stop": stop})  # It stands if this process is killed.
     try:
@@ -335,16 +355,23 @@ def _play(
             while not episode.ended and len(recording.steps) < last:
                 move = choose(recording)
                 episode.send(move.action, move.note)
+                judges.require_usable(episode)
         if recording.session.outcome != "interrupted":
             stop = "ended" if episode.ended else "step_limit"
     except (ModelError, OverBudget) as failure:
         stop = context.service("model").stop_after(failure)
         error = None if stop == "model_timeout" else failure
+    except JudgeUnusable as failure:
+        stop, error = failure.stop, failure
     except (PolicyError, NoReference) as failure:
         stop, error = "policy_error" if isinstance(failure, PolicyError) else "no_reference", failure
     finally:
         if stop in ("step_limit", "model_timeout"):
             episode.finish()
+            try:
+                judges.require_usable(episode)
+            except JudgeUnusable as failure:
+                stop, error = failure.stop, failure
         notes = [step.agent for step in recording.steps if step.agent]
         seconds = max(0.0, time.perf_counter() - started - sum(note.get("waited", 0) for note in notes))
         ending = {"stop": stop, "error": error and error.message, "seconds": round(seconds, 3)}

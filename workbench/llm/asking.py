@@ -18,7 +18,18 @@ from workbench.model.step import ModelReply, Step, StepError, Term
 _MOST_QUESTIONS = 100
 """In one step. The wait is not timed, so nothing else would stop a loop that spends money."""
 _NOT_STORED = "No stored reply fits this question"
+_CHECK_SETTINGS = "Check the model's name, OPENAI_BASE_URL and OPENAI_API_KEY."
 _OUR_FIELDS = ("model", "stream", "stream_options", "watch", "self")
+
+
+class JudgeUnusable(RunError):
+    """A judge's endpoint would fail every other question the same way, so a run of many episodes should stop."""
+
+    def __init__(self, message: str, no_credit: bool) -> None:
+        remedy = "Add credit or wait for the quota" if no_credit else _CHECK_SETTINGS.removesuffix(".")
+        super().__init__(f"A judge cannot be asked. {message}", f"{remedy}, and go on with --resume.")
+        self.stop = "no_credit" if no_credit else "unreachable"
+        """As a session's `agent.stop`."""
 
 
 def pooled(groups: Iterable[Iterable[ModelReply]]) -> tuple[ModelReply, ...]:
@@ -56,6 +67,12 @@ class Asker:
         self._unused: list[ModelReply] | None = None
         self._of_step: list[ModelReply] = []
         self._questions = 0
+        self._unusable: JudgeUnusable | None = None
+
+    def require_usable(self) -> None:
+        """The environment gets a judge's failure as any other error, and may swallow it. A run must not."""
+        if self._unusable:
+            raise self._unusable
 
     def go_live(self) -> None:
         """From here on every question goes to the model, as it would in training."""
@@ -74,11 +91,37 @@ class Asker:
             raise RunError(f"One step may put at most {_MOST_QUESTIONS} questions to a model.")
         question, text = self._take(model, request)
         if text is None and self._may_call:
-            text = _call(model, request)
+            text = self._call(model, request)
         self._of_step.append(ModelReply(question, model, text, term if isinstance(term, str) else None))
         if text is None:
             raise RunError(f"{_NOT_STORED}.")
         return text
+
+    def _call(self, model: str, request: dict[str, Any]) -> str:
+        from workbench.llm.endpoint import Chat, Endpoint
+        from workbench.llm.failures import ModelError
+
+        if not os.environ.get("OPENAI_BASE_URL"):
+            hint = "Set OPENAI_BASE_URL, such as http://127.0.0.1:8080/v1."
+            raise RunError(f"There is no endpoint for {model}.", hint)
+        try:
+            with Chat(Endpoint.named(model)) as chat:
+                return chat.complete(**{k: v for k, v in request.items() if k not in _OUR_FIELDS}).text
+        except Cancelled:
+            raise
+        except WorkbenchError as error:  # Its hint names flags that apply only to the agent's model.
+            if isinstance(error, ModelError) and error.affects_every_request:
+                self._unusable = JudgeUnusable(error.message, error.cause == "no_credit")
+            is_spent = self._unusable and self._unusable.stop == "no_credit"
+            raise RunError(error.message, "Add credit or wait for the quota." if is_spent else _CHECK_SETTINGS) from None
+
+    def _notice_no_credit(self, step: Step) -> None:
+        """A grader that has a client of its own shows it only in its exception."""
+        from workbench.llm.failures import says_no_credit
+
+        for error in filter(None, (step.error, *(term.error for term in step.terms))):
+            if error.kind == "grader" and not self._unusable and says_no_credit(error.message):
+                self._unusable = JudgeUnusable(error.message, no_credit=True)
 
     def own_call(self, model: str, request: Any, term: str | None, text: str | None) -> str | None:
         """For a call that the environment sends itself: keeps its reply, or with no `text` finds a stored one."""
@@ -100,6 +143,8 @@ class Asker:
     def onto(self, step: Step) -> Step:
         """The step with the replies that it was given. A term that lacked one did not fail: it was not scored."""
         replies, self._of_step, self._questions = tuple(self._of_step), [], 0
+        if step.grader_failed and self.permission != "none":
+            self._notice_no_credit(step)
         if step.unsent:
             return _unknown(replace(step, replies=(*replies, *(step.replies or ()))))
         if not replies:
@@ -137,17 +182,3 @@ def _lacked_reply(error: StepError | None) -> bool:
 
 def _not_scored(term: Term, reason: str = f"{_NOT_STORED}, and the judge was not asked.") -> Term:
     return replace(term, status="not_evaluated", score=None, contribution=None, error=None, reason=reason)
-
-
-def _call(model: str, request: dict[str, Any]) -> str:
-    from workbench.llm.endpoint import Chat, Endpoint
-
-    if not os.environ.get("OPENAI_BASE_URL"):
-        raise RunError(f"There is no endpoint for {model}.", "Set OPENAI_BASE_URL, such as http://127.0.0.1:8080/v1.")
-    try:
-        with Chat(Endpoint.named(model)) as chat:
-            return chat.complete(**{k: v for k, v in request.items() if k not in _OUR_FIELDS}).text
-    except Cancelled:
-        raise
-    except WorkbenchError as error:  # Its hint names flags that apply only to the agent's model.
-        raise RunError(error.message, "Check the model's name, OPENAI_BASE_URL and OPENAI_API_KEY.") from None

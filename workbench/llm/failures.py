@@ -47,6 +47,11 @@ class ModelError(RunError):
         return self.cause == "no_credit" or (self.cause == "model_error" and self.status in (401, 403, 404))
 
 
+def says_no_credit(message: str) -> bool:
+    """For the text of an SDK's exception, which shows the body as Python writes a dict."""
+    return "Error code: 402" in message or _NO_CREDIT.search(message.replace("'", '"')) is not None
+
+
 @dataclass(eq=False)
 class Refusal(Exception):
     status: int

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from workbench.llm.asking import Asker, permission_for
+from workbench.llm.asking import Asker, JudgeUnusable, permission_for
 from workbench.model.action import Action
 from workbench.model.cancellation import Cancelled, raise_if_cancelled
 from workbench.model.errors import WorkbenchError
@@ -224,9 +224,8 @@ def replay(opened: OpenTarget, recording: Recording, ask_judges: bool = False) -
     return result
 
 
-def replay_chain(opened: OpenTarget, recordings: Iterable[Recording], ask_judges: bool = False) -> list[Replay]:
+def replay_chain(opened: OpenTarget, recordings: Iterable[Recording], ask_judges: bool = False) -> Iterator[Replay]:
     """`replay` for sessions that were played on one instance, oldest first. One pass checks them all."""
-    results: list[Replay] = []
     failure: tuple[str, ...] = ()
     with opened.turn(), contextlib.closing(_Pass(opened, ask_judges)) as chain:
         for recording, following in itertools.pairwise(itertools.chain(recordings, [None])):
@@ -234,16 +233,16 @@ def replay_chain(opened: OpenTarget, recordings: Iterable[Recording], ask_judges
             try:
                 if not failure:  # Each later session would have to get past it first.
                     rewound = chain.play(recording)
+                    rewound.episode.driver.asker.require_usable()
                     if following is None:
                         chain.close()  # Its result tells of a crash in `close()`.
-                    results.append(_result(opened, recording, rewound))
-            except (Cancelled, NeedsConsent):
+                    yield _result(opened, recording, rewound)
+            except (Cancelled, NeedsConsent, JudgeUnusable):
                 raise
             except WorkbenchError as error:
                 failure = tuple(str(error).split("\n"))
             if failure:
-                results.append(Replay(recording.session, "error", lines=failure, notes=opened.argument_notes))
-    return results
+                yield Replay(recording.session, "error", lines=failure, notes=opened.argument_notes)
 
 
 class _Pass:

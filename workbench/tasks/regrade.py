@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from workbench.jobs.context import JobContext, TargetRef
 from workbench.jobs.options import LOCALLY, JobOptions
 from workbench.jobs.pool import JobPool
+from workbench.llm.asking import JudgeUnusable
 from workbench.model.errors import WorkbenchError
 from workbench.model.session import Grade, Recording, Session
 from workbench.model.target import Options
@@ -125,10 +126,14 @@ def _replay(context: JobContext, job: _Job) -> tuple[list[tuple[Replay, Grade | 
             skip(session, job.target)
         return graded, None
     opened, began = context.opened(job.target), time.time_ns()
-    for result in replay_chain(opened, readable(), job.ask_judges):
-        # Sessions with different histories may share an open target, so what it says of its own arguments will not do.
-        result = replace(result, notes=job.notes, typed=job.typed)
-        graded.append((result, result.grade() if result.is_worth_storing else None))
+    try:
+        for result in replay_chain(opened, readable(), job.ask_judges):
+            # Sessions with different histories may share an open target, so its notes on its arguments will not do.
+            result = replace(result, notes=job.notes, typed=job.typed)
+            graded.append((result, result.grade() if result.is_worth_storing else None))
+    except JudgeUnusable:
+        context.store.add_grades([grade for _, grade in graded if grade])  # Their replies are paid for.
+        raise
     return graded, _inputs(opened, began)
 
 

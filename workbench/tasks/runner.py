@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from workbench.jobs.context import JobContext
-from workbench.llm.asking import pooled
+from workbench.llm.asking import JudgeUnusable, pooled
 from workbench.model.cancellation import Cancelled, raise_if_cancelled
 from workbench.model.errors import InputError, RunError, WorkbenchError
 from workbench.model.finding import Status
@@ -122,6 +122,7 @@ def run_task(task: Task, opened: OpenTarget, ask_judges: bool = False, by_hand: 
             finally:
                 tools = tools_of(episode.recording)
         raise_if_cancelled()
+        episode.driver.asker.require_usable()
         result = replace(judged(task, opened, episode.recording, episode.earlier), text=written.document.text)
         if task is not written and result.status != "error" and result.not_acceptable != _NOT_PLAYED:
             result = replace(result, renamed_text=task.document.text)
@@ -134,7 +135,7 @@ def run_task(task: Task, opened: OpenTarget, ask_judges: bool = False, by_hand: 
             kept = task.replies if result.status == "error" else ()
             played = (*(each.replies for each in episode.earlier), kept)
             result = replace(result, new_replies=pooled([episode.recording.replies, *played]))
-    except Cancelled:
+    except (Cancelled, JudgeUnusable):
         raise
     except WorkbenchError as error:
         result = _unrunnable(task.path, error)
