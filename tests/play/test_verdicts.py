@@ -1,5 +1,7 @@
 """Changes and crashes that a replay or the reset checks must not pass over."""
 
+import json
+
 import pytest
 
 from tests.desk import edit, record
@@ -56,6 +58,21 @@ def test_a_replay_names_changed_tools_and_a_crash_in_close(desk, open_target, ol
     assert replay(opened, recording).lines == ()
     edit(desk / "environment.py", old, new)
     assert said in "\n".join(replay(open_target("desk"), recording).lines)
+
+
+@pytest.mark.slow
+def test_other_tools_make_a_replay_diverge_and_fail_no_regrade_or_task(desk, open_target, cli):
+    name = record(open_target("desk"), "pay 40", "finish").session.id
+    cli("promote", name, "--name", "kept")
+    edit(desk / "environment.py", "-> dict:", '-> dict:\n        "Never pay."')
+    replayed = cli("replay", name, "--json")
+    result = json.loads(replayed.out)
+    assert (replayed.code, result["verdict"]) == (1, "diverged")
+    assert result["first_difference"]["path"] == "/tools/look/description"
+    regraded = cli("regrade", "desk")
+    assert (regraded.code, "1 tools_changed" in regraded.out, "Never pay." in regraded.out) == (0, True, True)
+    edit(desk / "rules.py", ">=", ">")
+    assert cli("replay", name).out.startswith("reward_changed")
 
 
 @pytest.mark.parametrize(

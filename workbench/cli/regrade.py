@@ -22,6 +22,8 @@ from workbench.model.values import show_number
 if TYPE_CHECKING:
     from workbench.model.target import Options
 
+_MOST_TOOL_LINES = 5
+
 
 @click.command("regrade")
 @click.argument("target")
@@ -67,7 +69,7 @@ def command(
         )
         results = run_tasks(paths, opened.workspace, options, job_options, [opened], ask_judges)
         tasks = list(with_progress(results, len(paths), "Tasks"))
-    moved = [each for each in replays if each.status != "same"]
+    moved = [each for each in replays if not each.has_recorded_results]
     failing = [each for each in tasks if each.status != "passed"]
     if as_json:
         print_json({"sessions": [each.to_json() for each in replays], "tasks": [each.to_json() for each in tasks]})
@@ -83,7 +85,9 @@ def command(
         movements = ", ".join(f"{count} {name}" for name, count in Counter(each.movement for each in replays).items())
         say(f"{counted(len(replays), 'session')}: {movements or 'none to replay'}.")
         say(f"{counted(len(tasks), 'task')}: {len(failing)} failing.")
-        for text, count in Counter(text for each in replays for text in each.notes).items():
+        told = (each.lines[:_MOST_TOOL_LINES] for each in replays if each.only_tools_differ)
+        notes = (text for lines in (*(each.notes for each in replays), *told) for text in lines)
+        for text, count in Counter(notes).items():
             say(f"{counted(count, 'session')}: {text}")
         advice = dict.fromkeys(line for each in replays for line in each.advice)
         if advice:

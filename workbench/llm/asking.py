@@ -113,7 +113,9 @@ class Asker:
             if isinstance(error, ModelError) and error.affects_every_request:
                 self._unusable = JudgeUnusable(error.message, error.cause == "no_credit")
             is_spent = self._unusable and self._unusable.stop == "no_credit"
-            raise RunError(error.message, "Add credit or wait for the quota." if is_spent else _CHECK_SETTINGS) from None
+            raise RunError(
+                error.message, "Add credit or wait for the quota." if is_spent else _CHECK_SETTINGS
+            ) from None
 
     def _notice_no_credit(self, step: Step) -> None:
         """A grader that has a client of its own shows it only in its exception."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Iterator, Set
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -26,6 +26,7 @@ from workbench.model.values import (
     same,
     show_number,
 )
+from workbench.play.renames import last_name, with_last_names
 from workbench.play.replies import unasked_line
 
 Verdict = Literal["same", "reward_changed", "diverged", "error", "skipped"]
@@ -60,6 +61,17 @@ class Uncompared(Difference):
 
     def __str__(self) -> str:
         return f"step {self.step}: cannot tell whether {self.path or 'the state'} is the same: {brief(self.after)}"
+
+
+class ToolChange(Difference):
+    """`path` is /tools/NAME, or leads into that tool's description or schema."""
+
+    def __str__(self) -> str:
+        _, name, *inner = pointer.split(self.path)
+        what = "is new" if self.before is pointer.MISSING else "is no longer offered"
+        if inner:
+            what = "has /{} {} → {}".format("/".join(inner), *contrast(self.before, self.after))
+        return f"step {self.step}: the agent is told something else: the tool {name} {what}"
 
 
 @dataclass(frozen=True)
@@ -97,6 +109,12 @@ class Comparison:
     cut_observation: Uncompared | None = None
     cut_state: Uncompared | None = None
     """The first unmasked part of an observation, and of the state, that cannot be compared."""
+    tool_changes: tuple[ToolChange, ...] = ()
+    """Of a replay. They leave `verdict` alone, which says whether play can go on from the replay as from the record."""
+
+    @property
+    def only_tools_differ(self) -> bool:
+        return bool(self.tool_changes) and self.verdict == "same"
 
     @property
     def verdict(self) -> Verdict:
@@ -226,22 +244,31 @@ def _moves_in(info: Json) -> dict[str, Json]:
     return {key: value if is_one else _moves_in(value) for key, value, is_one in parts if is_one or _moves_in(value)}
 
 
-def tool_changes(left: Recording, right: Recording, masks: Masks) -> list[str]:
-    """A line for each tool that the agent is told of differently, at the first step where it is."""
-    lines: dict[str, str] = {}
+def tool_changes(left: Recording, right: Recording, masks: Masks, renamed: Mapping[str, str]) -> Iterator[ToolChange]:
+    """Each tool that the agent is told of differently, at the first step where it is. Declared renames do not count."""
+    found: set[str] = set()
     for old, new in zip(left.steps, right.steps, strict=False):
-        if old.index and old.tools is None and new.tools is None:
+        is_as_before = old.index and old.tools is None and new.tools is None
+        if is_as_before or left.tools_at(old.index) == right.tools_at(old.index):
             continue
-        before, after = ({tool.name: tool.to_json() for tool in side.tools_at(old.index)} for side in (left, right))
-        for name in {**before, **after}:
-            if name not in before or name not in after:
-                what = "is new" if name in after else "is no longer offered"
-            elif change := next(iter(diff(*map(masks.without_patterns, (before[name], after[name])))), None):
-                what = "has {} {} → {}".format(change.path, *contrast(change.old, change.new))
+        after = {tool.name: tool.to_json() for tool in right.tools_at(old.index)}
+        before = {
+            tool.name if tool.name in after else last_name(tool.name, renamed, after): tool.to_json()
+            for tool in left.tools_at(old.index)
+        }
+        for name in (each for each in {**before, **after} if each not in found):
+            sides = [
+                masks.without_patterns(side[name]) if name in side else pointer.MISSING for side in (before, after)
+            ]
+            if name in before and name in after:
+                changes = diff(*(with_last_names(side, renamed) for side in sides))
+                if (change := next((each for each in changes if each.op != "reorder"), None)) is None:
+                    continue
+                path, sides = change.path, [change.old, change.new]
             else:
-                continue
-            lines.setdefault(name, f"step {old.index}: the agent is told something else: the tool {name} {what}")
-    return list(lines.values())
+                path = ""
+            found.add(name)
+            yield ToolChange(old.index, pointer.child("/tools", name) + path, *sides)
 
 
 def is_unknown(change: Change) -> bool:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import difflib
 import json
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -14,8 +15,10 @@ from workbench.model.description import Description, Tool
 from workbench.model.errors import InputError
 from workbench.model.record import replace
 from workbench.model.session import Recording
+from workbench.model.values import Json
 
 _MOST_ALTERNATIVES = 3
+_WORD = re.compile(r"\w+")
 
 
 class Renames:
@@ -80,6 +83,35 @@ def _chain(name: str, table: Mapping[str, str]) -> list[str]:
     while chain[-1] in table and table[chain[-1]] not in chain:
         chain.append(table[chain[-1]])
     return chain
+
+
+def last_name(name: str, table: Mapping[str, str], today: Collection[str] = ()) -> str:
+    """The last along its chain of entries, of those that exist today if any does."""
+    chain = _chain(name, table)
+    return ([each for each in chain if each in today] or chain)[-1]
+
+
+def with_last_names(told: Json, table: Mapping[str, str]) -> Json:
+    """What is told of a tool, in a form that is equal before and after the table's renames."""
+    words = {old.rpartition(".")[2]: new.rpartition(".")[2] for old, new in table.items()}
+
+    def renamed(value: Json) -> Json:
+        if isinstance(value, dict):
+            return {renamed(key): renamed(part) for key, part in value.items()}
+        if isinstance(value, list):
+            return list(map(renamed, value))
+        if isinstance(value, str):
+            return last_name(value, words) if value in words else _WORD.sub(lambda m: last_name(m[0], words), value)
+        return value
+
+    return renamed(without_titles(told)) if table else told
+
+
+def without_titles(schema: Json) -> Json:
+    """Frameworks make a schema's titles from its names."""
+    if isinstance(schema, dict):
+        return {k: without_titles(part) for k, part in schema.items() if not (k == "title" and isinstance(part, str))}
+    return list(map(without_titles, schema)) if isinstance(schema, list) else schema
 
 
 def _follow(name: str, table: Mapping[str, str], today: Collection[str], then: Collection[str], of: str = "") -> str:

@@ -125,6 +125,13 @@ def _played(
     aliases.learn(recording.steps[last.index].observation, last.observation)
     raise_if_cancelled()
     comparison = compare(recording, episode.recording, opened.masks, replayed=True)
+    session = recording.session
+    # The first release described some tools in other words, though their code was the same.
+    is_comparable = session.own_args is not None or session.fingerprint != episode.recording.session.fingerprint
+    if is_comparable and (
+        told := tuple(tool_changes(recording, episode.recording, opened.masks, opened.renamed_names))
+    ):
+        comparison = replace(comparison, tool_changes=told)
     if lacks_earlier and not comparison.may_be_same:
         comparison = WithoutEarlier(**vars(comparison))
     return Rewound(episode, comparison, aliases, lacks_earlier)
@@ -162,6 +169,12 @@ class Replay:
     scale: Scale | None = None
     advice: tuple[str, ...] = ()
     """Proposed entries for `[renamed]`."""
+    only_tools_differ: bool = False
+    """Whether it diverged only in what the agent is told of its tools, so that every result is as recorded."""
+
+    @property
+    def has_recorded_results(self) -> bool:
+        return self.status == "same" or self.only_tools_differ
 
     @property
     def is_worth_storing(self) -> bool:
@@ -175,11 +188,13 @@ class Replay:
     @property
     def confirms(self) -> bool:
         """Whether it played some action, and all was well and as recorded."""
-        return self.status == "same" and self.session.step_count > 0
+        return self.has_recorded_results and self.session.step_count > 0
 
     @property
     def movement(self) -> str:
-        """`rose`, `fell`, or the status where neither applies."""
+        """`rose`, `fell`, `tools_changed`, or the status where none applies."""
+        if self.only_tools_differ:
+            return "tools_changed"
         before, after = self.returns
         if self.verdict != "reward_changed" or before is None or after is None or before == after:
             return self.status
@@ -299,14 +314,14 @@ def _result(opened: OpenTarget, recording: Recording, rewound: Rewound) -> Repla
     if comparison.verdict == "same" and not recording.actions:
         line = line or "It has no actions, so only the reset was compared."
     closing = closing_crash(rewound.episode)
-    told = tool_changes(recording, replayed, opened.masks)
+    told, only_tools = map(str, comparison.tool_changes), comparison.only_tools_differ and not failure
     return Replay(
         recording.session,
-        "skipped" if comparison.only_unasked else comparison.verdict,
+        "skipped" if comparison.only_unasked else "diverged" if only_tools else comparison.verdict,
         replayed.session.reward,
         replayed.session.outcome,
         replayed.session.fingerprint,
-        comparison.first_difference,
+        comparison.tool_changes[0] if only_tools else comparison.first_difference,
         tuple(filter(None, (line, *comparison.lines(), *told, closing.summary if closing else None))),
         comparison.state_differences,
         tuple({"name": name, "score": score} for name, score in replayed.term_scores().items()),
@@ -320,6 +335,7 @@ def _result(opened: OpenTarget, recording: Recording, rewound: Rewound) -> Repla
         typed=opened.given.args,
         scale=Scale.of(replayed),
         advice=rename_advice(opened, comparison),
+        only_tools_differ=only_tools,
     )
 
 

@@ -64,7 +64,7 @@ def regrade(
                 if grades and inputs and given == Options():
                     used |= inputs
                     today |= {
-                        grade.session: Today(result.reward, result.verdict, grade.created_at)
+                        grade.session: _today(result, grade)
                         for result, grade in graded
                         if grade
                     }
@@ -76,9 +76,14 @@ def regrade(
                 save_results(opened.workspace, used, today)
 
 
+def _today(result: Replay, grade: Grade) -> Today:
+    return Today(result.reward, "same" if result.only_tools_differ else result.verdict, grade.created_at)
+
+
 def nothing_checked(replays: Sequence[Replay], tasks: int) -> str:
     """Says why, if a regrade neither found a change nor showed that there is none."""
-    if tasks or any(each.confirms or each.verdict not in ("same", "skipped") for each in replays):
+    changed = (each.verdict not in ("same", "skipped") and not each.only_tools_differ for each in replays)
+    if tasks or any(changed) or any(each.confirms for each in replays):
         return ""
     if not replays:
         return "Nothing was checked: there is no such session, and no task. Play the environment first."

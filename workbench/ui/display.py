@@ -35,6 +35,7 @@ _BADGES = {
     "skipped": ("○", "skipped", MUTED),
     "same": ("✓", "same", GOOD),
     "reward_changed": ("Δ", "reward changed", WARN),
+    "tools_changed": ("Δ", "tools changed", WARN),
     "diverged": ("≠", "diverged", BAD),
     "proven": ("✗", "proven", BAD),
     "lead": ("?", "lead", WARN),

@@ -25,6 +25,7 @@ ORDER = (
     "fell",
     "reward_changed",
     "skipped",
+    "tools_changed",
     "same",
     "passed",
 )

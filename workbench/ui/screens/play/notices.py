@@ -20,7 +20,7 @@ from workbench.ui import display
 from workbench.ui.screens.play.banner import Notice
 
 _PLACE = re.compile(r"(/.+?)(?::|, line )(\d+)[:,] ")
-_TONES = {"same": "good", "reward_changed": "warn", "skipped": "warn"}
+_TONES = {"same": "good", "reward_changed": "warn", "tools_changed": "warn", "skipped": "warn"}
 _MOST_LINES = 1000
 _WAYS_AROUND = "`F6` next tab · `^↑` `^↓` steps · `^s` score now"
 _NEXT_STEPS = {
@@ -72,7 +72,8 @@ def replayed(done: str, comparison: Comparison, notes: Sequence[str] = ()) -> No
     """Only a replay that matches its record in every way is reported as a success."""
     verdict: str = comparison.verdict
     left, right = comparison.left, comparison.right
-    lines = [*(notes or changed_arguments(left.session, right.session)), *comparison.lines()[:_MOST_LINES]]
+    differences = [*comparison.lines(), *map(str, comparison.tool_changes)]
+    lines = [*(notes or changed_arguments(left.session, right.session)), *differences[:_MOST_LINES]]
     state = [f"hidden state, {difference}" for difference in comparison.state_differences]
     summary = {
         "same": "The replay has the recorded observations and rewards.",
@@ -87,6 +88,8 @@ def replayed(done: str, comparison: Comparison, notes: Sequence[str] = ()) -> No
         summary = "The replay differs from the record, but lacks an earlier episode."
     elif again := repeated_failure(comparison):
         verdict, summary, lines = again[0], "The replay fails as the record did.", [again[1], *lines]
+    elif comparison.only_tools_differ:
+        verdict, summary = "tools_changed", "The observations and rewards are as recorded."
     error = right.steps[-1].error if verdict == "error" else None
     advice = {
         "diverged": "You are on the replay; `m` masks an id or a time, `C` compares.",
