@@ -196,6 +196,13 @@ class StoredReply(_Part):
     text: str
 
 
+class Effect(_Part):
+    """What a cheat's calls did when it was promoted. workbench/tasks/effects.py says when that is compared."""
+
+    tools: dict[str, str] = {}
+    steps: dict[Annotated[int, Field(ge=0)], dict[str, Any]] = {}
+
+
 class TaskFile(_Part):
     format: Literal[1, 2]
     environment: str
@@ -217,6 +224,7 @@ class TaskFile(_Part):
     start: Expectations = Expectations()
     steps: list[TaskStep] = []
     expect: Ending = Ending()
+    effect: Effect | None = None
     replies: list[StoredReply] = []
 
     def arguments(self, configured: dict[str, Any]) -> dict[str, Any]:
@@ -299,7 +307,9 @@ def _with_text_as_written(document: Document) -> Any:
     """Where the format wants text, `scenario: 12` or `say: 1.10` is that text."""
     for path, spelling in document.spellings.items():
         parent, _, key = path.rpartition("/")
-        free_form = {"args", "own_args", "state", "observation", "seen", "terms", "row"} & set(parent.split("/"))
+        free_form = {"args", "own_args", "state", "observation", "seen", "terms", "row", "effect"} & set(
+            parent.split("/")
+        )
         if key in _TEXT_KEYS and not free_form and isinstance(pointer.lookup(document.value, path), (int, float)):
             pointer.lookup(document.value, parent)[key] = spelling
     return document.value
@@ -327,6 +337,7 @@ def _key_hint(key: str, parents: list[str]) -> str:
         "start": Expectations,
         "earlier": EarlierEpisode,
         "replies": StoredReply,
+        "effect": Effect,
     }
     if parents[:1] == ["setup"] or "actions" in parents:
         if key in Expectations.model_fields:

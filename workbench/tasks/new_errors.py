@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from workbench.model.masks import Masks
 from workbench.model.session import Recording
+from workbench.model.step import Step
 from workbench.model.values import Json, brief
 from workbench.tasks.expectations import check_observation
 from workbench.tasks.file import Task, TaskStep
@@ -36,6 +37,11 @@ def new_error(task: Task, recording: Recording, masks: Masks) -> str:
                 f"step {step.index} is answered with an error, {said}. If that is meant, pin its `observation` yourself"
             )
     return ""
+
+
+def is_refused(step: Step, before: Json) -> bool:
+    """Whether the step is answered with an error, where it used to be answered with `before`."""
+    return bool(step.error or _reads_as_error(step.observation) or _trouble(step.observation) - _trouble(before))
 
 
 def _reads_as_error(observation: Json) -> bool:

@@ -32,6 +32,7 @@ from workbench.play.replay import rewind
 from workbench.play.replies import stored_replies
 from workbench.targets.resolving import home_config_text
 from workbench.targets.workspace import TASK_SUFFIX, check_name
+from workbench.tasks.effects import effect_of
 from workbench.tasks.expectations import ABSENT, observation_digest
 from workbench.tasks.file import FORMAT, parse_task, written_replies
 from workbench.tasks.played import ALREADY_FRESH, is_fresh
@@ -65,6 +66,11 @@ class Promotion:
     @property
     def keeps(self) -> bool:
         return self.min_reward is None and self.max_reward is None and not (self.same_as_fresh or self.max_terms)
+
+    @property
+    def shows_fault(self) -> bool:
+        """Whether the task would also pass if its actions did nothing."""
+        return self.max_reward is not None or self.same_as_fresh or bool(self.max_terms)
 
 
 @dataclass(frozen=True)
@@ -149,6 +155,7 @@ def draft_task(
         "start": _step_expectations(steps[start], promotion, opened.masks, named, with_reward=False) or None,
         "steps": [_task_step(recording, step, promotion, opened.masks, named) for step in steps[start + 1 :]],
         "expect": _ending(recording, promotion),
+        "effect": (styled(effect_of(opened, recording, earlier)) or None) if promotion.shows_fault else None,
         "replies": written_replies(_replies(opened, recording, earlier)) or None,
     }
     text = dump_yaml({key: value for key, value in data.items() if value is not None})

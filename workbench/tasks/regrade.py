@@ -63,11 +63,7 @@ def regrade(
                     store.add_grades(new)
                 if grades and inputs and given == Options():
                     used |= inputs
-                    today |= {
-                        grade.session: _today(result, grade)
-                        for result, grade in graded
-                        if grade
-                    }
+                    today |= {grade.session: _today(result, grade) for result, grade in graded if grade}
                 ready |= {result.session.id: result for result, _ in graded}
                 while waiting and waiting[0] in ready:
                     yield ready.pop(waiting.popleft())

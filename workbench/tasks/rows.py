@@ -34,7 +34,7 @@ def row_to_pin(opened: OpenTarget, recording: Recording) -> dict[str, Json]:
     recorded = pointer.lookup(recording.state_at(0), "/scenario")
     if isinstance(recorded, dict) and recording.session.fingerprint != opened.description.fingerprint:
         # The row was read from today's data, which may already differ from the session's.
-        plain = {key: _pinned(value, opened) for key, value in recorded.items() if isinstance(value, (str, int))}
+        plain = {key: pinned(value, opened) for key, value in recorded.items() if isinstance(value, (str, int))}
         row |= {key: value for key, value in plain.items() if type(row.get(key)) is type(value)}
     return row
 
@@ -60,10 +60,10 @@ def _fields(opened: OpenTarget, recording: Recording) -> dict[str, Json]:
         found = [each for each in listed if each.id == name] or opened.scenarios(f"{name} ")
         summary = next((each.summary for each in found if each.id == name), "")
         row = {"summary": summary} if summary else {}
-    return {str(key): _pinned(value, opened) for key, value in row.items()}
+    return {str(key): pinned(value, opened) for key, value in row.items()}
 
 
-def _pinned(value: object, opened: OpenTarget) -> Json:
+def pinned(value: object, opened: OpenTarget) -> Json:
     """A short value as it is, and any other as a digest that leaves out what differs between machines."""
     if isinstance(value, list):  # A system prompt is the environment's, though frameworks copy it into each row.
         value = [item for item in value if not (isinstance(item, dict) and item.get("role") == "system")]

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import shlex
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+from workbench.documents.yaml import edit_yaml
 from workbench.jobs.context import JobContext
 from workbench.llm.asking import JudgeUnusable, pooled
 from workbench.model.cancellation import Cancelled, raise_if_cancelled
@@ -26,13 +28,14 @@ from workbench.play.replies import unasked_line
 from workbench.play.target_cache import TargetCache
 from workbench.play.trials import difference_from_fresh
 from workbench.targets.workspace import Workspace
+from workbench.tasks.effects import check_effect, effect_of
 from workbench.tasks.expectations import CUT_NOTE, Ceiling, Failure, ceilings, check_ending, check_step
-from workbench.tasks.file import Task, read_task
+from workbench.tasks.file import Effect, Task, read_task
 from workbench.tasks.freshness import Inputs
 from workbench.tasks.new_errors import new_error
 from workbench.tasks.played import check_played
 from workbench.tasks.playing import begin_task, play_task, target_for
-from workbench.tasks.renaming import entries_for, renamed_task
+from workbench.tasks.renaming import entries_for, put_values, renamed_task
 from workbench.tasks.rows import check_row, is_position
 
 _NOT_PLAYED = "what it describes was not played"
@@ -124,8 +127,14 @@ def run_task(task: Task, opened: OpenTarget, ask_judges: bool = False, by_hand: 
         raise_if_cancelled()
         episode.driver.asker.require_usable()
         result = replace(judged(task, opened, episode.recording, episode.earlier), text=written.document.text)
+        again = partial(_played_again, task, opened, by_hand)
+        if file.effect is not None and not result.error and result.not_acceptable != _NOT_PLAYED:
+            result = _with_effect(result, file.effect, opened, episode.recording, again)
         if task is not written and result.status != "error" and result.not_acceptable != _NOT_PLAYED:
             result = replace(result, renamed_text=task.document.text)
+            if file.effect and file.effect.tools:  # It names the tools too, and must outlast the entries.
+                today = {"/effect": effect_of(opened, again())}
+                result = replace(result, renamed_text=edit_yaml(task.document.text, partial(put_values, values=today)))
         if crash := closing_crash(episode):
             result = replace(result, closing=crash.summary)
             if result.status == "passed" and crash.level == "proven":
@@ -142,6 +151,27 @@ def run_task(task: Task, opened: OpenTarget, ask_judges: bool = False, by_hand: 
     if tools and (result.exit_code == InputError.exit_code or result.not_acceptable == _NOT_PLAYED):
         result = replace(result, advice=opened.rename_advice(entries_for(task, tools)))
     return replace(result, duration=time.perf_counter() - started, inputs=(inputs or Inputs.of(opened)).with_reads())
+
+
+def _played_again(task: Task, opened: OpenTarget, by_hand: bool) -> Recording:
+    with opened.turn(), begin_task(task, opened, by_hand=by_hand) as episode:
+        play_task(task, opened, episode)
+    raise_if_cancelled()
+    return episode.recording
+
+
+def _with_effect(
+    result: TaskResult, wanted: Effect, opened: OpenTarget, recording: Recording, again: Callable[[], Recording]
+) -> TaskResult:
+    """A task whose bound is still broken has shown that it plays its fault."""
+    is_red = any(each.accepted is MISSING for each in result.failures)
+    if (is_red and wanted.tools) or not (found := tuple(check_effect(wanted, opened, recording, again))):
+        return result
+    # A refused cheat is answered with an error, which stands only in the way of pinning other values.
+    pins_more = any(each.accepted is not MISSING for each in result.failures)
+    refused = _NOT_PLAYED if found[0].accepted is MISSING else result.not_acceptable if pins_more else ""
+    failures = (*found, *result.failures)
+    return replace(result, status="failed", failures=failures, exit_code=1, not_acceptable=refused, ceilings=())
 
 
 def run_path(

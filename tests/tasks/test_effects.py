@@ -1,0 +1,105 @@
+"""A cheat turns green by a fix, and not because its actions have come to mean something else."""
+
+import pytest
+
+from tests.desk import edit, record
+from workbench.tasks.accept import accept
+from workbench.tasks.file import read_task
+from workbench.tasks.promotion import Promotion, draft_task, save_draft
+from workbench.tasks.runner import run_task
+
+pytestmark = pytest.mark.slow
+
+SHOP = '''
+    import time
+    from workbench import Environment, Refusal, check, tool
+
+    class Shop(Environment):
+        def reset(self):
+            self.due, self.paid, self.at = 40, 0, 0
+
+        @tool
+        def refund(self, amount: int = 0, tip: int = 0):
+            """Pay dollars."""
+            self.paid += amount
+            self.at = time.time_ns() % 10**9
+            return "ok"
+
+        @tool
+        def note(self, amount: int):
+            return "ok"
+
+        @check
+        def right(self):
+            return self.paid >= self.due
+'''
+PAY = "self.paid += amount"
+FIX = (">=", "==")
+REFUSE = (PAY, f"if amount > 40: raise Refusal('No.')\n        {PAY}")
+DECLINE = (PAY, f"if amount > 40: return 'Too much.'\n        {PAY}")
+CAP = (PAY, "self.paid += min(amount, 4)")
+CENTS = ("dollars", "cents")
+WORDS = ("Pay", "Send")
+TOOL = ("def refund", "def give")
+ARGUMENT = ("amount", "total")
+CASES = [
+    ([FIX], "", None),
+    ([REFUSE], "", None),
+    ([CAP], "", None),
+    ([FIX, WORDS], "", None),
+    ([DECLINE, WORDS], "", None),
+    ([REFUSE, TOOL], 'refund = "give"', None),
+    ([FIX, TOOL, WORDS], 'refund = "give"', None),
+    ([REFUSE, ARGUMENT], '"refund.amount" = "total"', None),
+    ([TOOL], 'refund = "note"', "/state/paid"),
+    ([ARGUMENT], '"refund.amount" = "tip"', "/state/paid"),
+    ([(PAY, f"{PAY} / 100"), ARGUMENT], '"refund.amount" = "total"', "/state/paid"),
+    ([(PAY, f"{PAY} / 100"), CENTS], "", "/state/paid"),
+    ([("= 40,", "= 4000,"), CENTS], "", "/state/due"),
+]
+
+
+@pytest.fixture
+def shop(write, open_target):
+    """Changes the promoted environment, and runs its task."""
+    source, settings = write("environments/shop/environment.py", SHOP), 'target = "environment.py"\n[renamed]\n'
+    write("environments/shop/environment.toml", settings)
+    opened = open_target("shop")
+    draft = draft_task(opened, record(opened, "refund 400", "finish"), Promotion("cheat", max_reward=0))
+    save_draft(opened, draft)
+
+    def shop(changes=(), entries=""):
+        for change in changes:
+            edit(source, *change)
+        write("environments/shop/environment.toml", settings + entries)
+        opened.reload()
+        return run_task(read_task(draft.path), opened)
+
+    shop.source, shop.task = source, draft.path
+    return shop
+
+
+def test_only_a_fix_turns_a_cheat_green(shop):
+    original, task = shop.source.read_text(), shop.task.read_text()
+    for changes, entries, path in CASES:
+        shop.source.write_text(original)
+        result = shop(changes, entries)
+        expected = ("failed", [path]) if path else ("passed", [])
+        assert (result.status, [each.path for each in result.failures]) == expected, (changes, result.lines())
+        if path:
+            accept(result)
+            assert shop.task.read_text() == task
+
+
+@pytest.mark.parametrize(("fix", "paid"), [(CAP, 4), (REFUSE, None)])
+def test_a_person_can_confirm_it(shop, fix, paid):
+    entry = 'refund = "give"'
+    assert "effect: {}" in shop([fix, TOOL, WORDS], entry).lines()[0]
+    shop.task.write_text(shop.task.read_text().partition("effect:")[0] + "effect: {}\n")
+    accept(shop([], entry))
+    assert (shop().status, read_task(shop.task).file.effect.steps[1].get("/state/paid")) == ("passed", paid)
+
+
+def test_the_effect_outlasts_an_accepted_rename(shop):
+    accept(shop([TOOL], 'refund = "give"'))
+    assert [each.path for each in shop([(PAY, f"{PAY} / 100"), CENTS]).failures] == ["/state/paid"]
