@@ -88,6 +88,17 @@ def opening(tmp_path_factory, name, **options):
     return OpenTarget(Workspace(folder), name, Options(python=python_for("openenv"), **options), base=folder)
 
 
+@pytest.mark.parametrize(
+    ("draw", "repeats"), [("random.randint", False), ("random.seed(seed) or random.randint", True)]
+)
+def test_the_global_generator_is_seeded_only_by_the_class_as_under_its_server(tmp_path, draw, repeats):
+    (tmp_path / "world.py").write_text(WORLD.replace("random.Random(seed).randint", draw))
+    with OpenTarget(Workspace(tmp_path), "world.py", Options(python=python_for("openenv")), base=tmp_path) as opened:
+        with opened.begin(seed=1) as episode:
+            recording = episode.keep(opened.store, "run").recording
+        assert replay(opened, recording).verdict == ("same" if repeats else "diverged")
+
+
 def play(episode, *lines):
     return [episode.send(episode.parse(line)) for line in lines][-1]
 
