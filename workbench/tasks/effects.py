@@ -21,7 +21,7 @@ from workbench.model.step import Step
 from workbench.model.values import Json, brief, is_cut
 from workbench.play.comparison import contrast
 from workbench.play.open_target import OpenTarget
-from workbench.play.renames import Renames, tools_of, uses_of, without_titles
+from workbench.play.renames import Renames, last_name, tools_of, uses_of, without_titles
 from workbench.tasks.expectations import Failure
 from workbench.tasks.file import Effect
 from workbench.tasks.new_errors import is_refused
@@ -94,9 +94,11 @@ def _changed_tools(wanted: Effect, opened: OpenTarget, tools: Sequence[Tool]) ->
     changed, doubtful = set[str](), set[str]()
     for signature, digest in wanted.tools.items():
         old, _, listed = signature.removesuffix(")").rpartition("(")
+        name = last_name(old, opened.renamed_names, by_name)
         try:
-            name, arguments = renames.tool(old), renames.arguments(old, listed.split())
-        except InputError:  # The task's own actions have today's names, or it would not have been played.
+            arguments = renames.arguments(old, listed.split())
+        except InputError:  # As when an entry leads to an argument that the tool already had.
+            doubtful.add(name)
             continue
         if name not in by_name:
             continue
