@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from tests.interop.interpreters import python_for
-from tests.model_server import model_server
 from tests.interop.test_verifiers import PROJECTS, as_message, played, say, scores
+from tests.model_server import model_server
 from workbench.model.action import FINISH, Action
 from workbench.model.errors import MissingRequirement, RunError
 from workbench.model.target import Options

@@ -1,5 +1,7 @@
 """An environment that calls a model itself. The address is made up, and a loopback proxy answers for it."""
 
+import shutil
+
 import pytest
 
 from workbench import open_episode
@@ -161,3 +163,52 @@ def test_a_person_plays_for_real_and_a_rewind_does_not(essay, model):
 )
 def test_what_counts_as_a_model_call(method, host, path, body, expected):
     assert is_model_call(method, host, path, body) == expected
+
+
+PARENT = """
+    import os, subprocess, sys
+    from workbench import Environment, check, tool
+
+    ASK = "curl -s -o /dev/null -x PROXY -d {} $JUDGE/chat/completions"
+    VARIABLES = {"PATH": os.environ["PATH"], "JUDGE": "http://judge.invalid/v1", "http_proxy": "PROXY"}
+    CODE = "import urllib.request as web; web.urlopen('http://judge.invalid/v1/chat/completions', b'{}')"
+
+    class Essay(Environment):
+        @tool
+        def talk(self):
+            with open("ask.sh", "w") as file:
+                file.write(ASK)
+            return subprocess.check_output([sys.executable, "-c", "import http.client; print(1)"], text=True)
+
+        @check
+        def good(self):
+            try:
+                START
+            except Exception:
+                return 0
+            return 1
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "start",
+    [
+        "subprocess.run([sys.executable, '-c', CODE], env=VARIABLES)",
+        "os.environ.update(VARIABLES); os.system(f'{sys.executable} -c \"{CODE}\"')",
+        *(
+            pytest.param(each, marks=pytest.mark.skipif(not shutil.which("curl"), reason="needs curl"))
+            for each in (
+                "subprocess.run(ASK, shell=True, env=VARIABLES)",
+                "subprocess.run(['sh', 'ask.sh'], env=VARIABLES)",
+            )
+        ),
+    ],
+)
+def test_a_child_program_calls_only_when_told_to(essay, model, write, open_target, start):
+    source = PARENT.replace("START", start).replace("PROXY", model.url.removesuffix("/v1"))
+    write("environments/essay/environment.py", source)
+    recording = play(opened := open_target("essay"), model)
+    result = replay(opened, recording)
+    assert (result.verdict, result.reward, model.requests) == ("skipped", None, [])
+    assert (replay(opened, recording, ask_judges=True).verdict, len(model.requests)) == ("same", 1)

@@ -27,7 +27,7 @@ from workbench.model.secrets import Secrets
 from workbench.model.step import Step, StepError
 from workbench.model.target import ForkPoint, InstanceSetup, Launch
 from workbench.model.values import Json, dumps, untag
-from workbench.worker import edit, finding, generators, model_calls, processes
+from workbench.worker import child_calls, edit, finding, generators, model_calls, processes
 from workbench.worker.branches import BranchWatch
 from workbench.worker.channel import PRIVATE_FOLDER, Channel
 from workbench.worker.confinement import confine
@@ -92,6 +92,7 @@ class Instance:
         """With a fork point, the process becomes a template there if it can, and each of its forks goes on from it."""
         self._launch, self._setup = Launch.from_json(launch), InstanceSetup.from_json(setup)
         self._confine()
+        child_calls.install(self._launch, self._workdir.short_folder)
         secrets = Secrets()
         arguments = secrets.expand(untag(self._launch.args))
         self._launch = secrets.expand_launch(self._launch)
@@ -417,7 +418,7 @@ def main(requests: int, replies: int, bell: int, parent: int, folder: str) -> No
     while True:
         request = channel.receive()
         name = request.pop("do")
-        model_calls.guard.permission = request.pop("model_calls", "none")
+        model_calls.guard.permit(request.pop("model_calls", "none"))
         try:
             if (reply := getattr(instance, f"do_{name}")(**request)) is not _NO_REPLY:
                 # Source code must come back exactly as it is, since it is sent here again to be run.

@@ -17,6 +17,9 @@ from workbench.model.record import replace
 from workbench.model.step import UNSENT, ModelReply, Step
 from workbench.worker.import_hooks import after_import
 
+NOTES_VARIABLE = "WORKBENCH_CALL_NOTES"
+"""Gives `Guard.notes` to a program that the environment starts."""
+
 _AWS_MODELS = ("bedrock-runtime", "bedrock-agent-runtime", "sagemaker-runtime")
 _LONGEST_HOST = 255
 _APP_TRANSPORTS = ("ASGITransport", "WSGITransport", "_TestClientTransport")
@@ -30,6 +33,10 @@ class Guard:
     def __init__(self) -> None:
         self.permission: Permission = "none"
         self.allows_play = True
+        self.notes = ""
+        """The stem of two files. Programs may call while STEM.allowed exists, and add each refusal to STEM.refused."""
+        self.is_inherited = False
+        self._has_programs = mmap.mmap(-1, 1)  # A fork may be the one to start them.
         self._refused: list[str] = []
         self._process = os.getpid()
         self._from_forks: mmap.mmap | None = None
@@ -39,7 +46,20 @@ class Guard:
     def watch_forks(self) -> None:
         """A grader may call from a pool of forked processes, which then leave the host in memory that they share."""
         self._process, self._from_forks = os.getpid(), self._from_forks or mmap.mmap(-1, _LONGEST_HOST)
-        self._from_forks[0] = 0
+        self._from_forks[0], self._has_programs = 0, mmap.mmap(-1, 1)
+
+    def permit(self, permission: Permission) -> None:
+        has_changed, self.permission = permission != self.permission, permission
+        if has_changed and self._has_programs[0]:
+            self.share_with_programs()
+
+    def share_with_programs(self) -> None:
+        self._has_programs[0] = 1
+        with contextlib.suppress(OSError):
+            if self.allows:
+                os.close(os.open(f"{self.notes}.allowed", os.O_WRONLY | os.O_CREAT, 0o600))
+            else:
+                os.unlink(f"{self.notes}.allowed")
 
     @property
     def refused(self) -> list[str]:
@@ -47,17 +67,26 @@ class Guard:
         if (shared := self._from_forks) and shared[0] and os.getpid() == self._process:
             self._refused.append(shared[:].rstrip(b"\0").decode("utf-8", "replace"))
             shared[0] = 0
+        if self._has_programs[0] and os.getpid() == self._process:
+            with contextlib.suppress(OSError), open(f"{self.notes}.refused", "r+", errors="replace") as file:
+                self._refused += file.read().split()
+                file.truncate(0)
         return self._refused
 
     @property
     def allows(self) -> bool:
+        if self.is_inherited:
+            return os.path.exists(f"{self.notes}.allowed")
         return self.permission == "asked" or (self.permission == "playing" and self.allows_play)
 
     def require(self, url: object) -> None:
         """Raises NotSent, unless calls are allowed or the address is on this machine."""
         if not self.allows and not needs_no_proxy(host := urlsplit(str(url)).hostname or ""):
             self.refused.append(host)
-            if self._from_forks and os.getpid() != self._process:
+            if self.is_inherited:
+                with contextlib.suppress(OSError), open(f"{self.notes}.refused", "a") as file:
+                    print(host or "?", file=file)
+            elif self._from_forks and os.getpid() != self._process:
                 self._from_forks[:] = (host or "?").encode()[:_LONGEST_HOST].ljust(_LONGEST_HOST, b"\0")
             raise NotSent(not_sent(host))
 
@@ -78,6 +107,13 @@ class Guard:
 
 
 guard = Guard()
+
+
+def inherit() -> None:
+    """In a Python that the environment has started."""
+    if notes := os.environ.get(NOTES_VARIABLE):
+        guard.notes, guard.is_inherited = notes, True
+        install()
 
 
 def install() -> None:
