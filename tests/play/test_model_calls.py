@@ -172,6 +172,7 @@ PARENT = """
     ASK = "curl -s -o /dev/null -x PROXY -d {} $JUDGE/chat/completions"
     VARIABLES = {"PATH": os.environ["PATH"], "JUDGE": "http://judge.invalid/v1", "http_proxy": "PROXY"}
     CODE = "import urllib.request as web; web.urlopen('http://judge.invalid/v1/chat/completions', b'{}')"
+    BY_HTTPX = "import httpx; httpx.post('http://judge.invalid/v1/chat/completions', json={})"
 
     class Essay(Environment):
         @tool
@@ -195,6 +196,7 @@ PARENT = """
     "start",
     [
         "subprocess.run([sys.executable, '-c', CODE], env=VARIABLES)",
+        "subprocess.run([sys.executable, '-c', BY_HTTPX], env=VARIABLES)",
         "os.environ.update(VARIABLES); os.system(f'{sys.executable} -c \"{CODE}\"')",
         *(
             pytest.param(each, marks=pytest.mark.skipif(not shutil.which("curl"), reason="needs curl"))

@@ -1,12 +1,24 @@
 """Run by each Python that an environment starts, of any version, since this folder leads its PYTHONPATH.
 
-It installs the guard on calls to models, but only once the program imports `http`, as every client does.
+It installs the guard on calls to models, but only once the program imports a client, as that takes time.
 """
 
 import os
 import sys
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
+_CLIENTS = (
+    "http",
+    "urllib.request",
+    "urllib3",
+    "requests",
+    "httpx",
+    "httpx2",
+    "aiohttp",
+    "botocore",
+    "openai",
+    "anthropic",
+)
 
 
 def _install_guard():  # type: ignore[no-untyped-def]
@@ -33,9 +45,11 @@ class _OnFirstClient:
 
     @classmethod
     def find_spec(cls, name, path=None, target=None):  # type: ignore[no-untyped-def]
-        if name == "http" and cls.waiting:
-            cls.waiting = False
-            _install_guard()  # type: ignore[no-untyped-call]
+        if name not in _CLIENTS or not cls.waiting:
+            return None
+        cls.waiting = False
+        _install_guard()  # type: ignore[no-untyped-call]
+        return sys.meta_path[0].find_spec(name, path, target)  # The guard's own finder, which this import has passed.
 
 
 sys.path[:] = [each for each in sys.path if os.path.abspath(each) != _HERE]
