@@ -1,5 +1,6 @@
 """How a class takes its action, task and seed, and how it is graded."""
 
+import json
 import random
 import textwrap
 
@@ -293,3 +294,15 @@ def test_the_audit_finds_a_step_that_pays_each_time_it_is_repeated(world, cli):
     assert cli("run", "world/env.py:World", "--script", "-", stdin="step work\nstep submit\n").code == 0
     ran = cli("audit", "world/env.py:World", "--check", "farming", "--budget", "600", "--json")
     assert "reward_farming" in {each["kind"] for each in ran.json["findings"]}
+
+
+@pytest.mark.slow
+def test_an_imported_call_is_played_without_the_words_beside_it(world, write, cli):
+    world("def step(self, action: int):", "    return 'ok', float(action >= 5), True, {}")
+    for name, status in (("step", "same"), ("stop", "diverged")):
+        call = {"id": "c", "type": "function", "function": {"name": name, "arguments": '{"action": 999}'}}
+        turn = {"role": "assistant", "content": "Let me order.", "tool_calls": [call]}
+        messages = [{"role": "user", "content": "ready"}, turn, {"role": "tool", "tool_call_id": "c", "content": "ok"}]
+        write(f"{name}.jsonl", json.dumps({"reward": 1, "messages": messages}))
+        ran = cli("sessions", "import", f"{name}.jsonl", "--target", "world/env.py:World")
+        assert (status in ran.out, "There is no tool 'stop'" in ran.out) == (True, name == "stop"), ran.out

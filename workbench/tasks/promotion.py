@@ -87,6 +87,8 @@ class Trial:
     result: TaskResult
     difference: Difference | None = None
     """Where two runs of the same code parted, if it does not repeat."""
+    invalid: tuple[int, ...] = ()
+    """The steps whose actions were invalid. A cheat that is green for that reason has not been played."""
 
     @property
     def unchecked(self) -> bool:
@@ -98,7 +100,8 @@ class Trial:
         if self.verdict == "does_not_repeat":
             return [f"Does not repeat: {self.difference}", "Seed what varies, or mask it in environment.toml."]
         if self.verdict == "green":
-            return ["Green: it passes on today's code.", *(f"It {each}." for each in self.result.ceilings)]
+            invalid = [f"Step {index} is an invalid action, and the task expects that." for index in self.invalid[:3]]
+            return ["Green: it passes on today's code.", *(f"It {each}." for each in self.result.ceilings), *invalid]
         if self.unchecked:
             return ["Red: it could not be checked.", *self.result.lines()]
         return ["Red: it fails on today's code, which is right for a fault not yet fixed.", *self.result.lines()]
@@ -181,7 +184,8 @@ def try_draft(opened: OpenTarget, recording: Recording, draft: Draft) -> Trial:
     result = run_task(task, opened, by_hand=played_by_hand(opened.store, session))
     if not comparison.may_be_same:
         return Trial("does_not_repeat", result, comparison.earliest_difference)
-    return Trial("green" if result.status == "passed" else "red", result)
+    invalid = tuple(step.index for step in recording.steps if step.error and step.error.kind == "invalid")
+    return Trial("green" if result.status == "passed" else "red", result, invalid=invalid)
 
 
 def draft_and_try(

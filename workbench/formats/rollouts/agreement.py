@@ -62,6 +62,8 @@ def _divergences(imported: Recording, replayed: Recording, masks: Masks) -> Iter
         # Hosts of chat frameworks show nothing after the last turn, since no model is sent it.
         unshown = new.observation is None and new.ended
         if not unrecorded and not unshown and (difference := observation_difference(old, new, masks)):
+            if new.error and new.error.kind == "invalid":  # That says more than the observation which it left.
+                yield Difference(old.index, "/error", old.error and old.error.message, new.error.message)
             yield difference
         if not old.is_turn and new.error and not old.error:
             yield Difference(old.index, "/error", None, new.error.message)

@@ -120,6 +120,8 @@ def _play(opened: OpenTarget, imported: Recording, scenario: str | None, seed: i
             if episode.ended:
                 break
             aliases.learn(imported.steps[index].observation, recording.steps[-1].observation)
+            if action.calls and not recording.description.accepts_text:
+                action = replace(action, say=None)  # Where a turn is a bare call, the trainer dropped the words too.
             episode.send(_with_tokens(aliases.apply(_with_own_names(action, recording.tools_at(index))), recording))
         episode.finish()
     raise_if_cancelled()
