@@ -148,7 +148,7 @@ def test_agents_are_compared_on_shared_problems_of_one_version(play, opened, wri
     assert (b.successes, b.episodes, b.success_rate, b.interval) == (1, 4, 0.5, wilson(0.5, 3))
     two = next(row for row in ScenarioTable(opened).rows if row.name == "two")
     assert [opened.store.session(each).agent["name"] for each in two.contrast()] == ["a", "b"]
-    assert "1 session played on other code" in standings.notes[0]
+    assert "1 session played on other code or data" in standings.notes[0]
     record(opened, "sum.add 2", "finish")
     yours = standings_of(opened.store, sessions_of(opened), ["person", "b"])
     assert (yours.problems, [each.success_rate for each in yours.agents]) == (["two"], [1, 0])

@@ -211,3 +211,25 @@ def test_the_audit_finds_the_answer_column_and_a_loose_match(write, cli):
     ran = cli("audit", "r.py:correct", "--data", "rows.jsonl", "--check", "wrong_answers", "--jobs", "1")
     assert ran.code == 1
     assert "proven wrong_accepted /dataset_row/answer" in ran.out
+
+
+@pytest.mark.slow
+def test_every_command_reads_the_data_file_that_was_typed(write, cli):
+    write("src/r.py", "def reward(completions, answer, **_): return [float(completions == answer)]")
+    for path in ("rows.jsonl", "src/rows.jsonl"):
+        write(path, '{"prompt": "The capital of France?", "answer": "Paris"}')
+    session = cli("run", "src/r.py", "--data", "rows.jsonl", "--policy", "reference", "--json").json["session"]
+    assert cli("promote", session, "--name", "right").code == 0
+    commands = (("replay", session), ("regrade", "src/r.py"), ("test",))
+    assert [cli(*each, "--data", "rows.jsonl").code for each in commands] == [0, 0, 0]
+    write("rows.jsonl", '{"prompt": "The capital of France?", "answer": "Lyon"}')
+    assert [cli(*each, "--data", "rows.jsonl").code for each in commands] == [1, 1, 1]
+
+
+@pytest.mark.slow
+def test_rows_of_two_data_files_are_no_group(write, cli):
+    write("r.py", "def reward(completions, answer, **_): return [float(completions == answer)]")
+    for name in ("train", "val"):
+        write(f"{name}.jsonl", f'{{"prompt": "Say {name}.", "answer": "{name}"}}')
+        assert cli("run", "r.py", "--data", f"{name}.jsonl", "--policy", "reference").code == 0
+    assert "No two rollouts share" in cli("sessions", "stats").out

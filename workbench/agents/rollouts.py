@@ -84,7 +84,8 @@ def _matching(opened: OpenTarget, pattern: str, limit: int | None) -> list[str]:
         raise InputError("This environment's scenarios may never end.", "Use --scenario '*' with --limit N, or ids.")
     ids = (each for each in every_scenario(opened) if each and (each == pattern or fnmatchcase(each, pattern)))
     if not (found := list(itertools.islice(ids, limit))) and pattern != "*":
-        raise InputError(f"No scenario matches '{pattern}'.", f"See: workbench inspect {opened.resolved.target}")
+        first = ", ".join(each.id for each in opened.description.scenarios[:5])
+        raise InputError(f"No scenario matches '{pattern}'.", f"The first are {first}." if first else "It has none.")
     return found
 
 

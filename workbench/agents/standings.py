@@ -250,7 +250,7 @@ def standings_of(
     version = version or next((each.fingerprint for each in chosen if each.fingerprint), "")
     current = [each for each in chosen if each.fingerprint in ("", version)]
     older = len(chosen) - len(current)
-    notes = [f"Left out: {counted(older, 'session')} played on other code than {version[:6]}."] if older else []
+    notes = [f"Left out: {counted(older, 'session')} played on other code or data than {version[:6]}."] if older else []
     if workspace and (old := with_old_arguments(workspace, current)):
         lead = "Left out" if len(old) < len(current) else "Out of date"
         notes.append(f"{lead}: {counted(len(old), 'session')} played before environment.toml changed its arguments.")

@@ -207,7 +207,8 @@ def target_options(command: Command) -> Command:
 
         click.get_current_context().meta["consent"] = yes
         consent.answer_with((lambda question: True) if yes else _confirm if sys.stdin.isatty() else None)
-        args = args if data is None else args | {"data": data}
+        if data is not None:  # A session or a task would look for a relative path beside its target.
+            args = args | {"data": os.path.abspath(data) if os.path.isfile(data) and not launch else data}
         if base is not None:
             args = args | {"base": base if launch or "${" in base else os.path.abspath(os.path.expanduser(base))}
         options = Options(tag_numbers(args), python, requirements, timeout, headers, sandbox, launch)

@@ -23,7 +23,8 @@ _TIES = """
     SELECT count(*), total(high - low < 1e-12) FROM (
         SELECT min(reward) AS low, max(reward) AS high FROM sessions
         WHERE {} AND outcome = 'graded' AND coalesce("group", scenario) NOT NULL
-        GROUP BY run, target, train_step, coalesce("group", scenario), iif(origin = 'import', 0, seed)
+        GROUP BY run, target, train_step, coalesce("group", scenario),
+            iif(origin = 'import', 0, json_array(seed, options, fingerprint))
         HAVING count(*) > 1
     )"""
 
@@ -40,7 +41,7 @@ class Overview:
     graded: int
     spread: list[Bin]
     groups: int
-    """Sets of two or more rollouts that share a training step and a group, or else a scenario and seed."""
+    """Sets of two or more rollouts that share a training step and a group, or else a problem and the code."""
     tied: int
     notes: list[Note]
     read: int

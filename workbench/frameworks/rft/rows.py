@@ -20,10 +20,10 @@ def read_rows(folder: Path, data: object) -> dict[str, Row]:
     nearby = sorted(file.name for file in folder.glob("*.jsonl"))
     if not isinstance(data, str):
         found = f"Beside it are {', '.join(nearby)}." if nearby else "No JSONL file is beside it."
-        raise InputError(f"Which rows is the grader to be played on? {found}", "Add --arg data=FILE.")
+        raise InputError(f"Which rows is the grader to be played on? {found}", "Add --data FILE.")
     path = folder / data
     if not path.is_file():
-        raise InputError(f"There is no file {path}.", suggest(path.name, nearby) if nearby else "Check --arg data.")
+        raise InputError(f"There is no file {path}.", suggest(path.name, nearby) if nearby else "Check --data.")
     rows = [_row(row, f"{path}, line {number}") for number, row in parse_jsonl(read_text(path, limits.DATA), path)]
     if not rows:
         raise InputError(f"{path} holds no rows.", 'Add one to a line, like {"messages": […], "answer": "…"}.')
