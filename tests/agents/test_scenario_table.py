@@ -68,6 +68,17 @@ def test_only_a_tie_that_should_not_be_is_suspect(quiz, open_target):
     assert [row.name for row in table.unplayed(opened)] == ["q2", "q3", "q5", "q7"]
 
 
+def test_a_solver_clears_the_rows_that_it_agrees_on_and_marks_the_one_that_it_fails(quiz, open_target):
+    opened = open_target("quiz")
+    for row, right in (("q0", 1), ("q1", 2), ("q4", 5), ("q6", 7)):
+        play(opened, row, right, name="reference", policy="reference")
+        play(opened, row, 9 if row == "q4" else right, name="solver", code="a")
+        play(opened, row, 9 if row in ("q0", "q1") else right, name="weak", code="b")
+    suspects = {row.name: row.suspect for row in ScenarioTable(opened, ["reference", "solver"]).rows if row.suspect}
+    assert suspects == {"q4": {"policy_fails": "solver"}}
+    assert ScenarioTable(opened, ["reference", "weak"]).suspect_rows == 0
+
+
 def test_results_from_before_a_change_are_not_current(quiz, write, open_target):
     before = open_target("quiz")
     play(before, "q5", name="nothing", policy="nothing")

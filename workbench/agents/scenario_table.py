@@ -7,7 +7,7 @@ import json
 import math
 import statistics
 from collections import Counter
-from collections.abc import Collection, Container, Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import itemgetter
 from typing import Any, NamedTuple
@@ -33,6 +33,7 @@ REASONS = {
     "environment_failed": "the environment failed",
     "no_reward": "it gave no reward",
     "no_reference": "its reference is missing",
+    "policy_fails": "a policy that solves the rest falls short",
     "all_tie": "all tie",
 }
 """Why a row is suspect, worst first."""
@@ -169,6 +170,7 @@ class ScenarioTable:
         self.rows = self._rows(opened, groups, kinds, only)
         self.policies = {agent_of(each): name for each in kinds.values() if (name := _built_in(each))}
         """By agent: which of the built-in policies it is."""
+        self._generators = {agent_of(each) for each in kinds.values() if (each.agent or {}).get("code")}
         present = dict.fromkeys(agent for row in self.rows for agent in row.cells)
         self.agents = sorted(present, key=lambda agent: (*_BUILT_IN, None).index(self.policies.get(agent)))
         self.tasks = tasks_by_scenario(opened, self.description)
@@ -233,11 +235,13 @@ class ScenarioTable:
             success = best if abs(best - self.description.full_reward) <= TOLERANCE else None
         references = [agent for agent, policy in self.policies.items() if policy == "reference"]
         # Where no row has a reference, that says nothing about any one of them.
-        earned = {
-            agent: [cell.lowest for row in self.rows if (cell := row.cells.get(agent)) and cell.scored]
-            for agent in references
-        }
-        solved = {agent: _least_usual(returns) for agent, returns in earned.items() if returns}
+        solved = {}
+        for agent in (*references, *self._generators):
+            if returns := [cell.lowest for row in self.rows if (cell := row.cells.get(agent)) and cell.scored]:
+                least = _least_usual(returns)
+                # A policy that often falls short is a weak player, and no sign of a bad row.
+                if agent in references or 3 * sum(each < least for each in returns) <= len(returns):
+                    solved[agent] = least
         for row in self.rows:
             if found := dict(self._reasons(row, success, solved)):
                 row.suspect = {reason: found[reason] for reason in REASONS if reason in found}
@@ -245,7 +249,7 @@ class ScenarioTable:
         self.rows.sort(key=lambda row: _RANKS[next(iter(row.suspect))] if row.suspect else last + (not row.is_played))
 
     def _reasons(self, row: Row, success: float | None, solved: dict[str, float]) -> Iterator[tuple[str, str]]:
-        """`solved` gives each reference that was scored anywhere, with the least that it usually earns."""
+        """`solved` gives each reference or solver that was scored anywhere, with the least that it usually earns."""
         policies, scored, idle = self.policies, [], 0.0
         for agent, cell in row.cells.items():
             if cell.scored:
@@ -268,11 +272,14 @@ class ScenarioTable:
                 else cell.lowest < success - TOLERANCE
             ):
                 yield "reference_fails", agent
+        for agent, policy, cell in scored:
+            if policy is None and cell.highest < solved.get(agent, -math.inf):
+                yield "policy_fails", agent
         cells = [cell for _, _, cell in scored]
         if (
-            sum(each.scored for each in cells) > 1
+            cells
             and max(each.highest for each in cells) - min(each.lowest for each in cells) <= TOLERANCE
-            and _should_differ({policy for _, policy, _ in scored})
+            and _should_differ(scored)
         ):
             yield "all_tie", scored[-1][0]
 
@@ -309,7 +316,7 @@ class ScenarioTable:
             if count < len(rows):
                 notes.append(f"The {policy} policy has a return on {count:,} of {counted(len(rows), 'row')}.")
         if self.outdated:
-            notes.append(f"Left out as outdated: {counted(self.outdated, 'episode')} from before a change.")
+            notes.append(f"Left out as outdated: {counted(self.outdated, 'episode')} on other code or data.")
         return notes
 
     def to_json(self) -> dict[str, Any]:
@@ -340,6 +347,9 @@ def _built_in(session: Session) -> str | None:
     return policy if policy in _BUILT_IN else None
 
 
-def _should_differ(policies: Collection[str | None]) -> bool:
-    """It is no surprise that random play earns what doing nothing does, or that the reference repeats itself."""
-    return None in policies or ("reference" in policies and len(policies) > 1)
+def _should_differ(scored: Sequence[tuple[str, str | None, Cell]]) -> bool:
+    """It is no surprise that random play earns what doing nothing does, or that a solution earns what the key does."""
+    policies = {policy for _, policy, _ in scored}
+    if policies & {"nothing", "random"}:
+        return bool(policies & {"reference", None})
+    return sum(cell.scored for _, policy, cell in scored if policy is None) > 1
