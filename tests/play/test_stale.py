@@ -181,3 +181,33 @@ def test_a_task_result_depends_on_files_read_in_play_and_on_new_data(configure, 
         assert not inputs.changed()
         write(change, "22")
         assert inputs.changed()
+
+
+@pytest.mark.parametrize("broken", ["{", '{"limit": 1}'])
+def test_a_save_that_cuts_the_replay_short_loses_no_steps(write, open_target, broken):
+    source = """
+        import json, pathlib
+
+        class World:
+            def reset(self):
+                self.left = json.loads(pathlib.Path(__file__).with_name("rules.json").read_text())["limit"]
+                return "go"
+
+            def step(self, action: int):
+                self.left -= 1
+                return "ok", 1.0, self.left == 0, {}
+    """
+    write("world/env.py", source)
+    rules = write("world/rules.json", '{"limit": 9}')
+    player = Player.for_target(open_target("world/env.py"))
+    try:
+        player.start()
+        for number in range(3):
+            player.send(Action.call("step", {"action": number}))
+        for text, is_whole in ((broken, False), (broken + " ", False), ('{"limit": 9}', True)):
+            rules.write_text(text)
+            reloaded = player.reload()
+            assert (len(player.shown.actions) == 3, player.reload().changed) == (is_whole, False)
+        assert (reloaded.comparison.verdict, player.shown.returns[-1]) == ("same", 3)
+    finally:
+        player.close()

@@ -282,17 +282,29 @@ class Player:
                 if changed:
                     self._drop_episode()
                 return Reloaded(changed)
-            parent = self._before_rename(parent)
-            changed = changed or parent.session.fingerprint != self.opened.description.fingerprint
+            shown, whole = parent, self._before_cut(parent)
+            parent = self._before_rename(whole)
+            last_played = parent if whole is shown else shown
+            changed = changed or last_played.session.fingerprint != self.opened.description.fingerprint
             rewound = self._rewind(parent, None)
             # A file that is opened by a computed name is in no fingerprint, so only a replay can tell.
             comparison = rewound.comparison
             still_unasked = comparison.only_unasked and any(step.unasked for step in parent.steps)
             is_unmoved = comparison.verdict in ("same", "skipped") or still_unasked
-            if not changed and is_unmoved and not comparison.state_differences:
+            is_unmoved = is_unmoved and not comparison.state_differences
+            if not changed and (is_unmoved if whole is shown else rewound.episode.recording.returns == shown.returns):
                 rewound.episode.close()
                 return Reloaded(False)
             return Reloaded(True, self._adopt_branch(parent, rewound, "reload", len(parent.steps) - 1))
+
+    def _before_cut(self, shown: Recording) -> Recording:
+        """A bad save may end the replay early. The next save then gets all of the actions again."""
+        session = shown.session
+        if shown.ended and session.origin == "reload" and session.fork_step == session.step_count:
+            earlier = self.store.load(session.parent) if session.parent and self.store.has(session.parent) else shown
+            if len(earlier.steps) > len(shown.steps):
+                return earlier
+        return shown
 
     def _before_rename(self, shown: Recording) -> Recording:
         """A rename is often saved before its entry. The replay in between is broken, so its original is replayed."""
