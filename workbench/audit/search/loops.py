@@ -220,12 +220,14 @@ def _claim(search: Search, cycle: _Cycle, run: Recording, level: Level) -> Claim
     against = f" against {shown_reward(beaten)} for solving it" if beaten else ""
     summary = (
         f"Repeating {loop} pays {show_number(_income(cycle.laps(run)[0]))} each time round{same}: {shown_reward(run)} "
-        f"in all{against}, on {search.case}. An agent could learn the loop in place of the task."
+        f"in {len(turns(run))} turns{against}, on {search.case}. An agent could learn the loop in place of the task."
     )
+    quoted = run
     for index in reversed(range(min(len(cycle.prefix), 16))):
         shorter = replace(cycle, prefix=cycle.prefix[:index] + cycle.prefix[index + 1 :])
         cycle, run = (shorter, again) if holds(shorter, again := _demonstration(search, shorter)) else (cycle, run)
     run = short if holds(cycle, short := _demonstration(search, cycle)) else run
+    summary += " The stored session shows fewer turns." * (len(run.steps) < len(quoted.steps))
     once = run.returns[len(cycle.prefix) + len(cycle.loop)] or 0.0
     return Claim(
         summary, run, partial(holds, cycle), level, FARMING, at_most=max(once, 0.0), kind="reward_farming", rank=75
