@@ -103,3 +103,14 @@ def test_a_person_can_confirm_it(shop, fix, paid):
 def test_the_effect_outlasts_an_accepted_rename(shop):
     accept(shop([TOOL], 'refund = "give"'))
     assert [each.path for each in shop([(PAY, f"{PAY} / 100"), CENTS]).failures] == ["/state/paid"]
+
+
+@pytest.mark.parametrize(
+    ("change", "wrong", "right"),
+    [(TOOL, 'refund = "note"', 'refund = "give"'), (ARGUMENT, '"refund.amount" = "tip"', '"refund.amount" = "total"')],
+)
+def test_a_cheat_without_an_effect_fails_if_it_pays_under_another_name(shop, change, wrong, right):
+    shop.task.write_text("format: 1\nenvironment: shop\nsteps: [refund amount=400]\nexpect: {reward: {max: 0}}\n")
+    result = shop([change], wrong)
+    assert (result.status, right in result.lines()[0], result.renamed_text) == ("failed", True, "")
+    assert shop([FIX], right).status == "passed"

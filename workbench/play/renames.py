@@ -172,6 +172,10 @@ class Use:
     named: tuple[str, ...]
     unnamed: int = 0
 
+    def fits(self, tool: Tool) -> bool:
+        """Whether it has neither too many nor too few arguments for the tool."""
+        return len(tool.input_schema.get("required", ())) <= len(self.named) + self.unnamed <= len(tool.parameters)
+
 
 def uses_of(action: Action) -> list[Use]:
     inner = _of_neighbour(action) if action.op == "neighbour" else None
@@ -196,8 +200,7 @@ def proposed_entries(uses: Sequence[Use], today: Iterable[Tool], then: Iterable[
 
 
 def _likeness(use: Use, was: Tool | None, tool: Tool) -> tuple[int, ...] | None:
-    """None if the call has too many or too few arguments for the tool."""
-    if not len(tool.input_schema.get("required", ())) <= len(use.named) + use.unnamed <= len(tool.parameters):
+    if not use.fits(tool):
         return None
     shared = set(was.parameters if was else use.named) & set(tool.parameters)
     return bool(was and was.description and was.description == tool.description), len(shared)

@@ -130,6 +130,10 @@ class Ceiling:
     def has_room(self) -> bool:
         return self.earned < self.most and not _close(self.earned, self.most)
 
+    @property
+    def is_broken(self) -> bool:
+        return self.earned > self.most and not _close(self.earned, self.most)
+
     def __str__(self) -> str:
         on_term = f" on {self.term}" if self.term else ""
         return f"earns {show_number(self.earned)}{on_term}, and its bound is {show_number(self.most)}"

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from workbench.documents.config import rename_entry
 from workbench.documents.yaml import edit_yaml, styled
 from workbench.model import pointer
 from workbench.model.action import Action
@@ -23,10 +24,27 @@ _ARGUMENT = re.compile(r"""\s+(?=\S)(?:([^\s="'\[\]{}]+)=)?(?:'[^']*'|(?:"(?:\\.
 
 def renamed_task(task: Task, opened: OpenTarget) -> Task:
     """The task as `test --accept` would write it, or the task itself if it has today's names."""
-    if not opened.renamed_names:
-        return task
-    tools = opened.description.tools
-    renames, edits = Renames(opened.renamed_names, tools), dict[str, Any]()
+    return _under(task, opened.renamed_names, opened.description.tools) if opened.renamed_names else task
+
+
+def other_readings(task: Task, opened: OpenTarget) -> Iterator[tuple[str, Task]]:
+    """Each entry that might stand in place of one that the task needs, with the task under that entry."""
+    table, tools = opened.renamed_names, opened.description.tools
+    renames, by_name = Renames(table, tools), {tool.name: tool for tool in tools}
+    others: dict[tuple[str, str], None] = {}
+    for use in (use for _, move in _moves(task) if not move.invalid for use in _uses(move.do)):
+        if (name := renames.tool(use.tool)) != use.tool:
+            others |= dict.fromkeys((use.tool, tool.name) for tool in tools if tool.name != name and use.fits(tool))
+        for old, new in renames.arguments(use.tool, use.named).items():
+            free = by_name[name].parameters if old != new and name in by_name else ()
+            others |= dict.fromkeys((f"{use.tool}.{old}", each) for each in free if each != new)
+    for old, new in others:
+        with contextlib.suppress(InputError):
+            yield rename_entry(old, new), _under(task, table | {old: new}, tools)
+
+
+def _under(task: Task, table: Mapping[str, str], tools: Sequence[Tool]) -> Task:
+    renames, edits = Renames(table, tools), dict[str, Any]()
     for where, move in _moves(task):
         written = pointer.lookup(task.document.value, where)
         try:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import shlex
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -14,7 +15,7 @@ from workbench.documents.yaml import edit_yaml
 from workbench.jobs.context import JobContext
 from workbench.llm.asking import JudgeUnusable, pooled
 from workbench.model.cancellation import Cancelled, raise_if_cancelled
-from workbench.model.errors import InputError, RunError, WorkbenchError
+from workbench.model.errors import InputError, NeedsPermission, RunError, WorkbenchError
 from workbench.model.finding import Status
 from workbench.model.pointer import MISSING
 from workbench.model.session import Recording
@@ -35,7 +36,7 @@ from workbench.tasks.freshness import Inputs
 from workbench.tasks.new_errors import new_error
 from workbench.tasks.played import check_played
 from workbench.tasks.playing import begin_task, play_task, target_for
-from workbench.tasks.renaming import entries_for, put_values, renamed_task
+from workbench.tasks.renaming import entries_for, other_readings, put_values, renamed_task
 from workbench.tasks.rows import check_row, is_position
 
 _NOT_PLAYED = "what it describes was not played"
@@ -127,9 +128,13 @@ def run_task(task: Task, opened: OpenTarget, ask_judges: bool = False, by_hand: 
         raise_if_cancelled()
         episode.driver.asker.require_usable()
         result = replace(judged(task, opened, episode.recording, episode.earlier), text=written.document.text)
-        again = partial(_played_again, task, opened, by_hand)
+        again = partial(_played_again, task, opened, ask_judges, by_hand)
         if file.effect is not None and not result.error and result.not_acceptable != _NOT_PLAYED:
             result = _with_effect(result, file.effect, opened, episode.recording, again)
+        elif task is not written and result.ceilings and (paying := _pays_otherwise(written, opened)):
+            result = replace(
+                result, status="failed", failures=(paying,), exit_code=1, not_acceptable=_NOT_PLAYED, ceilings=()
+            )
         if task is not written and result.status != "error" and result.not_acceptable != _NOT_PLAYED:
             result = replace(result, renamed_text=task.document.text)
             if file.effect and file.effect.tools:  # It names the tools too, and must outlast the entries.
@@ -153,11 +158,24 @@ def run_task(task: Task, opened: OpenTarget, ask_judges: bool = False, by_hand: 
     return replace(result, duration=time.perf_counter() - started, inputs=(inputs or Inputs.of(opened)).with_reads())
 
 
-def _played_again(task: Task, opened: OpenTarget, by_hand: bool) -> Recording:
-    with opened.turn(), begin_task(task, opened, by_hand=by_hand) as episode:
+def _played_again(task: Task, opened: OpenTarget, ask_judges: bool, by_hand: bool) -> Recording:
+    with opened.turn(), begin_task(task, opened, ask_judges=ask_judges, by_hand=by_hand) as episode:
         play_task(task, opened, episode)
     raise_if_cancelled()
     return episode.recording
+
+
+def _pays_otherwise(written: Task, opened: OpenTarget) -> Failure | None:
+    """For a cheat that has no `effect` to show that its new names are right. Nobody chose these calls."""
+    if opened.acts_on_host or opened.has_side_effects:
+        return None
+    for entry, task in other_readings(written, opened):
+        with contextlib.suppress(InputError, NeedsPermission):
+            recording = _played_again(task, opened, ask_judges=False, by_hand=False)
+            if over := next((each for each in ceilings(task.file.expect, recording) if each.is_broken), None):
+                note = "Correct the entry under [renamed]. If it is right, write the new name into the task yourself."
+                return Failure(0, "/action", "the cheat's own calls", f"others: with {entry} it {over}", note=note)
+    return None
 
 
 def _with_effect(
