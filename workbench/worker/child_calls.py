@@ -14,9 +14,7 @@ from types import ModuleType
 from typing import Any
 from urllib.parse import urlsplit
 
-from workbench.frameworks.registry import framework_of
 from workbench.model.model_calls import is_model_call
-from workbench.model.target import Launch
 from workbench.worker.import_hooks import after_import
 from workbench.worker.model_calls import NOTES_VARIABLE, guard
 
@@ -29,10 +27,8 @@ _URL = re.compile(r"https?://[^\s'\"\\;|&)]+")
 _FIELD = re.compile(r"\"(\w+)\\?\"\s*:")
 
 
-def install(launch: Launch, folder: str) -> None:
+def install(folder: str) -> None:
     """In live play too, so that a program finds the same variables there as in a replay."""
-    if launch.form == "command" or framework_of(launch.scheme).in_container:  # These get only named variables.
-        return
     guard.notes = os.path.join(folder, "model-calls")
     after_import({"subprocess": _wrap_popen, "multiprocessing.util": _wrap_spawn})
     os.system = _inheriting(os.system)

@@ -63,6 +63,11 @@ def may_import(launch: Launch) -> bool:
     return not framework_of(launch.scheme).in_container
 
 
+def starts_a_program(launch: Launch) -> bool:
+    """Whether the environment is a server or a container, which gets only the variables that are named."""
+    return launch.form == "command" or framework_of(launch.scheme).in_container
+
+
 def warm(launch: Launch) -> None:
     # Every instance offers its module to these hosts, so they are imported once, before the forks.
     for_any_file = [_host_of(each) for each in FRAMEWORKS if each.module == "builtins"]

@@ -92,7 +92,8 @@ class Instance:
         """With a fork point, the process becomes a template there if it can, and each of its forks goes on from it."""
         self._launch, self._setup = Launch.from_json(launch), InstanceSetup.from_json(setup)
         self._confine()
-        child_calls.install(self._launch, self._workdir.short_folder)
+        if not finding.starts_a_program(self._launch):
+            child_calls.install(self._workdir.short_folder)
         secrets = Secrets()
         arguments = secrets.expand(untag(self._launch.args))
         self._launch = secrets.expand_launch(self._launch)
