@@ -121,8 +121,6 @@ def test_a_plain_http_client_cannot_play_on_after_another_s_reset(urls):
         httpx.Client(base_url=urls["openenv"], trust_env=False) as second,
     ):
         first.post("/reset")
-        assert second.post("/reset").status_code == 409
-        assert first.post("/reset").status_code == 200
         first.post("/step", json={"action": ADD})
         assert second.post("/step", json={"action": ADD}).status_code == 409
         second.post("/reset")
@@ -133,19 +131,13 @@ def test_a_plain_http_client_cannot_play_on_after_another_s_reset(urls):
         assert first.post("/step", json={"action": {"tool_name": "finish"}}).json()["reward"] == 1
 
 
-def test_a_second_client_without_cookies_is_refused_until_the_first_is_done(urls):
+def test_a_client_without_cookies_may_start_again_in_the_middle_of_an_episode(urls):
     def post(path, **body):
         return httpx.post(urls["openenv"] + path, json=body, trust_env=False)
 
-    for _ in range(2):
-        assert post("/reset").status_code == 200
-        post("/step", action=ADD)
-        refused = post("/reset")
-        assert (refused.status_code, "?episode=NAME" in refused.text) == (409, True)
-        assert post("/step", action={"tool_name": "finish"}).json()["reward"] == 1
     post("/reset")
     post("/step", action=ADD)
-    assert post("/reset?replace").status_code == 200
+    assert post("/reset").status_code == 200
     assert post("/step", action={"tool_name": "finish"}).json()["reward"] == 0
 
 

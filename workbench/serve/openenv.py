@@ -37,7 +37,6 @@ from workbench.store.connection import StoreError
 
 _SPLIT = "train"
 _LONGEST_PAGE = 10_000
-_IN_USE = "A client without a name is in the middle of an episode, and would play on in yours."
 
 
 class OpenEnvServer:
@@ -114,17 +113,13 @@ class OpenEnvServer:
     async def _answer_unnamed(
         self, connection: HTTPConnection, kind: object, data: dict[str, Any], session: ClientSession
     ) -> tuple[str, Any]:
-        """Plain HTTP has no sessions, so an episode is replaced only if its client cannot play on in the next."""
+        """Plain HTTP has no sessions. A cookie at least stops a client from playing on in another's episode."""
         cookie = connection.cookies.get(self._cookie)
         is_owner = cookie == str(self._unnamed_resets)
         self._is_claimed |= is_owner
-        is_running = session.in_play and not session.is_over
-        if kind == "reset":
-            if is_running and not self._is_claimed and "replace" not in connection.query_params:
-                raise Refused(409, f"{_IN_USE} {NAME_IT} If the episode is yours, end it with POST /reset?replace.")
-        elif cookie is not None and not is_owner:
+        if kind != "reset" and cookie is not None and not is_owner:
             raise Refused(409, f"Another client's reset has ended this episode. {NAME_IT}")
-        elif kind == "step" and self._is_claimed and not is_owner:
+        if kind == "step" and self._is_claimed and not is_owner:
             raise Refused(409, f"This episode is another client's. {NAME_IT}")
         label, answer = await self._answer(connection, kind, data, session)
         if kind == "reset":
