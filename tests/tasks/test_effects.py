@@ -56,6 +56,8 @@ CASES = [
     ([(PAY, f"{PAY} / 100"), ARGUMENT], '"refund.amount" = "total"', "/state/paid"),
     ([(PAY, f"{PAY} / 100"), CENTS], "", "/state/paid"),
     ([("= 40,", "= 4000,"), CENTS], "", "/state/due"),
+    ([("= 40,", "= 30,"), FIX], "", None),
+    ([("= 40,", "= 30,"), REFUSE], "", "/state/due"),
 ]
 
 
@@ -98,6 +100,11 @@ def test_a_person_can_confirm_it(shop, fix, paid):
     shop.task.write_text(shop.task.read_text().partition("effect:")[0] + "effect: {}\n")
     accept(shop([], entry))
     assert (shop().status, read_task(shop.task).file.effect.steps[1].get("/state/paid")) == ("passed", paid)
+
+
+def test_accepting_renews_the_effect_of_a_reworded_tool(shop):
+    accept(shop([FIX, WORDS]))
+    assert shop([("= 40,", "= 30,")]).status == "passed"
 
 
 def test_the_effect_outlasts_an_accepted_rename(shop):

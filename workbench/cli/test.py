@@ -68,7 +68,7 @@ def command(
 
             write_junit(junit, workspace, results)
     note_unchecked_rows(workspace, results)
-    if renamed := sum(bool(each.renamed_text) for each in results):
+    if renamed := sum(each.is_renamed for each in results):
         note(
             f"Played {counted(renamed, 'task')} under new names, with the values as written. --accept saves the names."
         )
@@ -88,7 +88,8 @@ def _accept(result: TaskResult) -> bool:
     try:
         accepted = list(map(str, accept(result)))
         accepted += ["the judges' new replies"] if result.new_replies else []
-        accepted += ["the new names from [renamed]"] if result.renamed_text else []
+        accepted += ["the new names from [renamed]"] if result.is_renamed else []
+        accepted += ["the effect under the changed tools"] if result.renamed_text and not result.is_renamed else []
     except InputError as error:
         note(str(error))
         return True

@@ -1,7 +1,7 @@
 """Noticing that a cheat has stopped paying only because its actions now mean something else.
 
 A fix changes what a step does too, so that alone shows nothing. The effect is therefore compared only once a tool that
-the task calls is named or described differently.
+the task calls is named or described differently, or a call is refused.
 """
 
 from __future__ import annotations
@@ -65,6 +65,7 @@ def check_effect(
         return
     changed, doubtful = _changed_tools(wanted, opened, tools_of(recording))
     if not changed:
+        yield from _refused_from_another_start(wanted, opened, recording, again)
         return
     first, second = again(), None
     for index, path, value in _differences(wanted, opened, first, changed, doubtful):
@@ -74,6 +75,33 @@ def check_effect(
             note = f"{', '.join(sorted(doubtful or changed))} is not the tool that it was, so {how}. {_REMEDY}"
             expected, got = contrast(value, actual)
             yield Failure(index, path, f"{expected} as when it was promoted", got, "/effect", note=note)
+            return
+
+
+def is_outdated(wanted: Effect, opened: OpenTarget, recording: Recording) -> bool:
+    return bool(_changed_tools(wanted, opened, tools_of(recording))[0])
+
+
+def _refused_from_another_start(
+    wanted: Effect, opened: OpenTarget, recording: Recording, again: Callable[[], Recording]
+) -> Iterator[Failure]:
+    """A refusal is a fix only if the call meets the world that it met before, and not, say, a smaller stock."""
+    answers = ((step, wanted.steps.get(step.index, {}).get("/observation")) for step in recording.steps[1:])
+    refused = (
+        step.index
+        for step, before in answers
+        if step.index in wanted.steps
+        and is_refused(step, before)
+        and _value_at(opened, recording, step.index, "/observation") != before
+    )
+    if not (start := wanted.steps.get(0)) or (index := next(refused, None)) is None:
+        return
+    first, second = again(), again()
+    for path, value in start.items():
+        actual = _value_at(opened, first, 0, path)
+        if type(actual) in (int, float) and value != actual == _value_at(opened, second, 0, path):
+            note = f"Step {index} is now refused, perhaps for that reason alone. {_REMEDY}"
+            yield Failure(0, path, f"{value} as when it was promoted", str(actual), "/effect", note=note)
             return
 
 

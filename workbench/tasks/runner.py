@@ -29,7 +29,7 @@ from workbench.play.replies import unasked_line
 from workbench.play.target_cache import TargetCache
 from workbench.play.trials import difference_from_fresh
 from workbench.targets.workspace import Workspace
-from workbench.tasks.effects import check_effect, effect_of
+from workbench.tasks.effects import check_effect, effect_of, is_outdated
 from workbench.tasks.expectations import CUT_NOTE, Ceiling, Failure, ceilings, check_ending, check_step
 from workbench.tasks.file import Effect, Task, read_task
 from workbench.tasks.freshness import Inputs
@@ -70,7 +70,9 @@ class TaskResult:
     closing: str = ""
     """How the environment's `close()` crashed, if it did."""
     renamed_text: str = field(default="", repr=False, compare=False)
-    """The file with today's names, if it has old ones and all its actions were played under the new."""
+    """The file with today's names and effect, if it has old ones and all its actions were played under the new."""
+    is_renamed: bool = False
+    """Whether that text has new names, and not only a new effect."""
     advice: tuple[str, ...] = ()
     """Proposed entries for `[renamed]`."""
     ceilings: tuple[Ceiling, ...] = ()
@@ -135,8 +137,9 @@ def run_task(task: Task, opened: OpenTarget, ask_judges: bool = False, by_hand: 
             result = replace(
                 result, status="failed", failures=(paying,), exit_code=1, not_acceptable=_NOT_PLAYED, ceilings=()
             )
-        if task is not written and result.status != "error" and result.not_acceptable != _NOT_PLAYED:
-            result = replace(result, renamed_text=task.document.text)
+        is_reworded = result.status == "passed" and file.effect and is_outdated(file.effect, opened, episode.recording)
+        if (task is not written or is_reworded) and result.status != "error" and result.not_acceptable != _NOT_PLAYED:
+            result = replace(result, renamed_text=task.document.text, is_renamed=task is not written)
             if file.effect and file.effect.tools:  # It names the tools too, and must outlast the entries.
                 today = {"/effect": effect_of(opened, again())}
                 result = replace(result, renamed_text=edit_yaml(task.document.text, partial(put_values, values=today)))

@@ -166,7 +166,7 @@ class TasksPage(Page):
             if result.not_acceptable and result.failures:
                 blocks.append(Block(f"No value can be accepted: {result.not_acceptable}.", display.WARN))
             blocks += [advice(f"`enter` opens it for play at that step.{accepting}"), Block()]
-        if result and result.renamed_text and path not in self._list.outdated:
+        if result and result.is_renamed and path not in self._list.outdated:
             blocks += [advice("It was played under the names in [renamed]. `a` writes them into the task."), Block()]
         if self._passed_over:
             blocks += [Block(self._passed_over, display.WARN), Block()]
@@ -263,7 +263,7 @@ class TasksPage(Page):
         failures = acceptable(result)
         lines = [display.line(f"step {each.step}, {each.path}: {each.expected} → {each.actual}") for each in failures]
         if result.renamed_text:
-            lines.append(display.line("The new names from [renamed]."))
+            lines.append(display.line("The new names from [renamed]." if result.is_renamed else "Today's effect."))
         if kept := len(result.failures) - len(failures):
             lines.append(display.hint(f"{counted(kept, 'other failure')} will remain: bounds are never accepted."))
         heading = (
