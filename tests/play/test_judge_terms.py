@@ -270,3 +270,11 @@ def test_a_judge_without_credit_gives_a_replay_and_a_task_no_verdict(opened, sav
         stopped = cli(command, "apology", "--ask-judges")
         assert (stopped.code, "no credit" in stopped.err) == (3, True)
     assert opened.store.grades(recording.session.id) == []
+
+
+@pytest.mark.slow
+def test_a_judges_tokens_count_towards_the_limit(opened, judge, cli):
+    command = ("run", "apology", "--model", "agent", "--max-steps", 1, "--rollouts", 3, "--jobs", 1, "--json")
+    agent = cli(*command).json["sessions"][0]["agent"]
+    both = agent["input_tokens"] + agent["output_tokens"] + agent["judge_tokens"]
+    assert [cli(*command, "--token-limit", limit).json["unplayed"] for limit in (both, both + 1)] == [2, 1]

@@ -126,6 +126,9 @@ class _SharedModel:
         self.require_usable()
         return self._seat.complete(messages, tools)
 
+    def add_judged(self, tokens: int) -> None:
+        self._seat.add_judged(tokens)
+
     def stop_after(self, failure: WorkbenchError) -> str:
         if not isinstance(failure, ModelError):
             return "budget"
@@ -245,6 +248,7 @@ def _last_batch(
     for session, agent in reversed([each for each in agents if each[1].get("batch") == batch]):
         if isinstance(seat, ModelSeat):
             seat.add_spent(agent.get("input_tokens") or 0, agent.get("output_tokens") or 0)
+            seat.add_judged(agent.get("judge_tokens") or 0)
         task = agent.get("task"), agent.get("set_up")
         place = (session.fingerprint, dumps(session.options.args), *task, session.scenario, session.seed)
         number = places.get(place)
@@ -311,6 +315,9 @@ def _one_episode(context: JobContext, job: _Job, capture: bool) -> _Result:
                 episode.keep(context.store, "rollout")
             episode.go_live()
             error = _play(context, job, opened, episode, job.heading | _task_identity(task))
+        if isinstance(job.plan, SeatPlan) and (judged := episode.driver.asker.tokens):
+            context.service("model").add_judged(judged)
+            episode.credit((episode.recording.session.agent or {}) | {"judge_tokens": judged})
         if read := _data_read(opened):
             episode.credit((episode.recording.session.agent or {}) | {"read": read})
     except Cancelled:

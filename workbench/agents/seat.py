@@ -89,6 +89,8 @@ class ModelSeat:
         self.plan = plan
         self.tokens = spent
         """Input and output tokens so far. None once a reply has come without a count."""
+        self.judge_tokens = 0
+        """They count towards the limit on tokens. The judge's prices are unknown, so not towards the cost."""
         self.has_answered = False
         self._chat = Chat(plan.endpoint, self.add_spent)
         self._counting = threading.Lock()
@@ -105,8 +107,8 @@ class ModelSeat:
             return
         if tokens is None:
             raise OverBudget("The server does not count tokens, so no spending limit can be kept.", "Leave it out.")
-        if plan.max_tokens is not None and sum(tokens) >= plan.max_tokens:
-            raise OverBudget(f"{sum(tokens):,} tokens are spent.", "Raise --token-limit to go on.")
+        if plan.max_tokens is not None and (used := sum(tokens) + self.judge_tokens) >= plan.max_tokens:
+            raise OverBudget(f"{used:,} tokens are spent.", "Raise --token-limit to go on.")
         if plan.max_cost is not None and (cost := plan.cost(*tokens) or 0.0) >= plan.max_cost:
             raise OverBudget(f"{cost:.4g} is spent.", "Raise --cost-limit to go on.")
 
@@ -121,6 +123,10 @@ class ModelSeat:
         self.has_answered = True
         self.add_spent(reply.input_tokens, reply.output_tokens)
         return reply
+
+    def add_judged(self, tokens: int) -> None:
+        with self._counting:
+            self.judge_tokens += tokens
 
     def add_spent(self, sent: int | None, made: int | None) -> None:
         with self._counting:

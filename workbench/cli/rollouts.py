@@ -163,8 +163,6 @@ def run_agent(
         print_standings(standings)
     if isinstance(seat, ModelSeat) and seat.tokens is not None and any(seat.tokens):
         cost = seat.plan.cost(*seat.tokens)
-        say(
-            "{:,} tokens in, {:,} out".format(*seat.tokens) + ("" if cost is None else f", costing {cost:.4g}"),
-            dim=True,
-        )
+        spent = "{:,} tokens in, {:,} out".format(*seat.tokens) + ("" if cost is None else f", costing {cost:.4g}")
+        say(spent + f". Judges used {seat.judge_tokens:,} more." * bool(seat.judge_tokens), dim=True)
     return code

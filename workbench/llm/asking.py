@@ -67,6 +67,8 @@ class Asker:
         self._unused: list[ModelReply] | None = None
         self._of_step: list[ModelReply] = []
         self._questions = 0
+        self.tokens = 0
+        """What its calls have used, as far as the server counted."""
         self._unusable: JudgeUnusable | None = None
 
     def require_usable(self) -> None:
@@ -97,6 +99,9 @@ class Asker:
             raise RunError(f"{_NOT_STORED}.")
         return text
 
+    def _spend(self, sent: int, made: int) -> None:
+        self.tokens += sent + made
+
     def _call(self, model: str, request: dict[str, Any]) -> str:
         from workbench.llm.endpoint import Chat, Endpoint
         from workbench.llm.failures import ModelError
@@ -105,8 +110,10 @@ class Asker:
             hint = "Set OPENAI_BASE_URL, such as http://127.0.0.1:8080/v1."
             raise RunError(f"There is no endpoint for {model}.", hint)
         try:
-            with Chat(Endpoint.named(model)) as chat:
-                return chat.complete(**{k: v for k, v in request.items() if k not in _OUR_FIELDS}).text
+            with Chat(Endpoint.named(model), self._spend) as chat:
+                reply = chat.complete(**{k: v for k, v in request.items() if k not in _OUR_FIELDS})
+            self._spend(reply.input_tokens or 0, reply.output_tokens or 0)
+            return reply.text
         except Cancelled:
             raise
         except WorkbenchError as error:  # Its hint names flags that apply only to the agent's model.
