@@ -202,3 +202,23 @@ def test_the_command(cli, desk, tmp_path):
     refused = cli("export", "gym:FrozenLake-v1", "--to", "hub", "--out", tmp_path / "other")
     assert refused.code == 2 and "workbench serve" in refused.err
     assert not (tmp_path / "other").exists()
+
+
+@pytest.mark.slow
+def test_an_export_by_path_has_the_arguments_that_its_tasks_run_with(write, cli, tmp_path):
+    source = """
+        from workbench import Environment, check
+
+        class Fee(Environment):
+            def __init__(self, fee=0):
+                self.fee = fee
+
+            @check
+            def paid(self):
+                return self.fee
+    """
+    write("src/fee.py", source)
+    session = cli("run", "src/fee.py", "--arg", "fee=3", "--script", "-", "--json", stdin="finish").json["session"]
+    assert cli("promote", session, "--name", "three").code == 0
+    assert cli("export", "src/fee.py", "--to", "hub", "--out", tmp_path / "out").code == 0
+    assert "1 passed" in cli("test", tmp_path / "out").out

@@ -44,6 +44,9 @@ def command(target: str, framework: str, out: Path, force: bool, options: Option
 
     folder.check_destination(out, force)
     opened = open_target(target, options)
+    if opened.resolved.outside and opened.resolved.config.options.args:
+        # Its tasks run with the arguments that its own folder gives it.
+        opened = open_target(str(opened.resolved.home), options)
     folder.check_apart(out, opened.resolved.launch)
     contents = gather(opened, capture=framework == "hub")
     export = folder.build(framework, contents)
