@@ -211,3 +211,12 @@ def test_a_save_that_cuts_the_replay_short_loses_no_steps(write, open_target, br
         assert (reloaded.comparison.verdict, player.shown.returns[-1]) == ("same", 3)
     finally:
         player.close()
+
+
+@pytest.mark.slow
+def test_a_regrade_names_the_sessions_that_a_move_left_behind(desk, cli):
+    assert cli("run", "desk", "--script", "-", stdin="finish").code == 0
+    desk.rename(desk.with_name("counter"))
+    assert "Left out the sessions of desk" in cli("regrade", "counter").err
+    desk.symlink_to("counter")
+    assert "1 session: 1 same" in cli("regrade", "counter").out

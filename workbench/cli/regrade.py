@@ -48,7 +48,7 @@ def command(
     """Replay every stored session and task of an environment on the current code."""
     from workbench.cli.test import note_unchecked_rows, print_task_result
     from workbench.play.replies import HOW_TO_ASK
-    from workbench.play.spellings import Spellings, load_as_saved
+    from workbench.play.spellings import Spellings, load_as_saved, lost_targets
     from workbench.play.stored_sessions import sessions_to_regrade
     from workbench.tasks.jobs import run_tasks
     from workbench.tasks.opening import tasks_of
@@ -98,6 +98,11 @@ def command(
         note(others)
     if other_classes := Spellings(opened).others():
         note(f"Left out the sessions and tasks of {', '.join(other_classes)}: that is now another class.")
+    if lost := lost_targets(opened):
+        note(
+            f"Left out the sessions of {', '.join(lost[:5])}, which no longer opens."
+            " If you moved it here, leave a link at the old path to keep them."
+        )
     note_unchecked_rows(opened.workspace, tasks)
     nothing = nothing_checked(replays, len(tasks))
     if nothing:

@@ -40,6 +40,17 @@ class Spellings:
         return opened.loaded.names if opened.loaded else _names_elsewhere.get(opened) or load_as_saved(opened)
 
 
+def lost_targets(opened: OpenTarget) -> list[str]:
+    """Those of stored sessions that no longer open. Any of them may be this environment from before a move."""
+    lost = []
+    for target in opened.store.targets():
+        try:
+            resolve(opened.workspace, target, Options(), opened.workspace.root)
+        except WorkbenchError:
+            lost += [] if target.startswith("import:") else [target]
+    return lost
+
+
 def own_environments(opened: OpenTarget) -> list[str]:
     return [entry.name for entry in opened.workspace.environments() if not entry.bundled]
 
