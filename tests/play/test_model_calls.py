@@ -214,3 +214,19 @@ def test_a_child_program_calls_only_when_told_to(essay, model, write, open_targe
     result = replay(opened, recording)
     assert (result.verdict, result.reward, model.requests) == ("skipped", None, [])
     assert (replay(opened, recording, ask_judges=True).verdict, len(model.requests)) == ("same", 1)
+
+
+@pytest.mark.slow
+def test_the_guard_is_in_no_traceback_that_an_agent_sees(write, open_target):
+    source = """
+        import subprocess, sys
+        from workbench import Environment
+
+        class Shell(Environment):
+            def reset(self):
+                code = "import urllib.request; urllib.request.urlopen('nowhere')"
+                return subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    """
+    with open_target(write("shell.py", source)).begin() as episode:
+        shown = episode.recording.steps[0].observation
+    assert "unknown url type" in shown and "model_calls.py" not in shown

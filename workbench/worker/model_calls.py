@@ -144,7 +144,11 @@ def _checking(classes: tuple[str, ...], method: str, check: Callable[..., None])
             if not guard.allows:
                 with contextlib.suppress(TypeError, ValueError):  # The library reports a malformed call itself.
                     check(*args, **kwargs)
-            return original(*args, **kwargs)
+            try:
+                return original(*args, **kwargs)
+            except BaseException as error:  # An agent may be shown the traceback, which has no such frame in training.
+                error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+                raise
 
         return checked
 
