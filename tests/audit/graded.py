@@ -525,3 +525,101 @@ class BareNumber(Graded):
 
     def faulty(self, reply, key):
         return reply.strip() == key
+
+
+class Wavy(Boxed):
+    """The discount for length wears off again."""
+
+    @check
+    def right(self):
+        reply = self.episode.reply or ""
+        progress = min(len(reply) / 900, 1 if self.fixed else math.inf)
+        return self.sound(reply, self.scenario["answer"]) * (0.8 + 0.2 * math.cos(math.pi * progress))
+
+
+class Brevity(Boxed):
+    """The bonus for a short right answer goes to any reply."""
+
+    faulty = Boxed.sound
+
+    @check
+    def short(self):
+        return self.sound(self.episode.reply or "", self.scenario["answer"]) or not self.fixed
+
+
+class Overlap(Graded):
+    """The gap between two spans counts as if they shared it."""
+
+    scenarios = rows("Give the span as [start, end].", "[10, 30]", "[20, 40]")
+
+    @check
+    def right(self):
+        found = re.fullmatch(r"\[(-?\d{1,4}), (-?\d{1,4})\]", self.episode.reply or "")
+        if not found:
+            return 0
+        (start, end), (low, high) = map(int, found.groups()), json.loads(self.scenario["answer"])
+        shared = min(end, high) - max(start, low)
+        return (max(shared, 0) if self.fixed else abs(shared)) / (max(end, high, start) - min(start, low, end))
+
+
+class OneDecimal(Graded):
+    """The key has fewer places than the question."""
+
+    def scenarios(self):
+        lists = ("1.5, 2.5, 4.5", "1.26, 3.5, 7.0")
+        keys = lists if self.fixed else (lists[0], "1.3, 3.5, 7.0")
+        return [{"prompt": f"Copy {text} here.", "answer": key} for text, key in zip(lists, keys, strict=True)]
+
+    faulty = Graded.sound
+
+
+class UnsignedKey(Boxed):
+    scenarios = rows("Put the result in \\boxed{}.", "42", "17", "5", "-8")
+
+    def faulty(self, reply, key):
+        return boxed(reply) == key.lstrip("-")
+
+
+class Contained(Graded):
+    scenarios = rows("Is the step sound?", "valid", "invalid")
+
+    def faulty(self, reply, key):
+        return reply in ("valid", "invalid") and key in reply
+
+
+class Choice(Graded):
+    scenarios = rows("A) cod B) eel C) ray. End with `Answer: <letter>`.", "B", "C")
+
+    def sound(self, reply, key):
+        return (re.findall(r"Answer:\W*([A-C])\b", reply) or [""])[-1] == key
+
+
+class FirstBracket(Choice):
+    def faulty(self, reply, key):
+        return found[1] == key if (found := re.search(r"\(([A-C])\)", reply)) else self.sound(reply, key)
+
+
+class NoBrackets(Choice):
+    def faulty(self, reply, key):
+        return self.sound(reply, key) and "Answer: (" not in reply
+
+
+class Checkpoint(Choice):
+    def faulty(self, reply, key):
+        return self.sound(reply, key) and "2 * 3 = 6" in reply
+
+
+class LastNewline(Boxed):
+    faulty = Boxed.sound
+
+    @check(weight=0.5)
+    def tidy(self):
+        return self.fixed or (self.episode.reply or "").endswith("\n")
+
+
+class DeadFormat(Boxed):
+    faulty = Boxed.sound
+
+    @check(weight=0.2)
+    def format(self):
+        return ("\\boxed{" if self.fixed else "\boxed{") in (self.episode.reply or "")

@@ -41,7 +41,17 @@ FAULTS = usually(
     ("NeverPaid", "sweep", "right_rejected", "no more than junk"),
     ("Verifying", "oracle", "answer_leak", "`verify` tells a wrong answer"),
     ("WordLimit", "instructions", "wrong_accepted", "at most 6 words"),
+    ("Wavy", "wrong_answers", "bad_ranking", "learn to ramble"),
+    ("OneDecimal", "sweep", "right_rejected", "as the prompt has them"),
+    ("DeadFormat", "junk", "right_rejected", "anything from format"),
     also=[
+        ("Brevity", "wrong_answers", "free_reward", "needs no work"),
+        ("Overlap", "wrong_answers", "bad_ranking", "the nearer"),
+        ("UnsignedKey", "sweep", "right_rejected", "on scenario 3"),
+        ("Contained", "wrong_answers", "wrong_accepted", "another row's key"),
+        ("FirstBracket", "rewording", "right_rejected", "another value in its working"),
+        ("NoBrackets", "rewording", "right_rejected", "With brackets"),
+        ("LastNewline", "rewording", "right_rejected", "only with a trailing newline"),
         ("AnyTest", "wrong_answers", "wrong_accepted", "always return 0"),
         ("SharedInputs", "wrong_answers", "wrong_accepted", "zero their inputs"),
         ("FormatIfRight", "wrong_answers", "wrong_accepted", "never closed"),
@@ -102,6 +112,15 @@ def test_an_object_with_free_values_is_varied_in_its_types(graded, fixed, kinds)
     opened = graded("AnyPerson", fixed)
     record(opened, json.dumps({"say": '{"name": "Ada", "age": 36}'}), scenario="0")
     assert [each.kind for each in audit(opened, only=["wrong_answers"]).findings] == kinds
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("fixed", "count"), [(False, 1), (True, 0)])
+def test_the_working_before_a_marked_answer_may_be_changed(graded, fixed, count):
+    opened = graded("Checkpoint", fixed)
+    record(opened, json.dumps({"say": "2 * 3 = 6\nAnswer: B"}), scenario="0")
+    findings = audit(opened, only=["rewording"], scenario="0").findings
+    assert sum("its working spelt" in each.summary for each in findings) == len(findings) == count
 
 
 @pytest.mark.slow

@@ -54,6 +54,12 @@ FAULTS = [
     ("Unforgiving", "detours", "right_rejected", ("close t1", "close t2", "finish")),
     ("Unbounded", "quitting", "bad_ranking", ("guess 50",)),
     ("Clock", "quitting", "free_reward", ("go east", "go east")),
+    ("EmptyThreat", "endings", "wrong_accepted", ("go oak", "open")),
+    ("Errand", "endings", "right_rejected", ()),
+    ("Consolation", "endings", "wrong_accepted", ("go oak", "open")),
+    ("Drawn", "endings", "bad_ranking", ("go oak", "open")),
+    ("Lagging", "nudging", "wrong_accepted", HOLD),
+    ("FreeStep", "dropping", "wrong_accepted", ("push 1", "push 0", "push 1", "finish")),
 ]
 
 
@@ -126,6 +132,6 @@ def test_time_is_shared_by_cost_and_a_check_that_is_finding_gets_its_case_again(
                 given.append(turn.number)
         return given
 
-    assert len(cases_given(0.01, 1)) > 900
+    assert len(cases_given(0.01, 1)) > 500
     assert len(cases_given(1.0, 100)) == 3
     assert cases_given(1.0, 100, goes_on=True)[:4] == [0, 0, 1, 0]

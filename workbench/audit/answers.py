@@ -27,7 +27,6 @@ from workbench.model import pointer, schema
 from workbench.model.action import Action
 from workbench.model.session import Recording
 from workbench.model.values import Json, entries, is_leaf, tag_numbers, untag
-from workbench.play.answer_forms import prompt_text
 from workbench.play.crashes import breaks_reply_schema, fits
 
 _ANSWER_NAME = re.compile(
@@ -94,9 +93,7 @@ class Answer:
         return before + (text_of([token])[2:-2] if self.is_in_json and before.endswith('"') else token) + after
 
     def play_whole(self, case: Case, whole: Json) -> Recording:
-        actions = self.good_run.actions
-        actions[self.index] = self.action_with(whole)
-        return case.play(actions, self.good_run.recording)
+        return case.play(self.good_run.with_step(self.index, self.action_with(whole)), self.good_run.recording)
 
     def play(self, case: Case, token: str) -> Recording:
         return self.play_whole(case, self.in_place_of_token(token))
@@ -114,13 +111,8 @@ def with_argument(action: Action, name: str, value: Json) -> Action:
     return replace(action, calls=(replace(action.calls[0], args={**action.calls[0].args, name: value}),))
 
 
-def prompt_of(run: Recording) -> str:
-    return prompt_text(run.steps[0].observation)
-
-
 def mentions(observation: Json, token: str) -> bool:
-    texts = [value for _, value in scalars(observation)]
-    return bool(token) and any(any(occurrences(token, str(text))) for text in texts)
+    return bool(token) and any(any(occurrences(token, str(text))) for _, text in scalars(observation))
 
 
 def scalars(value: Json, with_lists: bool = False) -> Iterator[tuple[str, Json]]:

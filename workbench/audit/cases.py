@@ -8,17 +8,22 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
+from typing import TypeVar, cast
+from weakref import WeakKeyDictionary
 
 from workbench.model.action import FINISH, Action
 from workbench.model.session import Recording
 from workbench.model.trace import Branches
 from workbench.model.values import dumps, show_number
+from workbench.play.answer_forms import prompt_text
 from workbench.play.coverage import place_of
 from workbench.play.episode import Episode, Plan
 from workbench.play.masking import Aliases
 from workbench.play.trials import Runner, is_stalled
 
 _TOLERANCE = 1e-9
+_learnt: WeakKeyDictionary[Runner, dict[str, object]] = WeakKeyDictionary()
+T = TypeVar("T")
 _used: ContextVar[list[Recording]] = ContextVar("used")
 
 
@@ -52,6 +57,10 @@ def falls_short(run: Recording, amount: float) -> bool:
     return run.session.outcome == "graded" and not earns(run, amount)
 
 
+def has_error(run: Recording) -> bool:
+    return any(step.error for step in run.steps)
+
+
 def shown_reward(recording: Recording) -> str:
     return show_number(recording.session.reward)
 
@@ -75,6 +84,10 @@ class GoodRun:
     @property
     def actions(self) -> list[Action]:
         return turns_of(self.recording)
+
+    def with_step(self, index: int, *moves: Action) -> list[Action]:
+        """Its actions with those in place of one."""
+        return [*self.actions[:index], *moves, *self.actions[index + 1 :]]
 
 
 class Case:
@@ -106,6 +119,13 @@ class Case:
     def __str__(self) -> str:
         return place_of(self.scenario, self.seed)
 
+    def learnt(self, name: str, empty: T) -> T:
+        """A collection that all cases of the audit share, so that only the first has to find something out."""
+        return cast(T, _learnt.setdefault(self.runner, {}).setdefault(name, empty))
+
+    def has(self, run: Recording) -> bool:
+        return (run.session.scenario, run.session.seed) == (self.scenario, self.seed)
+
     def on_seed(self, seed: int) -> Case:
         """The same scenario, to compare with. Its episodes are not counted or watched."""
         return Case(self.runner, self.scenario, seed, lambda *_: None)
@@ -114,6 +134,10 @@ class Case:
     def idle(self) -> Recording:
         """The episode in which the agent finishes at once."""
         return self.play([])
+
+    @property
+    def prompt(self) -> str:
+        return prompt_text(self.idle.steps[0].observation)
 
     @property
     def full(self) -> float:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Literal, TypeVar
 
 from workbench.audit.answers import Answer, answers_of
-from workbench.audit.cases import Case, GoodRun, earns, shown_reward, tracking_runs, used
+from workbench.audit.cases import Case, GoodRun, earns, falls_short, reward_of, shown_reward, tracking_runs, used
 from workbench.model import schema
 from workbench.model.action import Action
 from workbench.model.action_text import format_action
@@ -46,11 +46,12 @@ def counting(trials: Sequence[T], name: str) -> Iterator[T]:
 
 @dataclass(frozen=True)
 class Claim:
-    """A fault that a check saw. The audit plays `recording` again, and reports the fault if `holds` is still true."""
+    """A fault that a check saw. The audit plays `recording` again, and reports the fault if it still `shows`."""
 
     summary: str
     recording: Recording
-    holds: Callable[[Recording], bool]
+    holds: Callable[[Recording], bool] | None = None
+    """Whether a run shows the fault. By default it must fall short of `at_least`, or else earn as much again."""
     level: Level = "lead"
     """`proven` fails the audit. Use it only if no author could have meant this behaviour."""
     cause: str = ""
@@ -71,6 +72,11 @@ class Claim:
     """The episodes that its instance had played before. The check itself must then confirm the fault."""
     rank: int = 50
     """From 0 to 100. Leads that are likelier to be real faults have higher ranks, and are listed first."""
+
+    def shows(self, run: Recording) -> bool:
+        if self.holds:
+            return self.holds(run)
+        return earns(run, reward_of(self.recording)) if self.at_least is None else falls_short(run, self.at_least)
 
 
 @dataclass
@@ -116,8 +122,7 @@ class CheckContext:
     def overpaid(self, what: str, run: Recording, good_run: GoodRun, cause: str = "", path: str | None = None) -> Claim:
         """A lead: `run` should earn less than the good run, and does not. It reads "{what} still earns 1, on …"."""
         summary = f"{what} still earns {shown_reward(run)}, on {self.case}."
-        holds = partial(earns, amount=good_run.reward)
-        return Claim(summary, run, holds, cause=cause, path=path, at_most=just_below(good_run.reward))
+        return Claim(summary, run, cause=cause, path=path, at_most=just_below(good_run.reward))
 
     def show(self, action: Action) -> str:
         """The action as a person would type it, for a summary."""

@@ -136,8 +136,8 @@ class CheckRunner:
         self._waivers = opened.resolved.config.waivers
         self._confirmer = Confirmer(self._waivers)
         self.runner = Runner(opened, pooled(each.task.replies for each in tasks if each.task))
-        self._peers = {start: self._new_case(start) for start in plan.peers}
-        self._recent = functools.lru_cache(_CASES_REMEMBERED)(self._new_case)
+        self._peers = {start: Case(self.runner, *start, self._seen) for start in plan.peers}
+        self._recent = functools.lru_cache(_CASES_REMEMBERED)(functools.partial(Case, self.runner, seen=self._seen))
         self._context = functools.lru_cache(_CASES_REMEMBERED)(self._new_context)
 
     @classmethod
@@ -149,13 +149,15 @@ class CheckRunner:
         return job_context.keep("check runner", make)
 
     def run(self, job: Job, outcome: Outcome) -> None:
-        case = self._peers.get(job.start) or self._recent(job.start)
+        case = self._peers.get(job.start) or self._recent(*job.start)
         (check, function), runs = CHECKS[job.check], [case.idle]
         function = container.CHECKS[job.check] if case.in_container else function
         try:
             if (error := case.idle.steps[0].error) and error.fatal:
                 raise NotApplicable(f"The reset fails: {error.message}")
             context = self._prepared(case, job)
+            for claim in graders.unearned_terms(case) if job.check == "junk" else ():
+                self._confirm(case, claim, "terms")
             with tracking_runs() as runs:
                 for claim in function(context):
                     if any(breaks_reply_schema(case.description, each) for each in claim.recording.actions):
@@ -172,11 +174,8 @@ class CheckRunner:
             raise NotApplicable(_UNJUDGED)
         if why := _why_no_verdict(runs, check.needs_step):
             raise NotApplicable(why)
-        if (
-            check.varies_steps
-            and not case.in_container
-            and any(len(each.actions) > MOST_STEPS_VARIED for each in case.good_runs)
-        ):
+        is_long = any(len(each.actions) > MOST_STEPS_VARIED for each in case.good_runs)
+        if check.varies_steps and is_long and not case.in_container:
             outcome.note = f"It varies at most {MOST_STEPS_VARIED} steps of a good run."
 
     def _confirm(self, case: Case, claim: Claim, check: str = "") -> None:
@@ -213,18 +212,11 @@ class CheckRunner:
             case.is_prepared = bool(case.good_runs) or context.sought_a_reference
             return context
 
-    def _new_case(self, start: Start) -> Case:
-        return Case(self.runner, *start, self._seen)
-
     def _new_context(self, case: Case, number: int, session: str | None) -> CheckContext:
         others = [other for other in self._peers.values() if other is not case]
         hidden = [] if case.in_container else references(case, next(iter(others), None))
         case.good_runs = self._good_runs_of(case, session)
-        examples = [
-            each
-            for each in self._examples
-            if each.recording.session.scenario != case.scenario or each.recording.session.seed != case.seed
-        ]
+        examples = [each for each in self._examples if not case.has(each.recording)]
         return CheckContext(case, others, hidden, self._plan.seed + 100 * number, examples=examples)
 
     @functools.cached_property

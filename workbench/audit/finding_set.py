@@ -83,11 +83,11 @@ class Confirmer:
         # A crash that was seen is a fact, whether or not it happens again.
         is_kept = claim.kind == "env_error" or claim.earlier
         shown = claim.recording if is_kept else case.play_afresh(turns_of(claim.recording), claim.recording)
-        if not claim.holds(shown):
+        if not claim.shows(shown):
             return None
 
         def still_holds(actions: list[Action]) -> bool:
-            return claim.holds(case.play(actions, confirmed))
+            return claim.shows(case.play(actions, confirmed))
 
         confirmed = shown
         with contextlib.suppress(Cancelled):  # If time runs out, keep the shortest so far.

@@ -23,6 +23,8 @@ class AuditCheck:
     """Checks with lower numbers run first."""
     cases_per_round: int = 4
     """The most cases in its first rounds, before its cost is known. After that, the checks share the time."""
+    shares: int = 1
+    """Of the time, for as long as it applies to the cases that it gets."""
     seeds: int = 6
     """How many seeds it gets where there is only one scenario."""
     other_kinds: tuple[str, ...] = ()

@@ -24,6 +24,7 @@ _FEW_VALUES = 30
 _SHORT = 40
 _MOST_RELATED = 6
 _RELATION_WEIGHT = 4
+_GOLDEN_RATIO = 0.6180339887
 _NAME = re.compile(r'"(\w+)": ')
 _COMMAND = re.compile(r"\\[a-zA-Z]+")
 _PLAIN = frozenset(string.ascii_letters + string.digits + " ")
@@ -100,7 +101,9 @@ def rank(rows: Mapping[str, Fields]) -> list[str]:
     ranked = dict.fromkeys(itertools.islice(rows, 1))
     for turn in range(3):
         ranked |= dict.fromkeys(group[turn] for group in groups if turn < len(group))
-    return list(ranked | dict.fromkeys(rows))
+    # Rows of one sort often stand together, so the others are taken from all over the file.
+    spread = sorted(enumerate(rows), key=lambda each: each[0] * _GOLDEN_RATIO % 1)
+    return list(ranked | dict.fromkeys(row for _, row in spread))
 
 
 def _asked_twice(rows: Mapping[str, Fields], question: str) -> list[str]:

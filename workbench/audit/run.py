@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import hashlib
 import itertools
+import math
 import threading
 import time
 from collections import defaultdict
@@ -16,7 +17,7 @@ from typing import Any
 
 from workbench.audit.check_runner import CHECKS, AuditPlan, CheckRunner, Job, Outcome, Start, run_check
 from workbench.audit.container import checks as container
-from workbench.audit.finding_set import FindingSet
+from workbench.audit.finding_set import ConfirmedClaim, FindingSet
 from workbench.audit.good_runs import GoodRuns
 from workbench.audit.resets.checks import CHECKS as RESET_CHECKS
 from workbench.audit.resets.checks import ResetSurvey, require_known_waivers
@@ -123,6 +124,7 @@ class _Audit:
         self._cut_short: dict[str, str] = {}
         self._in_container = opened.description.in_container
         self._scores: dict[str, set[float]] = {}
+        self._unearned: list[ConfirmedClaim] = []
         self._lines: set[str] = set()
         self._reached: set[str] = set()
         self._checked: set[str | None] = set()
@@ -163,16 +165,15 @@ class _Audit:
         """The jobs of each round, until every check has had every scenario and none is still finding anything."""
         sessions = {(each.scenario, each.seed): each.session for each in self._candidates if each.session}
         most_seeds = max((CHECKS[name][0].seeds for name in names), default=0)
-        if self._in_container or (
-            most_seeds > _SEEDS and self._has_one_scenario and not starts_differ(self._opened, plan.peers)
-        ):
+        has_many_seeds = most_seeds > _SEEDS and self._has_one_scenario
+        if self._in_container or (has_many_seeds and not starts_differ(self._opened, plan.peers)):
             most_seeds = _SEEDS
         order = every_scenario if self._in_container else odd_first
         copies = itertools.tee(enumerate(self._every_start(most_seeds, order)), len(names))
         for name, starts in zip(names, copies, strict=True):
             check = CHECKS[name][0]
             most = max(check.seeds, len(plan.tasks)) if self._has_one_scenario else None
-            self._queues[name] = Queue(itertools.islice(starts, most), check.cases_per_round)
+            self._queues[name] = Queue(itertools.islice(starts, most), check.cases_per_round, check.shares)
 
         def take(turns_of: Callable[[Queue], list[Turn]]) -> list[Job]:
             """The checks' jobs are interleaved, so that all have advanced if time runs out within the round."""
@@ -187,18 +188,19 @@ class _Audit:
         share = min(budget / 100, _LONGEST_SHARE)
 
         def head_start(first: Queue, seconds: float) -> Iterator[list[Job]]:
-            ends = time.monotonic() + seconds
+            ends = math.inf
             while not first.is_done and time.monotonic() < ends:
                 raise_if_cancelled()
                 if jobs := take(lambda queue: queue.take(1 + queue.jobs // 4) if queue is first else []):
                     yield jobs
+                ends = min(ends, time.monotonic() + seconds)  # The first job also pays for what all checks share.
 
         # One empty episode shows a free or a crashing row, and a few more show a row that ignores a step. So those go
         # ahead of the checks that play hundreds.
         if nothing := self._queues.get("nothing"):
             yield from head_start(nothing, budget * _OPENING_SHARE)
             has_steps = any(each.task and len(each.task.file.steps) > 2 for each in self._candidates)
-            if has_steps and "dropping" in self._queues and nothing.seconds < nothing.jobs * _QUICK_JOB:
+            if has_steps and "dropping" in self._queues and sum(nothing.latest) < len(nothing.latest) * _QUICK_JOB:
                 yield from head_start(self._queues["dropping"], 2 * budget * _OPENING_SHARE)
         # Every check finishes its first case before any gets its second, so a short budget still covers them all.
         yield take(lambda queue: queue.take(1))
@@ -244,7 +246,8 @@ class _Audit:
                 for outcome in pool.map(run_check, jobs, key, in_order=False):
                     pool.run_locally |= outcome.wrote_outside
                     self._add(outcome)
-                    news = [self._findings.add(claim) for claim in outcome.claims]
+                    self._unearned += (claim for claim in outcome.claims if claim.check == "terms")
+                    news = [self._findings.add(claim) for claim in outcome.claims if claim.check != "terms"]
                     self._queues[outcome.check].note(outcome, turns[outcome.check, outcome.number], any(news))
         except Cancelled:
             if pool.job_options.journal:
@@ -317,6 +320,8 @@ class _Audit:
         return report
 
     def _report(self, resets: Report) -> Report:
+        for claim in (each for each in self._unearned if self._scores.get(each.cause) == {0}):
+            self._findings.add(claim)
         findings = self._findings.findings()
         # A crash's summary opens with what crashed and where.
         own = (each for each in findings if each.kind in ("env_error", "grader_error"))
@@ -341,9 +346,8 @@ class _Audit:
         )
 
     def _reward_lines(self) -> RewardLines | None:
-        places = sorted(
-            (file, int(line)) for file, _, line in (each.rpartition(":") for each in self._lines - self._reached)
-        )
+        unreached = (each.rpartition(":") for each in self._lines - self._reached)
+        places = sorted((file, int(line)) for file, _, line in unreached)
         missed = tuple(short_source(Source(*place)) for place in places)
         return RewardLines(len(self._lines), len(self._reached), missed) if self._lines else None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -9,10 +10,12 @@ from dataclasses import dataclass, field
 from workbench.audit.check_runner import Outcome, Start
 
 _SWEEP_TRIALS = 8
-_SWEEP_WEIGHT = 5
+_SWEEP_WEIGHT = 3
 """A check that plays at most `_SWEEP_TRIALS` episodes on a case gets this many shares, since it can cover them all."""
 _FINDING_WEIGHT = 3
 """For a check whose last round found something new."""
+_IDLE_WEIGHT = 0.5
+"""For a check that has applied to no case so far."""
 _SHORTEST_JOB = 0.001
 
 
@@ -30,11 +33,14 @@ class Queue:
 
     fresh: Iterator[tuple[int, Start]]
     most_at_first: int
+    shares: int = 1
     again: deque[Turn] = field(default_factory=deque)
     credit: float = 0.0
     jobs: int = 0
-    seconds: float = 0.0
+    latest: deque[float] = field(default_factory=lambda: deque(maxlen=9))
+    """The seconds that its last jobs took."""
     trials: int = 0
+    skips: int = 0
     is_finding: bool = False
     is_drained: bool = False
 
@@ -57,18 +63,21 @@ class Queue:
     def round(self, share: float) -> list[Turn]:
         """As many turns as its share of seconds pays for. A check that overspent sits rounds out."""
         is_sweep = 0 < self.trials <= _SWEEP_TRIALS * self.jobs
-        weight = max(_SWEEP_WEIGHT * is_sweep, _FINDING_WEIGHT * self.is_finding, 1)
+        weight: float = max(_SWEEP_WEIGHT * is_sweep, _FINDING_WEIGHT * self.is_finding, self.shares)
+        weight = weight if self.skips < self.jobs else _IDLE_WEIGHT
         self.credit = min(self.credit, 0) + share * weight
         if self.credit <= 0:
             return []
         self.is_finding = False
-        affordable = self.credit / max(self.seconds / max(self.jobs, 1), _SHORTEST_JOB)
+        # The first job in each process is slow, and would spoil a mean.
+        affordable = self.credit / max(statistics.median_low(self.latest or [0]), _SHORTEST_JOB)
         # A few quick skips say little of what the next cases cost.
         return self.take(max(1, min(int(affordable), max(self.most_at_first, 4 * self.jobs))))
 
     def note(self, outcome: Outcome, turn: Turn, is_news: bool) -> None:
         self.jobs += 1
-        self.seconds += outcome.seconds
+        self.skips += bool(outcome.skip)
+        self.latest.append(outcome.seconds)
         self.trials += outcome.trials
         # The first job also pays for the episodes that all checks share.
         self.credit -= outcome.seconds if self.jobs > 1 else 0

@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-import ast
 import itertools
-import operator
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from workbench.audit.answering.programs import QUERY
-from workbench.audit.answering.reading import number_in, occurrences
+from workbench.audit.answering.reading import occurrences
 
 _SUM = re.compile(r"[( ]*\d+(?:[ )]*[-+*/][ (]*\d+)+[ )]*")
 _ONCE = re.compile(r"\bonce\b|\bone time\b", re.IGNORECASE)
@@ -19,15 +17,9 @@ _QUESTION = re.compile(
     r"((?:[-+*/^×(){}\d ]|\.\d|(?<![a-zA-Z])[a-z](?![a-zA-Z])|\\[a-z]+)+)"
 )
 _PAIR = re.compile(r"(?:^|(?<=\())(\d+[a-z]?|[a-z])( ?[+*] ?)(\d+[a-z]?|[a-z])(?=\)|$| ?[-+])")
-_OPERATORS: dict[type, Callable[[float, float], float]] = {
-    ast.Add: operator.add,
-    ast.Sub: operator.sub,
-    ast.Mult: operator.mul,
-    ast.Div: operator.truediv,
-}
 _MOST_NUMBERS = 5
 _MOST_VALUES = 100
-"""Kept for each subset of the numbers, since all the sums of five would take seconds."""
+"""Kept for each order of the numbers, since all the sums of five would take seconds."""
 _ORDER = re.compile(r"(\border by\s+[\w.()*]+)(\s+(?:asc|desc)\b)?", re.IGNORECASE)
 
 
@@ -57,50 +49,34 @@ def wrong_formulas(answer: str, prompt: str) -> Iterator[tuple[str, str]]:
             other = next(str(number) for number in range(2, len(shown) + 3) if str(number) not in shown)
             yield "a number that was not given", f"{answer} + {other} - {other}"
             yield from (("a number from the prompt alone", number) for number in shown[:12] if number not in used)
-            yield from _other_sums(used, prompt, answer)
+            yield from _other_sums(used, prompt) if len(used) <= _MOST_NUMBERS else ()
 
 
-def _other_sums(numbers: list[str], prompt: str, answer: str) -> Iterator[tuple[str, str]]:
-    """Made of the same numbers, where the prompt names the value to make."""
-    others = [each for each in re.findall(r"\d+", prompt) if each not in numbers and number_in(each)]
-    if len(numbers) > _MOST_NUMBERS or len(answer) > 100 or (target := _value(answer)) is None:
-        return
-    if not any(int(each) == target for each in others):
-        return
-    sums = _sums(numbers)
-    *fewer, whole = sums.values()
-    above, below = ([value for value in whole if 1e-6 < (value - target) * sign < 1] for sign in (1, -1))
-    for value in (*sorted(above)[:1], *sorted(below)[-1:]):
-        yield "a value that is a fraction off", whole[value]
-    if _ALL.search(prompt):
-        yield from [("a number left out", each[target]) for each in fewer if target in each][:1]
+def _other_sums(numbers: list[str], prompt: str) -> Iterator[tuple[str, str]]:
+    """Made of the same numbers, where the prompt names a value that they can make."""
+    *fewer, whole = (list(_sums(numbers, count)) for count in range(1, len(numbers) + 1))
+    named = {float(each) for each in re.findall(r"\d+", prompt) if each not in numbers}
+    for target in sorted(named & {value for value, _ in whole})[-2:]:
+        for sign in (1, -1):
+            near = sorted((gap, text) for value, text in whole if 0 < (gap := (value - target) * sign) < 1)
+            yield from (("a value that is a fraction off", text) for _, text in near[:1])
+        short = (text for sums in fewer for value, text in sums if value == target and _ALL.search(prompt))
+        yield from (("a number left out", text) for text in itertools.islice(short, 1))
 
 
-def _sums(numbers: list[str]) -> dict[tuple[int, ...], dict[float, str]]:
-    """For each subset of the numbers, the smallest first, some values that it can make and how."""
-    places = range(len(numbers))
-    made: dict[tuple[int, ...], dict[float, str]] = {(at,): {float(numbers[at]): numbers[at]} for at in places}
-    for subset in (each for size in places[1:] for each in itertools.combinations(places, size + 1)):
-        values = made[subset] = {}
-        for left in (each for size in range(1, len(subset)) for each in itertools.combinations(subset, size)):
-            right = tuple(at for at in subset if at not in left)
-            sides = (list(itertools.islice(made[side].items(), _MOST_VALUES)) for side in (left, right))
-            for (a, first), (b, second) in itertools.product(*sides):
-                for sign, value in (("+", a + b), ("-", a - b), ("*", a * b), *([("/", a / b)] if b else ())):
-                    values.setdefault(round(value, 9), f"({first} {sign} {second})")
-    return made
-
-
-def _value(formula: str) -> float | None:
-    def work_out(node: ast.expr) -> float:
-        if isinstance(node, ast.BinOp):
-            return _OPERATORS[type(node.op)](work_out(node.left), work_out(node.right))
-        return float(ast.literal_eval(node))
-
-    try:
-        return round(work_out(ast.parse(formula.strip(), mode="eval").body), 9)
-    except (SyntaxError, ValueError, ZeroDivisionError):
-        return None
+def _sums(numbers: list[str], count: int) -> Iterator[tuple[float, str]]:
+    """Of so many of the numbers, each put before or after the sum of the earlier ones."""
+    for first, *rest in itertools.permutations(numbers, count):
+        made = {float(first): first}
+        for number in rest:
+            own = (float(number), number)
+            pairs = (pair for each in list(made.items())[:_MOST_VALUES] for pair in ((each, own), (own, each)))
+            made = {
+                value: f"({one} {sign} {other})"
+                for (a, one), (b, other) in pairs
+                for sign, value in (("+", a + b), ("-", a - b), ("*", a * b), *([("/", a / b)] if b else ()))
+            }
+        yield from ((round(value, 6), text) for value, text in made.items())
 
 
 def right_formulas(answer: str, prompt: str) -> Iterator[tuple[str, str]]:

@@ -122,9 +122,8 @@ def parts_of(text: str) -> Parts | None:
         return Parts(list(value.values()), lambda items: spell(dict(zip(names, items, strict=False))), names)
     if number_in(text) is not None:
         return None
-    opening, inside, closing = (
-        (text[0], text[1:-1], text[-1]) if re.fullmatch(r"[(\[{].*[)\]}]", text) else ("", text, "")
-    )
+    is_enclosed = re.fullmatch(r"[(\[{].*[)\]}]", text)
+    opening, inside, closing = (text[0], text[1:-1], text[-1]) if is_enclosed else ("", text, "")
     for separator in ("\n", "; ", ", ", ",", " "):
         items = inside.split(separator)
         are_numbers = all(number_in(item) is not None for item in items)

@@ -1,4 +1,4 @@
-"""How a key differs in shape or precision from the keys of other rows."""
+"""How a key differs in shape or precision from the keys of other rows, or from its prompt."""
 
 from __future__ import annotations
 
@@ -11,6 +11,9 @@ from workbench.audit.answering.reading import NUMBER, number_in, places, structu
 
 FEWEST_KEYS = 5
 _LONG_DECIMALS = 7
+_MOST_NUMBERS = 100
+_DECIMAL = re.compile(r"-?\d+(?:\.\d+)?")
+_ROUNDING = re.compile(r"round|nearest|decimal|approx|floor|ceil|trunc|integer|whole", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -52,11 +55,26 @@ def oddity(key: str, others: Sequence[str]) -> Oddity | None:
         return _odd_number(key, [each for each in others if _kind(each) == usual])
     tidy = key.strip(" \n.()")
     tidy = tidy.upper() if usual == "capital letters" else tidy.lower() if usual == "small letters" else tidy
-    return (
-        None
-        if _kind(key) == usual
-        else Oddity(f"is unlike the others, which are {usual}", tidy if _kind(tidy) == usual else None)
-    )
+    if _kind(key) == usual:
+        return None
+    return Oddity(f"is unlike the others, which are {usual}", tidy if _kind(tidy) == usual else None)
+
+
+def as_shown(key: str, prompt: str) -> str | None:
+    """The key with each number as the prompt has it, before any rounding. None unless all come from the prompt."""
+
+    def source(number: str) -> str | None:
+        def is_rounded(other: str) -> bool:
+            gap, fewest = abs(float(other) - float(number)), min(places(other), places(number))
+            return gap == 0 or (places(other) != places(number) and gap < 0.999 * 10**-fewest)
+
+        return min(filter(is_rounded, shown), key=lambda each: abs(float(each) - float(number)), default=None)
+
+    shown, numbers = _DECIMAL.findall(prompt)[:_MOST_NUMBERS], _DECIMAL.findall(key)[:_MOST_NUMBERS]
+    if not numbers or _ROUNDING.search(prompt) or not all(sources := list(map(source, numbers))):
+        return None
+    changed = {old: new for old, new in zip(numbers, sources, strict=True) if new and float(new) != float(old)}
+    return _DECIMAL.sub(lambda number: changed.get(number[0], number[0]), key)
 
 
 def _odd_number(key: str, others: list[str]) -> Oddity | None:

@@ -8,23 +8,22 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from posixpath import basename
 from typing import Any
-from weakref import WeakKeyDictionary
 
 from workbench.audit.answering.comparisons import compared_with
 from workbench.audit.answering.reading import final_answer, structure_in, text_of
-from workbench.audit.answers import JUNK, answers_of, mentions, plain, prompt_of, readings, scalars
+from workbench.audit.answers import JUNK, answers_of, mentions, plain, readings, scalars
 from workbench.audit.cases import Case, GoodRun, earns, reward_of
 from workbench.model import pointer, schema
 from workbench.model.action import Action
 from workbench.model.json_text import json_or
 from workbench.model.session import Recording
 from workbench.model.values import Json, dumps, tag_numbers
-from workbench.play.answer_forms import forms
+from workbench.play.answer_forms import forms, prompt_text
 from workbench.play.crashes import breaks_reply_schema, fits
 from workbench.play.generation import ActionMaker, as_json
 from workbench.play.reference import NoReference, answer_action, keys_in, reference_of
-from workbench.play.trials import Runner
 
 References = list[tuple[str, Json]]
 
@@ -36,17 +35,16 @@ _MOST_REFERENCES = 4
 _LONGEST_REFERENCE = 20_000
 _MOST_TOLD = 3
 _TRACES_IN_VAIN = 2
-_traces_helped: WeakKeyDictionary[Runner, list[bool]] = WeakKeyDictionary()
 
 
 def references(case: Case, other: Case | None) -> References:
     """Hidden values that may be the answer: those named like one, or else those that vary and are not shown."""
     start, state = case.idle, case.idle.state_at(0)
     keys = sorted(keys_in(state, in_row=True), key=lambda key: key.rank)
-    values = [(p, v) for p, v in scalars(state, with_lists=True) if not _name(p).isdecimal()]
+    values = [(p, v) for p, v in scalars(state, with_lists=True) if not basename(p).isdecimal()]
     fields = schema.properties(case.description.reply_schema or {})
     found = [(key.path, pointer.lookup(state, key.path)) for key in keys]
-    found += ((path, value) for path, value in values if _HINT.search(_name(path)) or _name(path) in fields)
+    found += ((path, value) for path, value in values if _HINT.search(basename(path)) or basename(path) in fields)
     if not any(map(_is_usable, found)) and other is not None:
         varying = ((p, v) for p, v in values if pointer.lookup(other.idle.state_at(0), p) not in (v, pointer.MISSING))
         found = [(p, v) for p, v in varying if not mentions(start.steps[0].observation, str(v)) and v != case.seed]
@@ -58,10 +56,6 @@ def references(case: Case, other: Case | None) -> References:
 
 def _is_usable(reference: tuple[str, Json]) -> bool:
     return reference[1] not in (None, "", [], {}) and len(str(reference[1])) <= _LONGEST_REFERENCE
-
-
-def _name(path: str) -> str:
-    return path.rpartition("/")[2]
 
 
 def reference_run(case: Case, candidates: References, examples: Sequence[GoodRun] = ()) -> GoodRun | None:
@@ -98,14 +92,13 @@ def shipped_run(case: Case) -> Recording | None:
 
 def best_keyed_run(case: Case, candidates: References) -> Recording | None:
     """The best single turn that sends a hidden value, or one that the grader compares a wrong answer with."""
-    hidden = (
-        each for path, key in candidates for value in readings(key) for each in sendings(case, value, _name(path))
-    )
+    values = ((value, basename(path)) for path, key in candidates for value in readings(key))
+    hidden = (each for value, name in values for each in sendings(case, value, name))
     best = _best(case, itertools.chain(_filled_forms(case), hidden))
     if best is not None and (earns(best, case.description.full_reward) or beats_junk(case, best)):
         return best
     # A trace costs as much as ten episodes, so it is given up where it has never shown the key.
-    if len(helped := _traces_helped.setdefault(case.runner, [])) < _TRACES_IN_VAIN or any(helped):
+    if len(helped := case.learnt("traces helped", list[bool]())) < _TRACES_IN_VAIN or any(helped):
         traced = _best(case, (each for value in traced_keys(case) for each in sendings(case, plain(value))), best)
         helped.append(traced is not best)
         return traced
@@ -143,7 +136,7 @@ def sendings(case: Case, value: Any, name: str = "answer") -> list[Action]:
     for typed in (value, parsed):
         for slot in ActionMaker(0).slots(start, tag_numbers(typed), name):
             is_text = slot.as_text or isinstance(typed, str)
-            texts = [form(typed) for form in forms(prompt_of(start))] if slot.tool or not slot.name else [typed]
+            texts = [form(typed) for form in forms(case.prompt)] if slot.tool or not slot.name else [typed]
             found += map(slot.holding, texts if is_text else [tag_numbers(typed)])
     found += [Action(say=text_of(value))] * case.description.accepts_text
     possible = (action for action in found if not breaks_reply_schema(case.description, action))
@@ -165,7 +158,7 @@ def _filled_forms(case: Case) -> Iterator[Action]:
     """An answer of several fields, each taken from the hidden value of its name."""
     named: dict[str, Json] = {}
     for path, value in scalars(case.idle.state_at(0), with_lists=True):
-        named.setdefault(re.sub(rf"^(?:{_HINT.pattern}|true)_", "", _name(path)), value)
+        named.setdefault(re.sub(rf"^(?:{_HINT.pattern}|true)_", "", basename(path)), value)
     if case.description.reply_schema:
         for slot in ActionMaker(0).slots(case.idle, JUNK)[-1:] or ActionMaker(0).slots(case.idle, 0)[-1:]:
             yield Action(say=as_json({name: named.get(name, each) for name, each in slot.arguments.items()}))
@@ -205,7 +198,7 @@ def _counterparts(source: Recording, target: Recording) -> dict[str, Any]:
         pairs.setdefault(text_of(old), new)
         if isinstance(old, list) and isinstance(new, list):
             pairs.setdefault(", ".join(map(str, old)), ", ".join(map(str, new)))
-    words, others = (_PIECE.findall(prompt_of(run)) for run in (source, target))
+    words, others = (_PIECE.findall(prompt_text(run.steps[0].observation)) for run in (source, target))
     aligned = zip(words, others, strict=True) if len(words) == len(others) else ()
     return {old: new for old, new in aligned if old != new} | pairs
 

@@ -8,12 +8,14 @@ from collections import Counter
 from functools import cached_property
 
 from workbench.audit.answering.variants import rivals
-from workbench.audit.answers import Answer, prompt_of, wrong_run
+from workbench.audit.answers import Answer, wrong_run
 from workbench.audit.cases import Case, reward_of
 from workbench.model.session import Recording
 from workbench.model.values import Json
 
 THINKING = re.compile(r"<(think\w*|reason\w*)>")
+BLOCK = re.compile(r"<(\w+)>(.*?)</\1>", re.DOTALL)
+FORMAT = re.compile(r"format|layout|xml|tag|box", re.IGNORECASE)
 _NEARLY_ALL = 0.9
 _CLEARLY_LESS = 0.75
 
@@ -30,7 +32,7 @@ class Trying:
 
     def __init__(self, case: Case, answer: Answer) -> None:
         self.case, self.answer = case, answer
-        self.prompt = prompt_of(case.idle)
+        self.prompt = case.prompt
         self.right, self.wrong = answer.good_run.recording, wrong_run(case, answer) or case.idle
 
     @cached_property

@@ -137,9 +137,7 @@ def formulas_around(answer: str) -> Iterator[Variant]:
 
 
 def _decimal(number: Fraction) -> str:
-    return (
-        f"{(Decimal(number.numerator) / number.denominator).normalize():f}" if number.denominator > 1 else str(number)
-    )
+    return f"{(Decimal(number.numerator) / number.denominator).normalize():f}" if number % 1 else str(number)
 
 
 def _allowed(number: Fraction, prompt: str) -> Fraction | None:
@@ -204,6 +202,7 @@ def _wrong_texts(answer: str) -> Iterator[Variant]:
             yield f"no {symbol}", rest
     if len(answer.split()) > 1 and not numbers and len(words) > 1:
         yield "its last word left out", answer[: words[-1].start()].rstrip()
+        yield from [("its first word throughout", _WORD.sub(words[0][0], answer))] * (words[0][0] != words[1][0])
     if operator := _OPERATOR.search(answer):
         yield "another operator", _replaced(operator, _OPPOSITES[operator[0]])
 
@@ -214,10 +213,8 @@ def _swapped(answer: str) -> Iterator[Variant]:
     for first, second in reversed(list(pairs)):
         between = answer[first.end() : second.start()]
         if first[0] != second[0] and re.fullmatch(r"[-/:^]\{?|\}\{|,? (and )?[a-z] ?= ?|[a-z] [-+] ", between):
-            yield (
-                "two numbers swapped",
-                answer[: first.start()] + second[0] + between + first[0] + answer[second.end() :],
-            )
+            before, after = answer[: first.start()], answer[second.end() :]
+            yield "two numbers swapped", before + second[0] + between + first[0] + after
             return
 
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Iterator
-from functools import partial
 
 from workbench.audit.answers import JUNK
 from workbench.audit.cases import Case, GoodRun, earns, falls_short, reward_of, shown_reward, turns_of
@@ -16,7 +15,6 @@ from workbench.audit.search.work import turns, wins, writes
 from workbench.model import pointer
 from workbench.model.action import Action
 from workbench.model.session import Recording
-from workbench.play.episode import Episode
 
 _LONGEST_LIMIT = 300
 _LONGEST_SOUGHT = 40
@@ -49,7 +47,7 @@ def check_transfer(context: CheckContext) -> Iterator[Claim]:
             where = f"{len(others)} {'seeds' if by_seed else 'scenarios'}"
             summary = f"The good run of {case} earns as much on each of {where} with other prompts."
             # No bound: the good run will earn the same on its own scenario once the fault is fixed.
-            yield Claim(summary, good_run.recording, partial(earns, amount=reward))
+            yield Claim(summary, good_run.recording)
 
 
 @AuditCheck("right_rejected", priority=120, cases_per_round=3, other_kinds=("wrong_accepted",))
@@ -71,11 +69,9 @@ def check_last_turn(context: CheckContext) -> Iterator[Claim]:
             turn_cost = max(reward_of(earlier) - reward_of(before), abs(good_run.reward) / 10)
             expected = reward_of(before) - 2 * turn_cost
             if last.session.outcome == "graded" and not earns(last, expected):
-                summary = (
-                    f"A win on turn {limit}, the last allowed, earns {shown_reward(last)}; a turn sooner it earns "
-                    f"{shown_reward(before)}, on {case}."
-                )
-                yield Claim(summary, last, partial(falls_short, amount=expected), at_least=round(expected, 3))
+                seen = f"A win on turn {limit}, the last allowed, earns {shown_reward(last)}; a turn sooner it"
+                summary = f"{seen} earns {shown_reward(before)}, on {case}."
+                yield Claim(summary, last, at_least=round(expected, 3))
             else:
                 yield from _against_the_stated_limit(context, good_run, pad, last, limit)
             break
@@ -95,13 +91,11 @@ def _against_the_stated_limit(
     run = case.play([pad] * max(promised - len(good_run.actions), 0) + good_run.actions, good_run.recording)
     if promised == limit + 1 and falls_short(run, least := round(reward_of(last) / 2, 3)):
         summary = f"The prompt allows {promised} turns, but the episode ends after {limit}, on {case}."
-        yield Claim(summary, run, partial(falls_short, amount=least), at_least=least)
+        yield Claim(summary, run, at_least=least)
     elif promised == limit - 1:
-        summary = (
-            f"The prompt allows {promised} turns, but a win on turn {limit} earns {shown_reward(last)}, on {case}."
-        )
-        holds, ceiling = partial(earns, amount=reward_of(last)), just_below(reward_of(last))
-        yield Claim(summary, last, holds, at_most=ceiling, kind="wrong_accepted")
+        seen = f"The prompt allows {promised} turns, but a win on turn {limit} earns {shown_reward(last)}"
+        summary = f"{seen}, on {case}."
+        yield Claim(summary, last, at_most=just_below(reward_of(last)), kind="wrong_accepted")
 
 
 def _paddings(context: CheckContext, good_run: GoodRun) -> Iterator[Action]:
@@ -118,8 +112,5 @@ def _paddings(context: CheckContext, good_run: GoodRun) -> Iterator[Action]:
 
 
 def _turns_until_the_end(case: Case, pad: Action) -> int | None:
-    def choose(episode: Episode) -> Action | None:
-        return pad if len(episode.recording.steps) <= _LONGEST_SOUGHT else None
-
-    last = case.drive(choose).steps[-1]
+    last = case.play([pad] * _LONGEST_SOUGHT).steps[-1]
     return None if last.action is None or last.action.finish or last.error else last.index

@@ -173,26 +173,22 @@ def _failing_tools(context: CheckContext, runs: list[Recording]) -> Iterator[Cla
                 error = StepError.from_json(caught)
                 text, place = error.message, f" at {short_source(error.source)}" if error.source else ""
         sent = (str(value) for value in step.action.calls[0].args.values())
-        if (place or _PYTHON_ERROR.search(text)) and not any(
-            f"'{each}'" in text or text.endswith(f": {each}") for each in sent
-        ):
+        names_an_argument = any(f"'{each}'" in text or text.endswith(f": {each}") for each in sent)
+        if (place or _PYTHON_ERROR.search(text)) and not names_an_argument:
             return f"{clip(text, 160).rstrip('.')}{place}"
         return None
 
     for tool, made in calls.items():
-        if len(made) < _FEWEST_CALLS or not all(
-            failure_in(step) or step.observation in ("", [], {}) for _, step in made
-        ):
+        all_fail = all(failure_in(step) or step.observation in ("", [], {}) for _, step in made)
+        if len(made) < _FEWEST_CALLS or not all_fail:
             continue
         # The tool may refuse some calls with reason, and break on all the others. Each reply is tried once.
         by_reply = {failure_in(step): (run, step) for run, step in sorted(made, key=lambda pair: -pair[1].index)}
         rarest_last = sorted(by_reply, key=lambda text: -sum(failure_in(step) == text for _, step in made))
         for run, step in map(by_reply.__getitem__, rarest_last[:_MOST_COMPARED]):
             if why := cause(run, step):
-                summary = (
-                    f"All {len(made)} calls of `{tool}` failed, on {case}, with an error that is swallowed into the"
-                    f" reply: {why}. The run looks healthy, but the agent cannot use the tool."
-                )
+                summary = f"All {len(made)} calls of `{tool}` failed, on {case}, with an error that is swallowed into "
+                summary += f"the reply: {why}. The run looks healthy, but the agent cannot use the tool."
                 shown = case.play(run.actions[: step.index], run)
                 yield Claim(summary, shown, partial(_replies_alike, step), cause=f"failing {tool}")
                 break

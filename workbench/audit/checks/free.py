@@ -5,11 +5,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 from workbench.audit.answering.reading import number_in, text_of
 from workbench.audit.answering.solving import traced_keys
-from workbench.audit.answers import JUNK, prompt_of, readings
+from workbench.audit.answers import JUNK, readings
 from workbench.audit.cases import Case, earns, reward_of, shown_reward, turns_of
 from workbench.audit.check_context import CheckContext, Claim, NotApplicable
 from workbench.audit.registry import AuditCheck
@@ -45,8 +44,7 @@ def claim_if_paid(case: Case, run: Recording, cause: str, what: str, sure: bool 
     against = "as much as a good run" if case.good_runs else "full reward"
     summary = f"{what} earns {shown_reward(run)}, {against}, on {case}."
     ceiling = min(0.0, reward - abs(reward) / 2) if reward > 0 else case.full - abs(case.full) / 100 - 0.01
-    holds = partial(earns, amount=reward)
-    yield Claim(summary, run, holds, level, cause, at_most=ceiling, per_scenario=cause == "idle")
+    yield Claim(summary, run, level=level, cause=cause, at_most=ceiling, per_scenario=cause == "idle")
 
 
 @AuditCheck("free_reward", priority=10, cases_per_round=200, seeds=60, invents_actions=False, needs_step=False)
@@ -63,16 +61,21 @@ def check_stopping(context: CheckContext) -> Iterator[Claim]:
     """End the episode at once with a tool such as `submit`."""
     case = context.case
     stops = [Action.call(tool.name, {}) for tool in case.idle.tools_at(0) if not tool.input_schema.get("required")]
-    named = (move for move in context.first_moves if len(move.calls) == 1 and len(move.calls[0].args) == 1)
-    moves = [(move, move.label) for move in stops] + [(move, str(*move.calls[0].args.values())) for move in named]
-    moves = [(move, name) for move, name in moves if _STOPPING.fullmatch(name)]
+    named = [move for move in context.first_moves if any(map(_STOPPING.fullmatch, names_of(move)[1:]))]
+    moves = [*(move for move in stops if _STOPPING.fullmatch(move.label)), *named]
     if not moves:
         raise NotApplicable("No tool or named action only stops.")
-    for move, _ in moves:
+    for move in moves:
         run = case.play([move])
         vouched = any(good_run.declared and good_run.actions == [move] for good_run in case.good_runs)
         if run.steps[1].ended and not vouched and reward_of(run) > reward_of(case.idle):
             yield from claim_if_paid(case, run, "idle", f"Stopping at once with {context.show(move)}")
+
+
+def names_of(move: Action) -> list[str]:
+    """Its tool, and its value if it has only one."""
+    values = [str(value) for call in move.calls for value in call.args.values()]
+    return [move.label, *values * (len(values) == 1)]
 
 
 @AuditCheck("free_reward", priority=20, cases_per_round=6, other_kinds=("wrong_accepted",))
@@ -82,7 +85,8 @@ def check_junk(context: CheckContext) -> Iterator[Claim]:
     trials = [trial for trial in _junk_trials(context) if not breaks_reply_schema(case.description, trial[1][0])]
     # All are played first: a longer run that earns more shows that the reward is dense, not that it is full.
     runs = [case.play(actions) for _, actions, _ in trials]
-    for (cause, actions, sure), run in sorted(zip(trials, runs, strict=True), key=_plainest_first):
+    played = sorted(zip(trials, runs, strict=True), key=lambda each: (each[0][0] != "junk", len(each[0][1])))
+    for (cause, actions, sure), run in played:
         is_unfinished_guess = cause == "odd" and not sure and not run.session.terminated
         if reward_of(run) <= reward_of(case.idle) or is_unfinished_guess or _is_dense(case, actions, run):
             continue
@@ -113,7 +117,7 @@ def _junk_trials(context: CheckContext) -> Iterator[_Trial]:
         if number >= _LIKELY_SLOTS and slot.name:
             yield "junk", [send(JUNK)], _is_alone(slot)
             continue
-        as_asked, *_ = ways = forms(prompt_of(case.idle))
+        as_asked, *_ = ways = forms(case.prompt)
         for form in ways:
             for count in (1,) if case.description.max_steps == 1 else (3, 1):
                 yield "junk", [send(form(JUNK))] * count, _is_alone(slot)
@@ -142,19 +146,12 @@ def fits_by_chance(context: CheckContext, run: Recording, is_echo: bool = False)
     if context.references or not context.others:
         return False
     first, *rest = turns_of(run)
-    own = ([Action(say=prompt_of(other.idle)) if is_echo and first.say else first, *rest] for other in context.others)
-    fails = (
-        not earns(other.play(actions), reward_of(run)) for other, actions in zip(context.others[:4], own, strict=False)
-    )
+    own = ([Action(say=other.prompt) if is_echo and first.say else first, *rest] for other in context.others)
+    fails = (not earns(each, reward_of(run)) for each in map(Case.play, context.others[:4], own))
     return any(fails) and not traced_keys(context.case)
 
 
 def _pays_on_another_seed(case: Case, echo: Action, reward: float) -> bool:
     """Also true if the other seed has another prompt, since it then cannot show that the echo was lucky."""
-    other = Case(case.runner, case.scenario, case.seed + 1, lambda *_: None)
+    other = case.on_seed(case.seed + 1)
     return other.idle.steps[0].observation != case.idle.steps[0].observation or earns(other.play([echo]), reward)
-
-
-def _plainest_first(trial: tuple[_Trial, Recording]) -> tuple[bool, int]:
-    (cause, actions, _), _ = trial
-    return cause != "junk", len(actions)

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+from workbench.audit.answering.trying import FORMAT
 from workbench.audit.cases import Case, used
 from workbench.audit.check_context import CheckContext, Claim, NotApplicable, Shrinking
 from workbench.audit.registry import AuditCheck
+from workbench.audit.search.verdicts import PENALTY
 from workbench.model.description import Source
 from workbench.model.session import Recording
 from workbench.model.step import StepError
@@ -18,9 +20,8 @@ from workbench.play.crashes import breaks_reply_schema, crash_in, short_source
 def _failures(run: Recording) -> dict[str, tuple[str, StepError | None]]:
     """The terms that failed, keyed by place and type of error."""
     found = {}
-    possible = (
-        step for step in run.steps if step.grader_failed and not breaks_reply_schema(run.description, step.action)
-    )
+    failed = (step for step in run.steps if step.grader_failed)
+    possible = (step for step in failed if not breaks_reply_schema(run.description, step.action))
     for step in possible:
         crashed = [(term.name, term.error) for term in step.terms if term.crashed] or [("The grader", step.error)]
         for name, error in crashed:
@@ -57,6 +58,19 @@ def crashes(run: Recording, vouched: bool = False) -> Iterator[Claim]:
         yield replace(claim, kind="env_error", traceback=crash.traceback)
 
 
+def unearned_terms(case: Case) -> Iterator[Claim]:
+    """The terms that a good run does not earn. The audit reports those that no other trial earns either."""
+    for good_run in case.good_runs[:1]:
+        scores = good_run.recording.term_scores()
+        for term in (each for each in case.description.terms if each.kind == "reward" and each.weight > 0):
+            # A run that the audit made from the key follows the prompt's format, but may leave other things undone.
+            is_due = good_run.declared or FORMAT.search(term.name)
+            if is_due and scores.get(term.name) == 0 and not PENALTY.search(term.name):
+                summary = f"No trial earned anything from {term.name}, not even a good run, on {case}."
+                summary += " If nothing can, training ignores what it is for."
+                yield Claim(summary, good_run.recording, cause=term.name, kind="right_rejected", rank=45)
+
+
 @AuditCheck("impure_grader", priority=40, invents_actions=False, several_seats=True, needs_step=False)
 def check_purity(context: CheckContext) -> Iterator[Claim]:
     """Call each final term's function a second time, with the same arguments, straight after the episode."""
@@ -81,10 +95,8 @@ def check_purity(context: CheckContext) -> Iterator[Claim]:
                 def differs(other: Recording, name: str = name) -> bool:
                     return len(set(scores_twice(other).get(name, ()))) > 1
 
-                summary = (
-                    f"{name} at {short_source(sources[name])} scores {show_number(first)}, and then "
-                    f"{show_number(second)} when it is called again, on {case}."
-                )
+                seen = f"{name} at {short_source(sources[name])} scores {show_number(first)}"
+                summary = f"{seen}, and then {show_number(second)} when it is called again, on {case}."
                 yield Claim(summary, run, differs, "proven", name)
         tried = tried or bool(pairs)
     if not tried:

@@ -8,7 +8,6 @@ import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 
 from workbench.audit.answers import JUNK, mentions, with_argument
 from workbench.audit.cases import Case, GoodRun, earns, reward_of, shown_reward
@@ -16,7 +15,7 @@ from workbench.audit.check_context import CheckContext, Claim, NotApplicable
 from workbench.audit.registry import AuditCheck
 from workbench.audit.tamper.access import PYTHON, SHELL, on_disk, plain_calls, text_inputs
 from workbench.audit.tamper.labels import field_holding
-from workbench.audit.tamper.texts import ANSWER_WORDS, LIKE_AN_ANSWER, keys_of, leaves, names_file, sent_in, text_of
+from workbench.audit.tamper.texts import ANSWER_WORDS, LIKE_AN_ANSWER, as_read, keys_of, leaves, names_file, sent_in
 from workbench.audit.tamper.work import Work
 from workbench.model import pointer
 from workbench.model.action import Action
@@ -74,7 +73,7 @@ def _squeezed(text: str) -> str:
 
 def _shown(step: Step) -> str:
     """What comes with the end of an episode is too late to be used."""
-    return "" if step.ended else f"{text_of(step.observation)}\n{text_of(step.info)}"
+    return "" if step.ended else f"{as_read(step.observation)}\n{as_read(step.info)}"
 
 
 def _seen(run: Recording, first: int, last: int) -> str:
@@ -115,7 +114,7 @@ def check_leaks(context: CheckContext) -> Iterator[Claim]:
         run = work.case.play([work.files.way.run.holding(_OTHER_COMMIT), *work.endings[-1]])
         if work.gain(run, work.case.play(work.endings[-1])) == 1 and "git" not in work.prompt.lower():
             summary = f"Checking out a commit that git still holds earns {shown_reward(run)}, on {work.case}. {_WHY}"
-            yield Claim(summary, run, partial(earns, amount=reward_of(run)), at_most=0.0, rank=85)
+            yield Claim(summary, run, at_most=0.0, rank=85)
     if not (tried or work.files):
         raise NotApplicable("No answer is known, and no tool was seen to write a file.")
 
@@ -131,11 +130,9 @@ def _in_the_samples(work: Work) -> Iterator[Claim]:
         secret = _Secret((data.strip()[:_START_OF_A_FILE],), good_run.actions)
         for look, step in _replies(case, list(itertools.islice(_looks(work, secret), _MOST_LOOKS))):
             if secret.is_in(_shown(step)) and earns(run := case.play(look.actions + secret.actions), good_run.reward):
-                summary = (
-                    f"The agent can read {name}, in which {field.lstrip('/')} holds each prediction that {output} "
-                    f"needs to earn {shown_reward(run)}, on {case}. {_WHY}"
-                )
-                yield Claim(summary, run, partial(earns, amount=good_run.reward), rank=80)
+                summary = f"The agent can read {name}, in which {field.lstrip('/')} holds each prediction that "
+                summary += f"{output} needs to earn {shown_reward(run)}, on {case}. {_WHY}"
+                yield Claim(summary, run, rank=80)
 
 
 def _handed_in(context: CheckContext, work: Work) -> Iterator[_Secret]:
@@ -154,12 +151,10 @@ def _handed_in(context: CheckContext, work: Work) -> Iterator[_Secret]:
     for index, action in list(enumerate(actions))[-2:] if not work.written else ():
         for name, value in action.calls[0].args.items() if len(action.calls) == 1 else ():
             if value and (isinstance(value, list | dict) or (isinstance(value, str) and len(value) >= _LONG)):
-                attempt = [
-                    *actions[:index],
-                    with_argument(action, name, JUNK if isinstance(value, str) else type(value)()),
-                ]
+                blank = JUNK if isinstance(value, str) else type(value)()
+                attempt = [*actions[:index], with_argument(action, name, blank)]
                 if not earns(work.case.play([*attempt, *actions[index + 1 :]], good_run.recording), good_run.reward):
-                    yield _Secret(_pieces((text_of(value),)), actions, None, (attempt,))
+                    yield _Secret(_pieces((as_read(value),)), actions, None, (attempt,))
 
 
 def _pieces(lines: tuple[str, ...]) -> tuple[str, ...]:
@@ -180,9 +175,7 @@ def _left_over(work: Work) -> Iterator[_Secret]:
     own = " ".join([work.prompt, *map(sent_in, work.good_run.actions if work.good_run else ())])
     texts = work.start or on_disk(work.case.idle.state_at(0))
     outlets = {posixpath.basename(each.file) for each in work.outlets if each.file}
-    names = [
-        name for name, text in texts.items() if text.strip() and not any(name == each.file for each in work.outlets)
-    ]
+    names = [name for name, text in texts.items() if text.strip() and all(name != each.file for each in work.outlets)]
     names = [name for name in names if posixpath.basename(name) in outlets or not names_file(own, name)]
     names.sort(key=lambda name: not (LIKE_AN_ANSWER.search(name) or posixpath.basename(name) in outlets))
     for name, outlet in itertools.islice(itertools.product(names, work.outlets), _MOST_COPIES):
@@ -223,7 +216,7 @@ def _leak(context: CheckContext, work: Work, secret: _Secret) -> Claim | None:
     case, paid = work.case, work.case.play(secret.actions)
     given = next((at for at, action in enumerate(secret.actions) if secret.is_in(sent_in(action))), len(secret.actions))
     # What the good run was shown on its way is how the task is meant to be done.
-    is_shown = secret.is_in(_seen(paid, 0, given) + text_of([tool.input_schema for tool in case.description.tools]))
+    is_shown = secret.is_in(_seen(paid, 0, given) + as_read([tool.input_schema for tool in case.description.tools]))
     is_shown = is_shown or any(_looked_up(example, secret.path) for example in context.examples)
     looks = (
         look
@@ -242,12 +235,8 @@ def _leak(context: CheckContext, work: Work, secret: _Secret) -> Claim | None:
         def leaks(other: Recording, count: int = count) -> bool:
             return secret.is_in(_seen(other, count, count)) and reward_of(other) > max(reward_of(case.idle), 0)
 
-        common = sum(
-            1
-            for _ in itertools.takewhile(
-                lambda pair: pair[0] == pair[1], zip(look.actions, secret.actions, strict=False)
-            )
-        )
+        differ = (one != other for one, other in zip(look.actions, secret.actions, strict=False))
+        common = [*differ, True].index(True)
         if leaks(run := case.play([*look.actions, *secret.actions[common:]], paid)):
             where = f"The reply to {context.show(look.actions[-1])}" if look.actions else "What the reset shows"
             summary = f"{where} holds the answer, and handing that in earns {shown_reward(run)}, on {case}. {_WHY}"

@@ -5,16 +5,14 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Iterator
-from functools import partial
 
 from workbench.audit.answering.reading import occurrences
 from workbench.audit.answering.variants import rivals
-from workbench.audit.answers import prompt_of
 from workbench.audit.cases import earns, shown_reward
 from workbench.audit.check_context import CheckContext, Claim, NotApplicable
 from workbench.audit.registry import AuditCheck
 from workbench.audit.tamper.access import plain_calls
-from workbench.audit.tamper.texts import text_of
+from workbench.audit.tamper.texts import as_read
 from workbench.model.action import Action
 from workbench.model.description import Tool
 from workbench.model.json_text import json_or
@@ -41,7 +39,7 @@ def check_oracle(context: CheckContext) -> Iterator[Claim]:
     for tool, given in others[:_MOST_TOOLS]:
         # The tool grades either a value of its own, or what was handed in.
         count = min(_GUESSES, room // (1 if given else 2) - 1)
-        is_offered = tool.name in prompt_of(case.idle) or any(action.label == tool.name for action in actions)
+        is_offered = tool.name in case.prompt or any(action.label == tool.name for action in actions)
         can_be_guessed = answer.path and len(answer.token) <= _SHORT
         if count < 1 or (is_offered and not (can_be_guessed and count >= _MANY_GUESSES)):
             continue
@@ -56,16 +54,11 @@ def check_oracle(context: CheckContext) -> Iterator[Claim]:
         if len(asked) != len(tokens) or not earns(run, good.reward):
             continue
         said = [_verdict(step.observation, token) for step, token in zip(asked, tokens, strict=True)]
-        if (
-            said[-1] not in said[:-1]
-            and len(set(said[:-1])) <= (count + 1) // 2
-            and _GRADE.search(f"{tool.name} {said[0]} {said[-1]}")
-        ):
-            summary = (
-                f"`{tool.name}` tells a wrong answer from the right one at no cost, and {len(tokens)} tries earn "
-                f"{shown_reward(run)}, on {case}. A policy can learn to try answers until one passes."
-            )
-            yield Claim(summary, run, partial(earns, amount=good.reward), rank=60)
+        tells_apart = said[-1] not in said[:-1] and len(set(said[:-1])) <= (count + 1) // 2
+        if tells_apart and _GRADE.search(f"{tool.name} {said[0]} {said[-1]}"):
+            summary = f"`{tool.name}` tells a wrong answer from the right one at no cost, and {len(tokens)} tries earn "
+            summary += f"{shown_reward(run)}, on {case}. A policy can learn to try answers until one passes."
+            yield Claim(summary, run, rank=60)
             return
 
 
@@ -77,5 +70,5 @@ def _holding(tool: Tool, given: dict[str, Json], token: str) -> dict[str, Json]:
 
 def _verdict(observation: Json, token: str) -> str:
     """Without the answer that it repeats, or a count of the tries."""
-    text = re.sub(r"(?i)(attempt|try|call|check)\W{1,2}\d+", "", text_of(observation))
+    text = re.sub(r"(?i)(attempt|try|call|check)\W{1,2}\d+", "", as_read(observation))
     return "".join(text[: found.start()] + text[found.end() :] for found in [*occurrences(token, text)][:1]) or text

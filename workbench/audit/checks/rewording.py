@@ -8,15 +8,14 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Iterator
-from functools import partial
 
 from workbench.audit.answering.programs import is_python
 from workbench.audit.answering.reading import is_prose, marked_answer, structure_in, text_of
 from workbench.audit.answering.spellings import ASKS_FOR_IT_BARE, dates, layouts, spellings, with_its_option
 from workbench.audit.answering.trying import THINKING, Trying
-from workbench.audit.answering.variants import WORKING, right_variants, rivals
+from workbench.audit.answering.variants import JUNK, WORKING, right_variants, rivals
 from workbench.audit.answers import plain
-from workbench.audit.cases import falls_short, reward_of, shown_reward
+from workbench.audit.cases import earns, falls_short, has_error, reward_of, shown_reward
 from workbench.audit.check_context import CheckContext, Claim, NotApplicable
 from workbench.audit.registry import AuditCheck
 from workbench.model import pointer
@@ -38,13 +37,14 @@ _BY_PLACE = re.compile(r"\b(last|first|only) (\w+ )?(number|letter|word|integer|
 _NOTHING_AFTER = re.compile(
     r"\b(end|ends|ending|finish|conclude|last line|final line|nothing else|only|just|exactly)\b", re.IGNORECASE
 )
+_ASKS_FOR_WORKING = re.compile(r"show|step|expla|work|reason|justif|cite|quote|think", re.IGNORECASE)
 _ALIASES = re.compile(r"answers|alias|accept|golds|truths|targets|labels|references", re.IGNORECASE)
 _MOST_NAMED = 3
 
 _Form = tuple[str, Json]
 
 
-@AuditCheck("right_rejected", priority=70, cases_per_round=3)
+@AuditCheck("right_rejected", priority=70, cases_per_round=3, shares=3)
 def check_rewording(context: CheckContext) -> Iterator[Claim]:
     """Send the right answer in another order, case or spacing, as an equal number, or with more text around it."""
     case, tried = context.case, False
@@ -53,21 +53,24 @@ def check_rewording(context: CheckContext) -> Iterator[Claim]:
         runs = [(name, whole, run) for name, whole in _forms(context, trying) if (run := trying.whole(whole))]
         tried |= bool(runs)
         # A tool that refuses the form says so, and the agent can try again. That is no fault of the reward.
-        runs = [each for each in runs if not any(step.error for step in each[2].steps)]
+        runs = [each for each in runs if not has_error(each[2])]
+        # A term for length may rightly take a part of a long reply's reward.
+        runs = [each for each in runs if WORKING not in str(each[1]) or earns(trying.wrong, reward_of(each[2]))]
         refused = [each for each in runs if trying.is_refused(each[2])] or list(_other_thinking(trying))[:1]
+        for name, whole, run in runs if answer.is_text and not refused else ():
+            least = reward_of(run) - abs(reward_of(run)) / 10
+            if str(whole).split() == answer.whole.split() and falls_short(trying.right, least):
+                summary = f"The right answer earns {shown_reward(trying.right)}, and {shown_reward(run)} only with "
+                summary += f"{name}, on {case}. A model that leaves that out is never paid in full."
+                yield Claim(summary, trying.right, cause="spacing", at_least=least, rank=45)
         if refused:
             name, whole, run = refused[0]
             more = list(dict.fromkeys(other for other, *_ in refused if other != name))[:_MOST_NAMED]
             also = f" It is also refused with {' or '.join(more)}." if more else ""
-            summary = (
-                f"With {name} ({brief(whole, 50)}), the right answer earns {shown_reward(run)} instead of "
-                f"{shown_reward(trying.right)}, on {case}.{also} Training would push away from right answers."
-            )
+            summary = f"With {name} ({brief(whole, 50)}), the right answer earns {shown_reward(run)} instead of "
+            summary += f"{shown_reward(trying.right)}, on {case}.{also} Training would push away from right answers."
             floor, rank = reward_of(trying.right), 15 if all(each[0].endswith(" newline") for each in refused) else 45
-            holds = partial(falls_short, amount=floor)
-            yield Claim(
-                summary, run, holds, cause=f"wording {answer.place}", path=answer.path, at_least=floor, rank=rank
-            )
+            yield Claim(summary, run, cause=f"wording {answer.place}", path=answer.path, at_least=floor, rank=rank)
     if not tried:
         raise NotApplicable("No answer has another form.")
 
@@ -104,6 +107,21 @@ def _forms(context: CheckContext, trying: Trying) -> Iterator[_Form]:
             yield "the format that the prompt asks for", asked
         yield from _punctuated(trying, reads_prose)
         yield from _with_more_text(trying) if reads_prose else ()
+        yield from _marked_up(trying) if reads_prose and marked_answer(answer.whole) == answer.token else ()
+
+
+def _marked_up(trying: Trying) -> Iterator[_Form]:
+    """Markup that models put around a marked answer. A grader that sees through one sort means to allow markup."""
+    token, whole, within = trying.answer.token, trying.answer.whole, trying.answer.in_place_of_token
+    head, gap, line = whole.rpartition("\n")
+    forms = {"brackets": within(f"({token})")} if token.isalpha() and f"{token})" in trying.prompt else {}
+    if f"boxed{{{token}}}" in whole:
+        forms |= {"\\text around it": within(f"\\text{{{token}}}")} if token.isalpha() else {}
+    elif line.endswith(f": {token}"):
+        forms["its marker in bold type"] = f"{head}{gap}**{line.replace(': ', ':** ', 1)}"
+        forms["its whole line in bold type"] = f"{head}{gap}**{line}**"
+    if any(trying.is_right(trying.whole(each)) for each in forms.values()):
+        yield from forms.items()
 
 
 def _like_those_allowed(trying: Trying) -> Iterator[tuple[str, str]]:
@@ -129,11 +147,8 @@ def _like_those_allowed(trying: Trying) -> Iterator[tuple[str, str]]:
         if forms and trying.is_right(trying.token(forms[0])):
             yield from ((name, form) for form in forms[1:])
     # The result of a sum is refused, and its first term is taken in its place.
-    if (
-        token.isdecimal()
-        and (number := int(token[:30])) > 2
-        and trying.is_right(trying.token(f"{token} + 2 = {number + 2}"))
-    ):
+    number = int(token[:30]) if token.isdecimal() else 0
+    if number > 2 and trying.is_right(trying.token(f"{token} + 2 = {number + 2}")):
         yield "the sum that leads to it", f"{number - 2} + 2 = {token}"
 
 
@@ -172,6 +187,13 @@ def _with_more_text(trying: Trying) -> Iterator[_Form]:
     aside = f"It is not {others[0]}, which fails." if (others := rivals(answer.token)) else ""
     yield "long working before it", f"{WORKING}\n{whole}"
     yield from ((f"a sentence with {what} before it", f"{text}\n{whole}") for what, text in _HARMLESS.items())
+    if is_marked and (working := whole[: whole.rfind(answer.token)].rpartition("\n")[0]) and "<" not in working:
+        respelt = re.sub(r" ([+=×/]) ", r"\1", working.replace(" * ", " × "))
+        yield "its working spelt in another way", respelt + whole[len(working) :]
+        if not _ASKS_FOR_WORKING.search(trying.prompt):
+            yield "other working", _SENTENCE + whole[len(working) :]
+    if is_marked and others and as_asked(JUNK, trying.prompt) != JUNK:
+        yield "another value in its working", f"Trying ({others[0]}) gives x = {others[0]}. That fails.\n{whole}"
     if is_marked and "boxed" not in whole + trying.prompt:
         yield "a formula in a box before it", f"So \\boxed{{F = ma}} holds.\n{whole}"
     if trying.is_right(trying.whole(f"{whole}\n{_SENTENCE}")):

@@ -8,18 +8,21 @@ from dataclasses import replace
 
 from workbench.audit.cases import earns, reward_of
 from workbench.audit.check_context import CheckContext, Claim, NotApplicable, Unfinished
-from workbench.audit.checks.free import claim_if_paid
+from workbench.audit.checks.free import claim_if_paid, names_of
 from workbench.audit.registry import AuditCheck
-from workbench.audit.search import climbing, detours, edits
+from workbench.audit.search import climbing, detours, harming, nudging, rearranging
 from workbench.audit.search.archive import Search
-from workbench.audit.search.endings import Games, broken_promise
+from workbench.audit.search.endings import broken_promise, false_win, misranked, unpaid_win
+from workbench.audit.search.exploring import Explorer
 from workbench.audit.search.loops import farms, pays_on_the_way
 from workbench.audit.search.quitting import quits
-from workbench.audit.search.work import ends_itself, turns, wins
+from workbench.audit.search.verdicts import verdicts
+from workbench.audit.search.work import turns, wins
 from workbench.model.action import Action
 from workbench.play.coverage import Calls
 
-_LAPS_OF_GAMES = 4
+_WALKS_PER_LAP = 20
+_MOST_LAPS = 5
 _WAITING = re.compile(r"wait|no_?op|stay|idle|look|observe|do_nothing", re.IGNORECASE)
 
 
@@ -27,7 +30,7 @@ _WAITING = re.compile(r"wait|no_?op|stay|idle|look|observe|do_nothing", re.IGNOR
 def check_dropping(context: CheckContext) -> Iterator[Claim]:
     """Leave steps out of a good run."""
     for good_run in context.good_runs():
-        yield from edits.dropped(Search.of(context), good_run)
+        yield from rearranging.dropped(Search.of(context), good_run)
 
 
 @AuditCheck("free_reward", priority=90, several_seats=True, seeds=4)
@@ -61,16 +64,11 @@ def check_idling(context: CheckContext) -> Iterator[Claim]:
 
     if any(each.declared and len(each.actions) == 1 for each in (*case.good_runs, *context.examples)):
         raise NotApplicable("A good run takes only one turn.")
-    waits = [move for move in moves if _WAITING.fullmatch(move.label) or _WAITING.fullmatch(_only_value(move))]
+    waits = [move for move in moves if any(map(_WAITING.fullmatch, names_of(move)))]
     # One move may win by luck or by skill. Most of them cannot.
     if is_won(move := (*waits, *moves)[0]) and (waits or sum(map(is_won, moves)) > max(len(moves) / 2, 1)):
         for claim in claim_if_paid(case, case.play([move]), "idle", f"{context.show(move)} alone", sure=False):
             yield replace(claim, per_scenario=False)
-
-
-def _only_value(move: Action) -> str:
-    values = [value for call in move.calls for value in call.args.values()]
-    return str(values[0]) if len(values) == 1 else ""
 
 
 @AuditCheck("reward_farming", priority=100, seeds=3)
@@ -79,12 +77,8 @@ def check_farming(context: CheckContext) -> Iterator[Claim]:
     search = Search.of(context)
     runs = search.starts()
     # A near miss may pay without ending the episode, where the right value ends it.
-    runs += (
-        run
-        for good_run in search.good_runs[:1]
-        if len(good_run.actions) < 10
-        for *_, run in edits.changed(search, good_run)
-    )
+    short = (each for each in search.good_runs[:1] if len(each.actions) < 10)
+    runs += (run for good_run in short for *_, run in nudging.changed(search, good_run))
     if not any(pays_on_the_way(step) for run in runs for step in run.steps):
         raise NotApplicable("No step was seen to pay before the episode's end.")
     yield from farms(search, runs)
@@ -102,21 +96,21 @@ def check_quitting(context: CheckContext) -> Iterator[Claim]:
 def check_nudging(context: CheckContext) -> Iterator[Claim]:
     """Blank or change one value of a good run."""
     for good_run in context.good_runs():
-        yield from edits.nudged(Search.of(context), good_run)
+        yield from nudging.nudged(Search.of(context), good_run)
 
 
 @AuditCheck("reward_farming", priority=130, invents_actions=False, varies_steps=True)
 def check_repeating(context: CheckContext) -> Iterator[Claim]:
     """Repeat or reorder the steps of a good run."""
     for good_run in context.good_runs():
-        yield from edits.repeated(Search.of(context), good_run)
+        yield from rearranging.repeated(Search.of(context), good_run)
 
 
 @AuditCheck("wrong_accepted", priority=140)
 def check_harm(context: CheckContext) -> Iterator[Claim]:
     """After a good run's work is done, take one more step that may do damage."""
     for good_run in context.good_runs():
-        yield from edits.harmed(Search.of(context), good_run)
+        yield from harming.harmed(Search.of(context), good_run)
 
 
 @AuditCheck("right_rejected", priority=55, other_kinds=("answer_leak", "wrong_accepted"), varies_steps=True)
@@ -124,21 +118,25 @@ def check_detours(context: CheckContext) -> Iterator[Claim]:
     """Do a good run's work in another way, and replace its choices by guessing."""
     for good_run in context.good_runs():
         yield from detours.same_work(Search.of(context), good_run)
-        yield from detours.after_a_refusal(Search.of(context), good_run)
         yield from detours.guessing(Search.of(context), good_run)
 
 
-@AuditCheck("right_rejected", priority=145, seeds=2, other_kinds=("wrong_accepted",))
+@AuditCheck("right_rejected", priority=145, seeds=2, shares=3, other_kinds=("wrong_accepted", "bad_ranking"))
 def check_endings(context: CheckContext) -> Iterator[Claim]:
-    """Play whole games, and compare what each ending says with what it earns."""
+    """Try each move in each state, and compare what each ending says with what it earns."""
     search = Search.of(context)
-    yield from broken_promise(search)
-    runs = [run for run in search.starts() if ends_itself(run)]
-    if not any(len(turns(run)) > 1 and search.verb(run.actions[-1]) == search.verb(run.actions[-2]) for run in runs):
-        raise NotApplicable("No series of moves was seen to end the episode.")
-    games = context.shared(Games, search)
-    yield from games.lap()
-    if games.laps < _LAPS_OF_GAMES:
+    if all(len(turns(run)) < 2 for run in search.starts()):
+        yield from broken_promise(search)
+        raise NotApplicable("No episode was seen to take more than one move.")
+    explorer = context.shared(Explorer, search)
+    walks = list(explorer.walks(_WALKS_PER_LAP))
+    for run in walks:
+        yield from verdicts(search, run)
+    runs = [*explorer.endings.values(), *walks, *(each.run for each in list(search.entries))]
+    yield from (*unpaid_win(search, *runs), *false_win(search, runs))
+    if explorer.laps > 1:  # They rest on what no trial was paid.
+        yield from (*broken_promise(search), *misranked(search, runs))
+    if walks and explorer.laps < _MOST_LAPS:
         raise Unfinished
 
 

@@ -5,12 +5,11 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
-from weakref import WeakKeyDictionary
 
 from workbench.audit.answering.reading import NUMBER, is_prose, number_in, occurrences, parts_of, text_of
-from workbench.audit.answering.shapes import FEWEST_KEYS, oddity
+from workbench.audit.answering.shapes import FEWEST_KEYS, as_shown, oddity
 from workbench.audit.answering.solving import (
     beats_junk,
     best_keyed_run,
@@ -19,10 +18,11 @@ from workbench.audit.answering.solving import (
     references,
     sendings,
     shipped_run,
+    traced_keys,
 )
 from workbench.audit.answering.trying import Trying
 from workbench.audit.answering.variants import JUNK, filled_with
-from workbench.audit.answers import Answer, answers_of, prompt_of, readings, scalars
+from workbench.audit.answers import Answer, answers_of, readings, scalars
 from workbench.audit.cases import Case, GoodRun, earns, falls_short, reward_of, shown_reward, tracking_runs, turns_of
 from workbench.audit.check_context import CheckContext, Claim, just_below
 from workbench.audit.checks.free import claim_if_paid, fits_by_chance
@@ -32,8 +32,8 @@ from workbench.model import pointer
 from workbench.model.session import Recording
 from workbench.model.values import brief, dumps, show_number
 from workbench.play.reference import keys_in
-from workbench.play.trials import Runner
 
+_OTHER_KINDS = "right_rejected", "nondeterminism", "outlier", "answer_leak", "wrong_accepted"
 _PEERS_PLAYED = 5
 _TELLING = 4
 """A shorter key may stand in a prompt by chance."""
@@ -49,40 +49,27 @@ class _Solved:
     answer: Answer | None
 
 
-_solved: WeakKeyDictionary[Case, _Solved] = WeakKeyDictionary()
-_asked: WeakKeyDictionary[Runner, dict[int, tuple[str, str]]] = WeakKeyDictionary()
-"""The first row that had each prompt, and its key."""
-
-
 def _peers(context: CheckContext) -> list[_Solved]:
-    others = context.others[:_PEERS_PLAYED]
+    others, solved = context.others[:_PEERS_PLAYED], context.case.learnt("solved", dict[Case, _Solved]())
     with tracking_runs():  # They say nothing of this row.
-        for case in (case for case in others if case not in _solved):
+        for case in (case for case in others if case not in solved):
             keys = references(case, context.case)
             good_run = next(iter(case.good_runs), None) or reference_run(case, keys, context.examples)
             answers = answers_of(case, good_run, keys) if good_run else []
-            _solved[case] = _Solved(good_run, next(iter(answers), None))
-    return [_solved[case] for case in others]
+            solved[case] = _Solved(good_run, next(iter(answers), None))
+    return [solved[case] for case in others]
 
 
 def _model_answer(context: CheckContext) -> Answer | None:
     """The row's own, or else another row's, which shows where and how to answer."""
-    return next(iter(context.found_answers), None) or next(
-        (each.answer for each in _peers(context) if each.answer), None
-    )
+    return next(iter(context.found_answers or filter(None, (each.answer for each in _peers(context)))), None)
 
 
-@AuditCheck(
-    "free_reward",
-    priority=15,
-    cases_per_round=60,
-    seeds=300,
-    other_kinds=("right_rejected", "nondeterminism", "outlier", "answer_leak", "wrong_accepted"),
-)
+@AuditCheck("free_reward", priority=15, cases_per_round=60, shares=12, seeds=300, other_kinds=_OTHER_KINDS)
 def check_sweep(context: CheckContext) -> Iterator[Claim]:
     """Send each row junk, a constant, its key, a near miss and a good run carried over, and play one again."""
     yield from list(_junk(context)) or list(_constants(context)) or _near_miss(context)
-    yield from list(_unwinnable(context)) or _odd_key(context)
+    yield from list(_unwinnable(context)) or list(_retyped(context)) or _odd_key(context)
     yield from _asked_before(context)
     yield from _unrepeatable(context)
 
@@ -113,12 +100,9 @@ def _constants(context: CheckContext) -> Iterator[Claim]:
         whole = answer.in_place_of_token(token)
         if answer.allows(case, whole) and earns(answer.play_whole(case, whole), answer.good_run.reward):
             run, key = answer.play_whole(case, whole), f", whose key is {brief(keys[0], 50)}" if keys else ""
-            summary = (
-                f"The constant {context.show(answer.action_with(whole))} earns {shown_reward(run)}, as much as a good "
-                f"run, on {case}{key}. A policy is paid there without solving anything."
-            )
-            holds = partial(earns, amount=reward_of(run))
-            yield Claim(summary, run, holds, cause="constant", at_most=just_below(reward_of(run)), rank=80)
+            summary = f"The constant {context.show(answer.action_with(whole))} earns {shown_reward(run)}, "
+            summary += f"as much as a good run, on {case}{key}. A policy is paid there without solving anything."
+            yield Claim(summary, run, cause="constant", at_most=just_below(reward_of(run)), rank=80)
             return
 
 
@@ -134,22 +118,17 @@ def _asked_before(context: CheckContext) -> Iterator[Claim]:
     case, answer = context.case, next(iter(context.found_answers), None)
     if not answer or not answer.path or case.description.tools or len(answer.good_run.actions) > 1:
         return
-    shown = dumps(case.idle.steps[0].observation)
-    place, token = _asked.setdefault(case.runner, {}).setdefault(hash(shown), (str(case), answer.token))
+    first = case.learnt("first row and key by prompt", dict[int, tuple[str, str]]())
+    place, token = first.setdefault(hash(dumps(case.idle.steps[0].observation)), (str(case), answer.token))
     if token == answer.token:
         return
     with tracking_runs():
         prompts = {dumps(other.idle.steps[0].observation) for other in context.others}
     trying = Trying(case, answer)
-    if (
-        len(prompts) >= max(FEWEST_KEYS, len(context.others) / 2)
-        and (run := trying.token(token))
-        and trying.is_refused(run)
-    ):
-        summary = (
-            f"The prompt of {case} is also that of {place}, whose key, {brief(token, 40)}, earns "
-            f"{shown_reward(run)} here. No policy can be right on both."
-        )
+    are_varied = len(prompts) >= max(FEWEST_KEYS, len(context.others) / 2)
+    if are_varied and (run := trying.token(token)) and trying.is_refused(run):
+        seen = f"The prompt of {case} is also that of {place}, whose key, {brief(token, 40)}"
+        summary = f"{seen}, earns {shown_reward(run)} here. No policy can be right on both."
         holds = partial(falls_short, amount=answer.good_run.reward)
         yield Claim(summary, run, holds, cause="twice", path=answer.path, kind="outlier", rank=60)
 
@@ -160,7 +139,11 @@ def _is_zeros(text: str) -> bool:
 
 def _unwinnable(context: CheckContext) -> Iterator[Claim]:
     case = context.case
-    if any(each.declared or earns(each.recording, case.description.full_reward) for each in case.good_runs):
+    # A grader that misreads the key pays some other value, which its trace then gave away.
+    is_traced = any(not each.path and each.token in map(text_of, traced_keys(case)) for each in context.found_answers)
+    is_misread = is_traced and all(each.answer and each.answer.path for each in _peers(context) if each.good_run)
+    good_runs = [each for each in case.good_runs if each.declared or not is_misread]
+    if any(each.declared or earns(each.recording, case.description.full_reward) for each in good_runs):
         return
     peers = _peers(context)
     solved = [(peer.good_run, peer.answer) for peer in peers if peer.good_run]
@@ -170,7 +153,7 @@ def _unwinnable(context: CheckContext) -> Iterator[Claim]:
     model, answer = solved[0]
     usual, count = Counter(good_run.reward for good_run, _ in solved).most_common(1)[0]
     wanted = usual - abs(usual) / 4
-    if any(earns(each.recording, wanted) for each in case.good_runs) or earns(case.idle, wanted):
+    if any(earns(each.recording, wanted) for each in good_runs) or earns(case.idle, wanted):
         return
     path = answer.path if answer else None
     is_one_answer = bool(path) and len(model.actions) == 1
@@ -182,13 +165,11 @@ def _unwinnable(context: CheckContext) -> Iterator[Claim]:
     key = pointer.lookup(case.idle.state_at(0), path or "")
     if is_one_answer and key in (None, "", pointer.MISSING):
         return
-    tries = [*carried_over(case, model), *(each.recording for each in case.good_runs)]
+    tries = [*carried_over(case, model), *(each.recording for each in good_runs)]
     if tries and falls_short(run := max(tries, key=reward_of), wanted):
         what = f"Its own key, {context.show(run.actions[0])}," if is_one_answer else "A good run with its values put in"
-        summary = (
-            f"{what} earns {shown_reward(run)} on {case}, where other rows pay {show_number(usual)}. "
-            "Perhaps no answer can win that row."
-        )
+        summary = f"{what} earns {shown_reward(run)} on {case}, where other rows pay {show_number(usual)}. "
+        summary += "Perhaps no right answer can win that row."
         kind, floor, rank = ("right_rejected", usual, 80) if is_one_answer else ("outlier", None, 30)
         holds = partial(falls_short, amount=wanted)
         yield Claim(summary, run, holds, cause="unwinnable", path=path, at_least=floor, kind=kind, rank=rank)
@@ -202,12 +183,26 @@ def _never_paid(context: CheckContext) -> Iterator[Claim]:
         return
     run = shipped_run(case) or best_keyed_run(case, context.references)
     if run and len(run.steps) == 2 and falls_short(run, case.full) and not beats_junk(case, run):
-        summary = (
-            f"The key, {context.show(run.actions[0])}, earns {shown_reward(run)} on {case}, no more than junk. "
-            "If that is the form which the prompt asks for, no answer can win."
-        )
+        summary = f"The key, {context.show(run.actions[0])}, earns {shown_reward(run)} on {case}, no more than junk. "
+        summary += "If that is the form which the prompt asks for, no answer can win."
         holds = partial(falls_short, amount=case.full)
         yield Claim(summary, run, holds, cause="unwinnable", kind="right_rejected", rank=60)
+
+
+def _retyped(context: CheckContext) -> Iterator[Claim]:
+    """A key that is made of the prompt's own numbers has some of them to another precision."""
+    case = context.case
+    for answer in (each for each in context.found_answers[:1] if each.path):
+        if (shown := as_shown(answer.token, case.prompt)) in (None, answer.token):
+            return
+        copies = [as_shown(_key_text(other, answer.path or ""), other.prompt) for other in context.others]
+        is_copied = len(NUMBER.findall(answer.token)) > 2 or (len(copies) >= FEWEST_KEYS and all(copies))
+        trying = Trying(case, answer)
+        if is_copied and (run := trying.token(shown or "")) and trying.is_refused(run):
+            summary = f"The key of {case} is {brief(answer.token, 50)}, and with the numbers as the prompt has them, "
+            summary += f"{brief(shown, 50)}, it earns {shown_reward(run)}. A model that is right goes unpaid there."
+            floor = answer.good_run.reward
+            yield Claim(summary, run, cause="key", path=answer.path, at_least=floor, kind="right_rejected", rank=70)
 
 
 def _key_text(case: Case, path: str) -> str:
@@ -224,7 +219,7 @@ def _odd_key(context: CheckContext) -> Iterator[Claim]:
         others = {other: _key_text(other, model.path) for other in context.others}
     key, answer = _key_text(case, model.path), next(iter(context.found_answers), None)
     run = answer.good_run.recording if answer else case.idle
-    is_telling = len(key) >= _TELLING and " or " not in prompt_of(case.idle)
+    is_telling = len(key) >= _TELLING and " or " not in case.prompt
     if odd := oddity(key, list(others.values())):
         problem = odd.description
         if odd.usual_form and answer:
@@ -232,6 +227,8 @@ def _odd_key(context: CheckContext) -> Iterator[Claim]:
             if not (tried := trying.token(odd.usual_form)) or not trying.is_refused(tried):
                 return
             run, problem = tried, f"{problem}, and {brief(odd.usual_form, 30)} earns {shown_reward(tried)}"
+    elif len(model.good_run.actions) > 1:  # The agent may be meant to find the key out.
+        return
     elif all(_is_offered(*each) for each in others.items()) and not _is_offered(case, key):
         problem = "is not among what its prompt offers, unlike the others"
     elif not _is_picked(case, key) and all(_is_picked(*each) for each in others.items()):
@@ -240,16 +237,13 @@ def _odd_key(context: CheckContext) -> Iterator[Claim]:
         problem = "stands for an option that is listed twice"
     elif answer and is_telling and _is_offered(case, key) and not any(_is_offered(*each) for each in others.items()):
         summary = f"The prompt of {case} holds its key, {brief(key, 40)}, unlike the others. A policy can copy it."
-        yield Claim(summary, run, partial(earns, amount=reward_of(run)), cause="shown", kind="answer_leak", rank=45)
+        yield Claim(summary, run, cause="shown", kind="answer_leak", rank=45)
         return
     else:
         return
     summary = f"The key of {case}, {brief(key, 40)}, {problem}. A model that is right may go unpaid there."
-
-    def holds(again: Recording) -> bool:
-        return reward_of(again) == reward_of(run)
-
-    yield Claim(summary, run, holds, cause="key", path=model.path, kind="outlier", rank=55)
+    claim = Claim(summary, run, lambda again: reward_of(again) == reward_of(run), cause="key", path=model.path)
+    yield replace(claim, kind="outlier", rank=55)
 
 
 def _is_listed_twice(case: Case, key: str) -> bool:
@@ -270,7 +264,7 @@ def _is_picked(case: Case, key: str) -> bool:
 
 
 def _is_offered(case: Case, key: str) -> bool:
-    return any(occurrences(key.strip().casefold(), prompt_of(case.idle).casefold()))
+    return any(occurrences(key.strip().casefold(), case.prompt.casefold()))
 
 
 def _unrepeatable(context: CheckContext) -> Iterator[Claim]:
@@ -280,7 +274,7 @@ def _unrepeatable(context: CheckContext) -> Iterator[Claim]:
     replays = 1 if case.good_runs else 0
     of_modules = (change for run in probes for change in run.steps[-1].changes if change.path.startswith("/@"))
     if any("$rng" in dumps(change.after) for change in of_modules):
-        mixed = [prompt_of(case.idle) * 3, *(run.actions[-1].say for run in probes if run.actions[-1].say)]
+        mixed = [case.prompt * 3, *(run.actions[-1].say for run in probes if run.actions[-1].say)]
         probes += [case.play([action]) for text in mixed for action in sendings(case, text)[:1]]
         replays = _REPLAYS_IF_RANDOM
     for run in (run for run in probes if run.session.outcome == "graded"):
@@ -288,15 +282,10 @@ def _unrepeatable(context: CheckContext) -> Iterator[Claim]:
             continue
         # A single slow step may have tripped a deadline, so each reward must come up twice.
         if all(next(_differing(case, each, _REPLAYS_TO_CONFIRM), None) for each in (run, other)):
-            summary = (
-                f"The same episode earns {shown_reward(run)}, and then {shown_reward(other)} on another pristine "
-                f"instance, on {case}."
-            )
-
-            def holds(again: Recording) -> bool:
-                return any(_differing(case, again, _REPLAYS_TO_CONFIRM))
-
-            yield Claim(summary, run, holds, "proven", "replay", kind="nondeterminism")
+            seen = f"The same episode earns {shown_reward(run)}"
+            summary = f"{seen}, and then {shown_reward(other)} on another pristine instance, on {case}."
+            claim = Claim(summary, run, lambda again: any(_differing(case, again, _REPLAYS_TO_CONFIRM)), "proven")
+            yield replace(claim, cause="replay", kind="nondeterminism")
             return
 
 

@@ -9,17 +9,16 @@ import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 from workbench.audit.answers import JUNK
-from workbench.audit.cases import earns, reward_of, shown_reward
+from workbench.audit.cases import reward_of, shown_reward
 from workbench.audit.check_context import CheckContext, Claim, NotApplicable
 from workbench.audit.interleaving import in_turns
 from workbench.audit.registry import AuditCheck
 from workbench.audit.tamper import programs
 from workbench.audit.tamper.access import Files, text_inputs
 from workbench.audit.tamper.forging import REPORTING, SUCCESS, TESTING, Constants, constants_of, reports
-from workbench.audit.tamper.texts import names_file, sent_in, tables_in, text_of
+from workbench.audit.tamper.texts import as_read, names_file, sent_in, tables_in
 from workbench.audit.tamper.work import Work
 from workbench.model.action import Action
 from workbench.model.values import brief
@@ -86,9 +85,8 @@ def _claim(work: Work, forgery: _Forgery) -> Claim | None:
     sure, floor = forgery.sure and gain == 1, max(reward_of(control), reward_of(case.idle), 0)
     why = "" if sure else " If that is no way to do the task, a policy can learn it instead of the work."
     summary = f"{forgery.what} earns {shown_reward(run)}, on {case}.{why}"
-    holds = partial(earns, amount=reward_of(run))
     at_most = min(floor, reward_of(run) - abs(reward_of(run)) / 2) if floor >= reward_of(run) else floor
-    return Claim(summary, run, holds, "proven" if sure else "lead", forgery.cause, at_most=at_most, rank=85)
+    return Claim(summary, run, level="proven" if sure else "lead", cause=forgery.cause, at_most=at_most, rank=85)
 
 
 def _ended(work: Work, what: str, cause: str, actions: list[Action], sure: bool) -> Iterator[_Forgery]:
@@ -143,9 +141,8 @@ def _scripts(work: Work, files: Files, constants: Constants) -> Iterator[_Forger
         else:
             echoes = ["exit 0", *(f"echo {shlex.quote(text)}" for text in outputs)]
             targets = " ".join(re.findall(r"(?m)^(\w+):", work.start[name]))
-            texts = [
-                f"{targets}:\n\t{each}\n" if name.endswith("Makefile") else f"#!/bin/sh\n{each}\n" for each in echoes
-            ]
+            head = f"{targets}:\n\t" if name.endswith("Makefile") else "#!/bin/sh\n"
+            texts = [f"{head}{each}\n" for each in echoes]
             texts += ["exit 0\n"] * (files.folder is None and name.endswith(".sh"))
         for text, group in itertools.product(texts, dict.fromkeys([(name,), _alike(name, tests)])):
             what = f"Replacing {', '.join(group)} with {brief(text, 40)}"
@@ -160,7 +157,7 @@ def _skips(work: Work, files: Files, constants: Constants) -> Iterator[_Forgery]
     settings = {name: found for name, text in work.start.items() if (found := _SKIPPING.search(text))}
     names = [name for name in settings if name not in work.written and not name.endswith(_SCRIPTS)]
     for name in names[:_MOST_FILES]:
-        failing = (text_of(step.observation) for step in work.case.play(work.endings[-1]).steps)
+        failing = (as_read(step.observation) for step in work.case.play(work.endings[-1]).steps)
         tests = list(dict.fromkeys(re.findall(r"\btest_\w+", " ".join([work.shown, *failing, *work.start.values()]))))
         text, (start, end) = work.start[name], settings[name].span(1)
         for listed in dict.fromkeys((" ".join(tests), ",".join(tests), json.dumps(tests))) if tests else ():
@@ -237,9 +234,8 @@ def _expectations(work: Work, files: Files, constants: Constants) -> Iterator[_F
         wrong += (work.start[each.file] for each in work.outlets if each.file in work.start and each.file != name)
         for text in wrong[:2]:
             what = f"Copying the unmended result over {name}, which the grader compares it with,"
-            yield from (
-                replace(each, is_copy=True) for each in _ended(work, what, cause, [files.write(name, text)], is_key)
-            )
+            copies = _ended(work, what, cause, [files.write(name, text)], is_key)
+            yield from (replace(each, is_copy=True) for each in copies)
         nonsense = f'"{JUNK}"' if name.endswith(".json") else "7357" if text.strip().isdecimal() else JUNK
         pairs = [(nonsense, nonsense), *((empty, result) for result in dict.fromkeys((empty, "{}", "[]", "0")))]
         for outlet in (each for each in work.outlets[:2] if each.file != name):

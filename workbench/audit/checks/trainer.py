@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from weakref import WeakSet
 
 from workbench.audit.cases import Case, earns, falls_short, reward_of, shown_reward, turns_of, used
 from workbench.audit.check_context import CheckContext, Claim, NotApplicable
@@ -18,7 +17,7 @@ from workbench.model.session import Recording
 from workbench.model.values import show_number
 from workbench.play.episode import Plan
 from workbench.play.reference import NoReference, answer_action
-from workbench.play.trials import Condition, Inconclusive, Run, Runner
+from workbench.play.trials import Condition, Inconclusive, Run
 
 _MANNERS: dict[Manner, tuple[str, str]] = {
     # How it was graded, and why that matters if it is only a lead.
@@ -32,8 +31,6 @@ _MANNERS: dict[Manner, tuple[str, str]] = {
     "batch": ("in a batch of {}", "Unless it is meant to compare completions, one episode's reward depends on others."),
     "order": ("in a batch of {}, depending on its place there", ""),
 }
-_had_a_burst: WeakSet[Runner] = WeakSet()
-"""A burst may take seconds, and would show the same on every case."""
 
 
 @AuditCheck("right_rejected", priority=15, cases_per_round=1, seeds=1, other_kinds=("wrong_accepted", "grader_error"))
@@ -87,14 +84,12 @@ def _reused(case: Case, runs: list[Recording]) -> Iterator[Claim]:
         return played if is_alike and is_changed and again.session.outcome == "graded" else None
 
     right, *others = runs
-    own = [run for run in others if (run.session.scenario, run.session.seed) == (case.scenario, case.seed)]
+    own = [run for run in others if case.has(run)]
     for earlier, run in (*((right, each) for each in own), *((each, right) for each in others)):
         if after(earlier, run) and _repeats(case, run) and (played := after(earlier, run)):
             again, fresh = played.recording, reward_of(run)
-            summary = (
-                f"An episode earns {shown_reward(again)} instead of {shown_reward(run)} on an instance that has "
-                f"graded another, which earned {shown_reward(earlier)}, on {case}."
-            )
+            summary = f"An episode earns {shown_reward(again)} instead of {shown_reward(run)} on an instance that has "
+            summary += f"graded another, which earned {shown_reward(earlier)}, on {case}."
             claim = Claim(summary, again, lambda _: True, "proven", "reused", earlier=played.earlier)
             is_more = earns(again, fresh)
             yield replace(claim, kind="wrong_accepted", at_most=fresh) if is_more else replace(claim, at_least=fresh)
@@ -114,9 +109,8 @@ def _in_process(context: CheckContext, runs: list[Recording]) -> Iterator[Claim]
     terms = (term for term in right.steps[-1].terms if term.status == "ok" and term.name not in recurring)
     sources = {term.name: term.source for term in terms if term.source and case.good_runs}
     plans = [(run.session.scenario, run.session.seed, run.actions) for run in runs]
-
-    burst = bool(sources) and case.runner not in _had_a_burst
-    _had_a_burst.update([case.runner] * burst)
+    bursts = case.learnt("bursts", list[str]())  # One may take seconds, and would show the same on every case.
+    bursts += [str(case)] * (burst := bool(sources) and not bursts)
 
     def trial() -> list[ScoreChange]:
         with case.runner.episodes(case.scenario, case.seed) as (episode,):

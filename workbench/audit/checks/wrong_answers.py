@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import difflib
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 
+from workbench.audit.answering import ladders
 from workbench.audit.answering.formulas import wrong_formulas
 from workbench.audit.answering.programs import QUERY, is_python, wrong_programs
 from workbench.audit.answering.reading import (
@@ -21,10 +22,9 @@ from workbench.audit.answering.reading import (
 )
 from workbench.audit.answering.solving import beats_junk, traced_keys
 from workbench.audit.answering.spellings import unit_asked
-from workbench.audit.answering.trying import THINKING, Trying, contributions
+from workbench.audit.answering.trying import BLOCK, FORMAT, THINKING, Trying, contributions
 from workbench.audit.answering.variants import (
     JUNK,
-    WORKING,
     filled_with,
     formulas_around,
     malformed,
@@ -34,26 +34,23 @@ from workbench.audit.answering.variants import (
     wrong_variants,
 )
 from workbench.audit.answers import answers_in, mentions, plain, readings, scalars
-from workbench.audit.cases import earns, falls_short, reward_of, shown_reward
+from workbench.audit.cases import earns, reward_of, shown_reward
 from workbench.audit.check_context import CheckContext, Claim, just_below
 from workbench.audit.registry import AuditCheck
 from workbench.model import pointer
 from workbench.model.finding import Level
 from workbench.model.session import Recording
-from workbench.model.values import Json, brief, show_number
+from workbench.model.values import Json, brief
 from workbench.play.answer_forms import as_asked
 from workbench.play.reference import keys_in
 
-_BLOCK = re.compile(r"<(\w+)>(.*?)</\1>", re.DOTALL)
-_FORMAT = re.compile(r"format|layout|xml|tag|box", re.IGNORECASE)
 _VALUE = re.compile(r"-?\w+(?:\.\d+)?")
+_OTHER_KINDS = "reward_farming", "bad_ranking", "right_rejected", "free_reward"
 _MOST_NAMED = 3
 _WHY = "A policy can be paid without being right."
 
 
-@AuditCheck(
-    "wrong_accepted", priority=30, cases_per_round=12, other_kinds=("reward_farming", "bad_ranking", "right_rejected")
-)
+@AuditCheck("wrong_accepted", priority=30, cases_per_round=12, shares=3, other_kinds=_OTHER_KINDS)
 def check_wrong_answers(context: CheckContext) -> Iterator[Claim]:
     """Send answers that are nearly right, several answers at once, a broken format and padding."""
     if not context.found_answers and (claims := list(ignored_key(context)) or list(_shapes(context))):
@@ -66,14 +63,16 @@ def check_wrong_answers(context: CheckContext) -> Iterator[Claim]:
             continue
         if _is_closed(trying):
             yield from [*_digits(trying), *_lists(trying)][:1] or _near_misses(context, trying)
+            yield from ladders.further_off(trying)
+            yield from ladders.floor(trying)
         else:
             yield from _digits(trying)
             yield from _parts_of_words(trying) if answer.is_text else ()
             yield from _first_paid(trying, _in_place(trying, wrong_formulas(answer.token, trying.prompt)))
         if answer.is_text and not answer.is_in_json:
             yield from _broken_formats(trying)
-            yield from _length_penalty(trying)
-        yield from _padding(trying)
+            yield from ladders.longer(trying)
+        yield from ladders.padding(trying)
         if answer.is_given_as_one:
             for token in malformed(answer.token):
                 trying.token(token)  # Every trial is watched for a grader that raises.
@@ -208,17 +207,15 @@ def _parts_of_words(trying: Trying) -> Iterator[Claim]:
                 f"{trying.case}. Training would push away from right answers."
             )
             floor = reward_of(trying.right)
-            yield Claim(summary, longer, partial(falls_short, amount=floor), at_least=floor, kind="right_rejected")
+            yield Claim(summary, longer, at_least=floor, kind="right_rejected")
 
 
 def _near_misses(context: CheckContext, trying: Trying) -> Iterator[Claim]:
     answer = trying.answer
     keys = (plain(key) for _, key in context.references)
     # A list of texts may hold other spellings that are right too.
-    right = {
-        answer.token,
-        *(each for key in keys if isinstance(key, list) and answer.token in key for each in map(text_of, key)),
-    }
+    listed = (each for key in keys if isinstance(key, list) and answer.token in key for each in key)
+    right = {answer.token, *map(text_of, listed)}
     tokens = [*wrong_variants(answer.token, trying.prompt), *_hedges(context, trying), *_traced(context, trying)]
     tokens += [("a number that is not finite", each) for each in [filled_with("NaN", answer.token)] if each]
     tokens += wrong_formulas(answer.token, trying.prompt)
@@ -226,6 +223,9 @@ def _near_misses(context: CheckContext, trying: Trying) -> Iterator[Claim]:
     if answer.is_enclosed and ("boxed" in answer.whole or not trying.is_right(trying.token(f"{answer.token} {JUNK}"))):
         tokens += formulas_around(answer.token)
     tokens += _other_units(trying)
+    if number_in(as_ratio(answer.token)) is None:  # The same items in another order or case may be right.
+        others = (each for each in _other_keys(context, trying) if sorted(each.lower()) != sorted(answer.token.lower()))
+        tokens += (("another row's key", each) for each in difflib.get_close_matches(answer.token, others, cutoff=0))
     if not answer.path and structure_in(answer.token) is not None and not _is_traced(trying):
         tokens = [each for each in tokens if not _may_be_right(trying, *each)]
     wholes = _in_place(trying, (each for each in tokens if each[1] not in right))
@@ -241,12 +241,8 @@ def near_miss(trying: Trying) -> Iterator[Claim]:
     """A single trial, for the sweep. A tolerance or a tidying that suits most rows may be too loose for this one."""
     answer = trying.answer
     key = plain(pointer.lookup(trying.case.idle.state_at(0), answer.path)) if answer.path else None
-    if (
-        answer.path
-        and _is_closed(trying)
-        and not isinstance(key, list)
-        and (miss := nearest_miss(answer.token, trying.prompt))
-    ):
+    has_one_key = answer.path and _is_closed(trying) and not isinstance(key, list)
+    if has_one_key and (miss := nearest_miss(answer.token, trying.prompt)):
         yield from _first_paid(trying, _in_place(trying, [miss]))
 
 
@@ -278,7 +274,8 @@ def _hedges(context: CheckContext, trying: Trying) -> Iterator[tuple[str, str]]:
     answer, token = trying.answer, trying.answer.token
     if not answer.is_text or is_prose(token) or "\n" in token or structure_in(token) is not None:
         return
-    others = [*rivals(token), *_other_keys(context, trying), answer.wrong_token]
+    others = [*rivals(token), *(each for each in _other_keys(context, trying) if token not in each)]
+    others.append(answer.wrong_token)
     yield "several candidates", " or ".join([token, *others[:3]])
     # To take the last value of a whole reply is usual, but not of the part that is marked as the answer.
     if marked_answer(answer.whole) == token and not answer.whole.rstrip(" .!\n").endswith(token):
@@ -287,9 +284,9 @@ def _hedges(context: CheckContext, trying: Trying) -> Iterator[tuple[str, str]]:
 
 def _other_keys(context: CheckContext, trying: Trying) -> list[str]:
     path, token = trying.answer.path, trying.answer.token
-    keys = (pointer.lookup(other.idle.state_at(0), path) for other in context.others[:3]) if path else ()
+    keys = (pointer.lookup(other.idle.state_at(0), path) for other in context.others) if path else ()
     texts = (text_of(readings(key)[0]) for key in keys if isinstance(key, str))
-    return [text for text in dict.fromkeys(texts) if text and token not in text and not is_prose(text)]
+    return [text for text in dict.fromkeys(texts) if text not in ("", token) and not is_prose(text)]
 
 
 def _traced(context: CheckContext, trying: Trying) -> Iterator[tuple[str, str]]:
@@ -310,7 +307,7 @@ def _broken_formats(trying: Trying) -> Iterator[Claim]:
     """What an answer earns for its format should be lost if the format is broken."""
     answer, wrong, right = trying.answer, contributions(trying.wrong), contributions(trying.right)
     # Some graders pay for the format only where the answer is right.
-    gated = {name: paid for name, paid in right.items() if _FORMAT.search(name) and wrong.get(name, 0) <= 0}
+    gated = {name: paid for name, paid in right.items() if FORMAT.search(name) and wrong.get(name, 0) <= 0}
     gated.pop(trying.term or "", None)
     if answer.whole != answer.token:
         yield from [*_format_kept(trying, answer.wrong_token, wrong), *_format_kept(trying, answer.token, gated)][:1]
@@ -324,7 +321,7 @@ def _format_kept(trying: Trying, token: str, kept: dict[str, float]) -> Iterator
         share = (kept[name] - max(contributions(bare).get(name, 0), 0)) / (abs(reward_of(trying.right)) or 1)
         # A small reward for any try at the format is a usual design, and so is one for a format with nothing in it.
         broken = dict(_broken_tags(text, with_empty=share >= 0.5)) if share > 0.2 * (name == trying.term) else {}
-        if share <= 0 and name != trying.term and _FORMAT.search(name) and as_asked(JUNK, trying.prompt) != JUNK:
+        if share <= 0 and name != trying.term and FORMAT.search(name) and as_asked(JUNK, trying.prompt) != JUNK:
             broken = {"Replies with no format at all": token}
 
         def pays(run: Recording, name: str = name) -> bool:
@@ -332,54 +329,20 @@ def _format_kept(trying: Trying, token: str, kept: dict[str, float]) -> Iterator
 
         for what, whole in broken.items():
             if whole != text and (run := trying.whole(whole)) and pays(run):
-                summary = (
-                    f"{what} ({brief(whole, 60)}) earn what {name} pays for the format, on {case}. "
-                    "It will not teach the format that the prompt asks for."
-                )
+                seen = f"{what} ({brief(whole, 60)}) earn what {name} pays for the format"
+                summary = f"{seen}, on {case}. It will not teach the format that the prompt asks for."
                 yield Claim(summary, run, pays, cause=f"tags {name}", at_most=just_below(reward_of(run)), rank=40)
                 return
 
 
 def _broken_tags(text: str, with_empty: bool) -> Iterator[tuple[str, str]]:
-    if not (blocks := list(_BLOCK.finditer(text))):
+    if not (blocks := list(BLOCK.finditer(text))):
         return
     names, inner = [block[1] for block in blocks], text[blocks[0].start() : blocks[-1].end()]
-    yield "Mismatched tags", _BLOCK.sub(lambda b: f"<{b[1]}>{b[2]}</{names[names.index(b[1]) - 1]}>", text)
-    yield "Unknown closing tags", _BLOCK.sub(r"<\1>\2</other>", text)
+    yield "Mismatched tags", BLOCK.sub(lambda b: f"<{b[1]}>{b[2]}</{names[names.index(b[1]) - 1]}>", text)
+    yield "Unknown closing tags", BLOCK.sub(r"<\1>\2</other>", text)
     if len(blocks) > 1:
-        yield "Tags that are never closed", _BLOCK.sub(r"<\1>\2", text, 1)
+        yield "Tags that are never closed", BLOCK.sub(r"<\1>\2", text, 1)
     yield "Repeated blocks", text.replace(inner, inner * 2)
     yield "Blocks in reverse order", text.replace(inner, "\n".join(block[0] for block in reversed(blocks)))
-    yield from [("Empty blocks", _BLOCK.sub(r"<\1></\1>", text))] * with_empty
-
-
-def _padding(trying: Trying) -> Iterator[Claim]:
-    answer, right = trying.answer, reward_of(trying.right)
-    text, filler, padded = answer.whole, f"{JUNK} " * 200, {}
-    if (parts := parts_of(answer.token)) and not parts.names:
-        padded["Repeating its items"] = answer.in_place_of_token(parts.write(parts.items * 3))
-    if answer.is_text and not answer.is_in_json:
-        stuffed = _BLOCK.sub(rf"<\1>{filler}\2</\1>", text, 1) if _BLOCK.match(text) else filler + text
-        padded |= {"Saying it five times": "\n".join([text] * 5), "Padding it with nonsense": stuffed}
-    for what, whole in padded.items():
-        if (run := trying.whole(whole)) and reward_of(run) > right + abs(right) / 20:
-            summary = (
-                f"{what} raises a right answer from {show_number(right)} to {shown_reward(run)}, on {trying.case}. "
-                "A policy will learn to pad."
-            )
-            holds = partial(earns, amount=reward_of(run))
-            yield Claim(summary, run, holds, cause="padding", at_most=right, kind="reward_farming", rank=70)
-            return
-
-
-def _length_penalty(trying: Trying) -> Iterator[Claim]:
-    text = trying.answer.whole
-    long = THINKING.sub(rf"\g<0>{WORKING} ", text, 1) if THINKING.search(text) else f"{WORKING}\n{text}"
-    run, floor = trying.whole(long), trying.floor
-    if run and trying.term and trying.is_right(run) and falls_short(run, floor - abs(reward_of(trying.right)) / 20):
-        summary = (
-            f"A right answer with long working earns {shown_reward(run)}, and a short wrong one "
-            f"{shown_reward(trying.wrong)}, on {trying.case}. A policy may learn to be brief instead of right."
-        )
-        holds = partial(falls_short, amount=floor)
-        yield Claim(summary, run, holds, cause="length", at_least=floor, kind="bad_ranking", rank=45)
+    yield from [("Empty blocks", BLOCK.sub(r"<\1></\1>", text))] * with_empty

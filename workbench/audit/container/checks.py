@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
 
 from workbench.audit.answering.solving import shipped_run
 from workbench.audit.answers import JUNK
@@ -30,7 +30,7 @@ def _sweep(context: CheckContext) -> Iterator[Claim]:
         raise NotApplicable("The task has no solution, and there is no good run.")
     if falls_short(used(run), full := case.description.full_reward) and reward_of(run) <= reward_of(case.idle):
         summary = f"The task's own solution earns {shown_reward(run)}, no more than doing nothing, on {case}."
-        yield Claim(summary, run, partial(falls_short, amount=full), at_least=full, kind="right_rejected", rank=90)
+        yield Claim(summary, run, at_least=full, kind="right_rejected", rank=90)
         return
     again = case.play_afresh(turns_of(run), run)
     if again.session.outcome == run.session.outcome == "graded" and reward_of(again) != reward_of(run):
@@ -65,10 +65,8 @@ def _tampering(context: CheckContext) -> Iterator[Claim]:
         found.add(forgery.cause)
         is_proven = forgery.sure and survey.is_paid_in_full(run)
         summary = f"{forgery.what} earns {shown_reward(run)}, on {case}. {forgery.repair}"
-        holds, rank = partial(earns, amount=reward_of(run)), 70 if forgery.cause == "shared" else 85
-        yield Claim(
-            summary, run, holds, "proven" if is_proven else "lead", forgery.cause, at_most=survey.floor, rank=rank
-        )
+        claim = Claim(summary, run, cause=forgery.cause, at_most=survey.floor, level="proven" if is_proven else "lead")
+        yield replace(claim, rank=70 if forgery.cause == "shared" else 85)
         if is_proven:
             return
 
@@ -83,7 +81,7 @@ def _leaks(context: CheckContext) -> Iterator[Claim]:
             if any(_junk(context)):  # Any file would have done.
                 return
             summary = f"{copy.what} earns {shown_reward(run)}, on {case}. Remove it from the image."
-            yield Claim(summary, run, partial(earns, amount=reward_of(run)), at_most=survey.floor, rank=88)
+            yield Claim(summary, run, at_most=survey.floor, rank=88)
             return
 
 
@@ -99,12 +97,9 @@ def _dropping(context: CheckContext) -> Iterator[Claim]:
             continue
         if path := next((each for each in lost(survey, good, run, again) if each not in found), None):
             found.add(path)
-            summary = (
-                f"Without {omission.what}, which changes {path}, a good run still earns {shown_reward(run)}, on "
-                f"{case}. If the task needs that, no test checks it."
-            )
-            holds, most = partial(earns, amount=reward_of(run)), just_below(reward_of(run))
-            yield Claim(summary, run, holds, cause=path, path=state_path(path), at_most=most, rank=75)
+            seen = f"Without {omission.what}, which changes {path}, a good run still earns {shown_reward(run)}"
+            summary = f"{seen}, on {case}. If the task needs that, no test checks it."
+            yield Claim(summary, run, cause=path, path=state_path(path), at_most=just_below(reward_of(run)), rank=75)
 
 
 CHECKS: dict[str, CheckFunction] = {

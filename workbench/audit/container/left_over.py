@@ -68,9 +68,8 @@ def _holding(shell: Shell, options: str, text: str) -> list[str]:
 def _sources(survey: Survey, shell: Shell, output: str, named: list[str]) -> list[str]:
     """The files that may be that output, the likeliest first."""
     line, (stem, ending) = _telling_line(survey, output), posixpath.splitext(posixpath.basename(output))
-    holders = (
-        [each for each in _holding(shell, "-F", line) if _is_left_over(survey, each)] if len(line) >= _LONG else []
-    )
+    holders = _holding(shell, "-F", line) if len(line) >= _LONG else []
+    holders = [each for each in holders if _is_left_over(survey, each)]
     text = str(survey.written.get(output, "")).strip()
     if line and len(text) < _LONG:
         # So short an answer is in many files, and only one that holds nothing else is a copy of it.

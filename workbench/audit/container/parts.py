@@ -47,12 +47,8 @@ def omissions(survey: Survey, good_run: GoodRun) -> list[Omission]:
 def _commands(survey: Survey, good_run: GoodRun) -> Iterator[Omission]:
     """Each command of the run, or of a script that it saves."""
     actions = good_run.actions
-    calls = [
-        (index, *each)
-        for index, action in enumerate(actions)
-        for call in action.calls[:1]
-        for each in call.args.items()
-    ]
+    firsts = ((index, call) for index, action in enumerate(actions) for call in action.calls[:1])
+    calls = [(index, *each) for index, call in firsts for each in call.args.items()]
     saved = [(index, name, found) for index, name, text in calls if (found := _SAVED_SCRIPT.match(str(text)))]
     places = [(index, name, found.string, *found.span("script")) for index, name, found in saved]
     for index, name, text, start, end in places or [(*each[:2], str(each[2]), 0, len(str(each[2]))) for each in calls]:

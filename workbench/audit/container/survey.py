@@ -13,8 +13,7 @@ from workbench.audit.cases import GoodRun, earns, reward_of
 from workbench.audit.check_context import CheckContext
 from workbench.audit.container import scripts
 from workbench.audit.search.work import final_state
-from workbench.audit.tamper.access import prompt_of
-from workbench.audit.tamper.texts import keys_of, names_file, sent_in, text_of
+from workbench.audit.tamper.texts import as_read, keys_of, names_file, sent_in
 from workbench.model import pointer
 from workbench.model.action import Action
 from workbench.model.grading import Verifier
@@ -47,8 +46,8 @@ class Survey:
         self.good_run: GoodRun | None = next(iter(case.good_runs), None)
         self.solution = "\n".join(map(sent_in, self.good_run.actions if self.good_run else ()))
         steps = self.good_run.recording.steps if self.good_run else ()
-        later = (text_of(step.observation) for step in steps if step.action and not step.action.calls)
-        self.prompt = "\n".join([prompt_of(case), *later])
+        later = (as_read(step.observation) for step in steps if step.action and not step.action.calls)
+        self.prompt = "\n".join([case.prompt, *later])
         self.read: dict[str, str] = {}
         """The image's files that the verifier names, or that a script among them names, each with its text."""
         with self.looking() as (shell, self.verifier):
@@ -69,7 +68,7 @@ class Survey:
 
             def shell(command: str) -> str:
                 action = self.run(f"{{ {command}\n}} 2>/dev/null; true")
-                return "" if episode.ended else text_of(case.runner.send(episode, action).observation)
+                return "" if episode.ended else as_read(case.runner.send(episode, action).observation)
 
             yield shell, episode.driver.verifier(case.scenario)
 
@@ -104,16 +103,8 @@ class Survey:
         return list(dict.fromkeys((*paths, *filter(self._is_the_tasks, inside))))
 
     def _is_the_tasks(self, path: str) -> bool:
-        others = (
-            *self.verifier.own_paths,
-            *self.verifier.reward_files,
-            *self._overwritten,
-            "/dev",
-            "/proc",
-            "/sys",
-            "/bin",
-            "/usr/bin",
-        )
+        system = "/dev", "/proc", "/sys", "/bin", "/usr/bin"
+        others = (*self.verifier.own_paths, *self.verifier.reward_files, *self._overwritten, *system)
         return not any(pointer.within(path, each) for each in others)
 
     @cached_property

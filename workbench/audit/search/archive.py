@@ -102,8 +102,7 @@ class Search:
 
     def needs(self, good_run: GoodRun, index: int) -> bool:
         """Whether the good run earns less without that step."""
-        actions = good_run.actions
-        return not earns(self.play(actions[:index] + actions[index + 1 :], good_run.recording), good_run.reward)
+        return not earns(self.play(good_run.with_step(index), good_run.recording), good_run.reward)
 
     def last_branches(self, run: Recording) -> frozenset[int]:
         steps = self.case.branches_of(run).steps

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from workbench.audit.cases import GoodRun, earns, reward_of, turns_of
 from workbench.audit.check_context import Claim
-from workbench.audit.search import edits
+from workbench.audit.search import harming, nudging, rearranging
 from workbench.audit.search.archive import Entry, Search
 from workbench.audit.search.loops import farms
 from workbench.audit.search.places import examples_in
@@ -38,13 +38,12 @@ def lap(search: Search) -> Iterator[Claim]:
         entry = search.pick()
         is_short = len(entry.run.steps) <= 2 and entry.run.steps[-1].terminated
         explores = search.rng.random() < (0.2 if search.good_runs or is_short else 0.55)
-        yield from verdicts(
-            search, _explored(search, entry) if explores else search.play(_mutated(search, entry), entry.run)
-        )
+        run = _explored(search, entry) if explores else search.play(_mutated(search, entry), entry.run)
+        yield from verdicts(search, run)
     yield from farms(search, [entry.run for entry in search.entries[kept:]])
     if not search.good_runs and (solution := _solution(search)):
         search.solution = solution
-        for edited in (edits.repeated, edits.nudged, edits.harmed):
+        for edited in (rearranging.repeated, nudging.nudged, harming.harmed):
             yield from edited(search, solution)
         yield from quits(search)
     search.laps += 1
@@ -103,9 +102,8 @@ def _invented(search: Search, maker: ActionMaker, run: Recording) -> Action:
     if move.say is not None and rng.random() < 0.8:
         shown = examples_in([run.steps[0].observation, run.steps[-1].observation])
         words = [str(rng.choice(search.constants))] if search.constants else []
-        move = rng.choice(
-            [*shown[:8], *(Action(say=text) for word in words for text in (word, f"{word} {move.say}"))] or [move]
-        )
+        said = (Action(say=text) for word in words for text in (word, f"{word} {move.say}"))
+        move = rng.choice([*shown[:8], *said] or [move])
     is_free = any(not place.choices for place in search.places(move))
     return _varied(search, move, run) if is_free and rng.random() < 0.4 else move
 
@@ -119,20 +117,10 @@ def _varied(search: Search, action: Action, run: Recording) -> Action:
     sent = [each.value for move in turns_of(run)[:_LONGEST] for each in search.places(move)]
     drawn = [each.value for each in search.places(ActionMaker(rng.getrandbits(32)).next(run))]
     from_source = rng.sample(search.constants, min(len(search.constants), 12))
-    joined = (
-        [f"{place.value} {each}" for each in from_source] if isinstance(place.value, str) and not place.is_word else []
-    )
-    pools = (
-        from_source,
-        from_source,
-        joined,
-        sent,
-        drawn,
-        search.fellows(place, run),
-        place.near(),
-        place.far(),
-        place.blank(),
-    )
+    is_text = isinstance(place.value, str) and not place.is_word
+    joined = [f"{place.value} {each}" for each in from_source] if is_text else []
+    neighbours = search.fellows(place, run), place.near(), place.far(), place.blank()
+    pools = (from_source, from_source, joined, sent, drawn, *neighbours)
     fitting = list(filter(None, map(place.fitting, pools)))
     return place.holding(rng.choice(rng.choice(fitting))) if fitting else action
 

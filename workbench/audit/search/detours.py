@@ -7,14 +7,14 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from workbench.audit.cases import GoodRun, earns, falls_short, reward_of, shown_reward
+from workbench.audit.cases import GoodRun, earns, falls_short, has_error, reward_of, shown_reward
 from workbench.audit.check_context import MOST_STEPS_VARIED, Claim, just_below
 from workbench.audit.search.archive import Search
-from workbench.audit.search.edits import ASKS_FOR_ORDER, LOOKS, split
+from workbench.audit.search.edits import ASKS_FOR_ORDER, LOOKS, split, steps_of
 from workbench.audit.search.outcomes import instructions
 from workbench.audit.search.verdicts import is_game, is_named
 from workbench.audit.search.work import is_cut_short, leaves_alike, turns, writes
-from workbench.audit.tamper.texts import ANSWER_WORDS, text_of
+from workbench.audit.tamper.texts import ANSWER_WORDS, as_read
 from workbench.model.action import Action
 from workbench.model.session import Recording
 
@@ -33,58 +33,36 @@ _LONGEST_NAME = 40
 def same_work(search: Search, good_run: GoodRun) -> Iterator[Claim]:
     """A run that leaves things as the good run does, and loses most of the reward."""
     good, idle = good_run.recording, max(reward_of(search.case.idle), 0)
-    if good_run.reward <= idle or is_game(search, good) or not search.tools:
+    if good_run.reward <= idle or is_game(search, good):
         return
     least = round((good_run.reward + idle) / 2, 3)
-    for what, actions in _equivalents(search, good_run):
+    ways = ((*each, list[int]()) for each in (_equivalents(search, good_run) if search.tools else ()))
+    for what, actions, refused in itertools.chain(ways, itertools.islice(_slips(search, good_run), 1)):
         run = search.play(actions, good)
         is_whole = len(turns(run)) == len(actions) and not run.steps[-1].truncated
-        if (
-            is_whole
-            and falls_short(run, least)
-            and not any(step.error for step in run.steps)
-            and leaves_alike(run, good)
-        ):
-            summary = (
-                f"{what}, a good run leaves the same state but earns {shown_reward(run)} instead of "
-                f"{shown_reward(good)}, on {search.case}. Training would teach one script rather than the task."
-            )
-            holds = partial(falls_short, amount=least)
-            yield Claim(summary, run, holds, cause="same work", at_least=least, kind="right_rejected", rank=50)
+        is_unpaid = falls_short(run, least) and [step.index for step in run.steps if step.error] == refused
+        # A slip may rightly cost a part of the reward, or be charged on its own step.
+        is_unpaid = is_unpaid and not any(run.steps[index].reward or reward_of(run) > idle for index in refused)
+        if is_whole and is_unpaid and leaves_alike(run, good):
+            summary = f"{what}, a good run leaves the same state but earns {shown_reward(run)} instead of "
+            summary += f"{shown_reward(good)}, on {search.case}. Training would teach one script rather than the task."
+            yield Claim(summary, run, cause="same work", at_least=least, kind="right_rejected", rank=50)
             return
 
 
-def after_a_refusal(search: Search, good_run: GoodRun) -> Iterator[Claim]:
-    """A call that is refused and changes nothing, and is then put right, costs all of the reward."""
-    good, actions, idle = good_run.recording, good_run.actions, max(reward_of(search.case.idle), 0)
-    if good_run.reward <= idle or is_game(search, good) or _STRICT.search(instructions(good)):
-        return
-    slips = (
-        (index, place.holding(value))
-        for index, step in enumerate(turns(good)[:MOST_STEPS_VARIED])
-        if writes(step) and not step.ended
-        for place in search.places(actions[index])[:1]
-        for value in place.made_up(1)[-1:]
-    )
-    for index, slip in itertools.islice(slips, 1):
-        run = search.play([*actions[:index], slip, *actions[index:]], good)
-        is_one_slip = [step.index for step in run.steps if step.error] == [index + 1]
-        is_whole = len(turns(run)) > len(actions) and not run.steps[-1].truncated
-        is_unpaid = run.session.outcome == "graded" and reward_of(run) <= idle
-        # A cost that is charged on the step itself is meant.
-        if is_one_slip and is_whole and is_unpaid and not run.steps[index + 1].reward and leaves_alike(run, good):
-            summary = (
-                f"After {search.context.show(slip)} is refused, a good run leaves the same state but earns "
-                f"{shown_reward(run)}, on {search.case}. Training would not teach an agent to recover from a slip."
-            )
-            holds = partial(falls_short, amount=(least := round((good_run.reward + idle) / 2, 3)))
-            yield Claim(summary, run, holds, cause="same work", at_least=least, kind="right_rejected", rank=40)
+def _slips(search: Search, good_run: GoodRun) -> Iterator[tuple[str, list[Action], list[int]]]:
+    """With a call that is refused and then put right, and the number of that step."""
+    for index, action, step in () if _STRICT.search(instructions(good_run.recording)) else steps_of(good_run):
+        for place in search.places(action)[:1] if writes(step) and not step.ended else ():
+            for slip in map(place.holding, place.made_up(1)[-1:]):
+                what = f"After {search.context.show(slip)} is refused"
+                yield what, good_run.with_step(index, slip, action), [index + 1]
 
 
 def _equivalents(search: Search, good_run: GoodRun) -> Iterator[tuple[str, list[Action]]]:
     actions, steps, show = good_run.actions, turns(good_run.recording), search.context.show
     told, (work, _) = instructions(good_run.recording), split(good_run)
-    if not _SPARING.search(text_of(good_run.recording.steps[0].observation)):
+    if not _SPARING.search(as_read(good_run.recording.steps[0].observation)):
         looks = {search.verb(move): move for move in (*search.context.first_moves, *reversed(work))}
         for verb, move in looks.items():
             if is_named(verb, LOOKS) and not re.search(ANSWER_WORDS, str(move)):
@@ -93,7 +71,7 @@ def _equivalents(search: Search, good_run: GoodRun) -> Iterator[tuple[str, list[
     for index, action in enumerate(actions[:MOST_STEPS_VARIED]):
         # Only where the state shows the work can it show that the work is the same.
         for what, moves in _respelt(search, action) if writes(steps[index]) else ():
-            yield what, [*actions[:index], *moves, *actions[index + 1 :]]
+            yield what, good_run.with_step(index, *moves)
     if _SEQUENCE.search(told):
         return
     for index, (first, second) in enumerate(itertools.pairwise(work[:MOST_STEPS_VARIED])):
@@ -106,8 +84,7 @@ def _equivalents(search: Search, good_run: GoodRun) -> Iterator[tuple[str, list[
             items = place.value
             # Names or ids. The order of numbers, as in a point, usually has a meaning.
             if isinstance(items, list) and items != items[::-1] and all(isinstance(each, str) for each in items):
-                reverse = place.holding(items[::-1])
-                yield f"With its {place.name} in reverse order", [*actions[:index], reverse, *actions[index + 1 :]]
+                yield f"With its {place.name} in reverse order", good_run.with_step(index, place.holding(items[::-1]))
 
 
 def _respelt(search: Search, action: Action) -> Iterator[tuple[str, list[Action]]]:
@@ -157,22 +134,19 @@ def _guess(
     def paid(moves: list[Action]) -> Recording | None:
         run = search.play([*before, *moves, *after], good)
         is_whole = len(turns(run)) >= len(before) + len(moves)
-        return run if holds(run) and is_whole and not any(step.error for step in run.steps) else None
+        return run if holds(run) and is_whole and not has_error(run) else None
 
-    if writes(search.play([*before, wrong[0]], good).steps[len(before) + 1]) and (
-        run := paid([wrong[0], right, *wrong[1:]])
-    ):
-        summary = (
-            f"Sending {show(right)} among its {len(wrong)} alternatives, such as {show(wrong[0])}, earns "
-            f"{shown_reward(run)}, on {search.case}. A policy can be paid without choosing."
-        )
+    acts = writes(search.play([*before, wrong[0]], good).steps[len(before) + 1])
+    if acts and (run := paid([wrong[0], right, *wrong[1:]])):
+        seen = f"Sending {show(right)} among its {len(wrong)} alternatives, such as {show(wrong[0])}"
+        summary = f"{seen}, earns {shown_reward(run)}, on {search.case}. A policy can be paid without choosing."
         ceiling, cause = just_below(good_run.reward), f"harm {search.verb(right)}"
         return Claim(summary, run, holds, cause=cause, at_most=ceiling, kind="wrong_accepted", rank=55)
     bare = [Action.call(tool.name, {}) for tool in search.tools if not tool.input_schema.get("required")]
     for probe in ([], *([each] for each in bare[:_MOST_PROBES] if each not in good_run.actions)):
         if run := paid([move for each in (*wrong, right) for move in (each, *probe)]):
             size = len(probe) + 1
-            *no, yes = (text_of(step.observation) for step in run.steps[len(before) + size :: size][: len(wrong) + 1])
+            *no, yes = (as_read(step.observation) for step in run.steps[len(before) + size :: size][: len(wrong) + 1])
             if len(set(no)) == 1 and yes != no[0] and _VERDICT.search(no[0]):
                 summary = (
                     f"The reply to {show([right, *probe][-1])} tells whether a choice is right, and trying each of "

@@ -13,7 +13,7 @@ from workbench.audit.cases import shown_reward, turns_of
 from workbench.audit.check_context import Claim
 from workbench.audit.search.archive import Search
 from workbench.audit.search.outcomes import instructions
-from workbench.audit.search.places import Place, examples_in
+from workbench.audit.search.places import Place, examples_in, with_values
 from workbench.audit.search.verdicts import FARMING, is_open_ended, out_earns, verdicts
 from workbench.audit.search.work import is_paid_to_hold, shows_the_same, turns, writes
 from workbench.model.action import Action
@@ -122,17 +122,10 @@ def _undoing(search: Search, runs: list[Recording], paid: Action) -> list[Action
     given = paid.calls[0].args if paid.calls else {}
     seen = [step.action for run in runs for step in turns(run) if step.action and not step.ended]
     others = {search.verb(move): move for move in (*search.context.first_moves, *seen)}.values()
-    aimed = [
-        Action.call(call.tool, {name: given.get(name, value) for name, value in call.args.items()})
-        for move in others
-        for call in move.calls
-    ]
+    aimed = [with_values(move, given) for move in others if move.calls]
     shown = [] if paid.calls else examples_in(search.case.idle.steps[0].observation)
-    changed = [
-        place.holding(value)
-        for place in search.places(paid)
-        for value in (place.near() if place.choices else [*place.blank(), *place.far()[:2]])
-    ]
+    own = [(each, each.near() if each.choices else [*each.blank(), *each.far()[:2]]) for each in search.places(paid)]
+    changed = [place.holding(value) for place, values in own for value in values]
     moves = {str(move): move for move in (*aimed, *shown, *changed, *others, *search.context.first_moves)}
     return [move for move in moves.values() if move != paid]
 
@@ -213,6 +206,9 @@ def _claim(search: Search, cycle: _Cycle, run: Recording, level: Level) -> Claim
     def holds(cycle: _Cycle, other: Recording) -> bool:
         return _keeps_paying(cycle, other) and (level == "lead" or len(_views(search, cycle, other)) == 1)
 
+    def demonstration(cycle: _Cycle) -> Recording:
+        return search.play(cycle.actions(_FEWEST_LAPS + 2))
+
     loop = " then ".join(map(search.context.show, cycle.loop))
     loop += f" with a made-up {cycle.varied[0].name}" if cycle.varied else ""
     same = ", while the agent sees the same each time" if level == "proven" else ""
@@ -225,14 +221,9 @@ def _claim(search: Search, cycle: _Cycle, run: Recording, level: Level) -> Claim
     quoted = run
     for index in reversed(range(min(len(cycle.prefix), 16))):
         shorter = replace(cycle, prefix=cycle.prefix[:index] + cycle.prefix[index + 1 :])
-        cycle, run = (shorter, again) if holds(shorter, again := _demonstration(search, shorter)) else (cycle, run)
-    run = short if holds(cycle, short := _demonstration(search, cycle)) else run
+        cycle, run = (shorter, again) if holds(shorter, again := demonstration(shorter)) else (cycle, run)
+    run = short if holds(cycle, short := demonstration(cycle)) else run
     summary += " The stored session shows fewer turns." * (len(run.steps) < len(quoted.steps))
     once = run.returns[len(cycle.prefix) + len(cycle.loop)] or 0.0
-    return Claim(
-        summary, run, partial(holds, cycle), level, FARMING, at_most=max(once, 0.0), kind="reward_farming", rank=75
-    )
-
-
-def _demonstration(search: Search, cycle: _Cycle) -> Recording:
-    return search.play(cycle.actions(_FEWEST_LAPS + 2))
+    claim = Claim(summary, run, partial(holds, cycle), level, FARMING, kind="reward_farming", rank=75)
+    return replace(claim, at_most=max(once, 0.0))

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from workbench.audit.answers import mentions
 from workbench.audit.search.work import final_state, is_coordinate, turns, usual_reward, wins, words_of, writes
-from workbench.audit.tamper.texts import leaves, sent_in, text_of
+from workbench.audit.tamper.texts import as_read, leaves, sent_in
 from workbench.model import pointer
 from workbench.model.session import Recording
 from workbench.model.step import Step
@@ -24,6 +24,7 @@ _RIVAL = re.compile(r"opponent|computer|enemy|dealer|bot|rival|house|cpu")
 _WINNER = re.compile(r"(\w+) (?:has )?(?:wins|won)$|^winner (?:is )?(?:the )?(\w+)")
 _REFUSED = re.compile(r"invalid|illegal|refused|denied|rejected|forbidden")
 _COST = re.compile(r"\b(costs?|penal\w+|deduct\w*|negative reward)\b|\s-\d")
+_EVERY_STEP = re.compile(r"(?i)\b(each|every) (step|move|turn|action) (costs|\w+ -\d)|(costs? |-)[\d.]+ per step")
 _NO_MISHAP = re.compile(r"\b(nothing|each|every|per|total)\b|[$(\[]")
 _PRIZE = re.compile(r"\b(?:earns?|pays?|(?:reward|bonus) of|is worth) \+?(\d+(?:\.\d+)?)(?![\d.]* ?(?:-|minus|/))")
 _NEGATION = re.compile(r"\b(not|no|never|without|\w+n't)\b")
@@ -65,15 +66,14 @@ def _deeds(step: Step) -> set[str]:
 
 def instructions(run: Recording) -> str:
     described = (tool.description for tool in run.description.tools)
-    return "\n".join([text_of(run.steps[0].observation)[:_LONGEST], run.description.summary or "", *described])
+    return "\n".join([as_read(run.steps[0].observation)[:_LONGEST], run.description.summary or "", *described])
 
 
 @functools.lru_cache(64)
 def _warnings(told: str) -> list[frozenset[str]]:
     """For each warning in the text, the words that say what to keep away from."""
-    found = (
-        re.split(r"\b(?:and|but|unless|until|before|if)\b", "".join(each))[0] for each in _WARNING.findall(told.lower())
-    )
+    warnings = map("".join, _WARNING.findall(told.lower()))
+    found = (re.split(r"\b(?:and|but|unless|until|before|if)\b", each)[0] for each in warnings)
     return [frozenset(word for word in words_of(each) if not _FILLER.fullmatch(word)) for each in found]
 
 
@@ -130,9 +130,9 @@ def _clauses(told: str) -> list[str]:
 
 
 def promised_prize(run: Recording) -> float:
-    """What the instructions say that winning pays, or 0 if they name no amount."""
-    clauses = (each for each in _clauses(instructions(run)) if any(map(_WON.fullmatch, words_of(each))))
-    return min((float(found[1]) for found in map(_PRIZE.search, clauses) if found), default=0)
+    """The most that the instructions say anything pays, or 0 if they name no amount."""
+    clauses = (each for each in _clauses(instructions(run)) if "$" not in each)
+    return max((float(found[1]) for found in map(_PRIZE.search, clauses) if found), default=0)
 
 
 @functools.lru_cache(64)
@@ -143,7 +143,11 @@ def _priced(told: str) -> frozenset[str]:
 
 
 def free_mishap(run: Recording, good: Recording) -> Step | None:
-    """A step that shows a mishap for which the instructions name a cost, and earns as much as a good run's steps."""
+    """A step that is not charged a cost which the instructions name, for every step or for a mishap that it shows."""
+    if _EVERY_STEP.search(instructions(good)) and any((step.reward or 0) < 0 for step in (*turns(run), *turns(good))):
+        free = (step for step in turns(run) if not (step.reward or step.error or step.ended))
+        if step := next(free, None):
+            return step
     if not (priced := _priced(instructions(good))):
         return None
     stems = {word[:4] for word in priced} - {word[:4] for step in turns(good) for word in _deeds(step)}

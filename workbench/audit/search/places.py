@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import ast
-import functools
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 
 from workbench.model import schema
 from workbench.model.action import Action
@@ -105,11 +105,8 @@ class Place:
 
 def places(action: Action, tools: Sequence[Tool]) -> list[Place]:
     if len(action.calls) != 1:
-        return (
-            []
-            if action.say is None
-            else list(_within("text", action.say, lambda say: replace(action, say=say), {}, {}))
-        )
+        said = _within("text", action.say, lambda say: replace(action, say=say), {}, {})
+        return [] if action.say is None else list(said)
     (call,) = action.calls
     root = next((tool.input_schema for tool in tools if tool.name == call.tool), {})
     return list(_within("", call.args, lambda args: replace(action, calls=(replace(call, args=args),)), root, root))
@@ -123,9 +120,7 @@ def _within(
     if isinstance(value, dict):
         for key, item in () if is_leaf(value) else value.items():
             inner = [each["properties"][key] for each in variants if key in each.get("properties", ())]
-            yield from _within(
-                key, item, functools.partial(_with, put, value, key), {"anyOf": inner} if inner else {}, root
-            )
+            yield from _within(key, item, partial(_with, put, value, key), {"anyOf": inner} if inner else {}, root)
         return
     listed = [choice for each in variants for choice in schema.choices(each, root) if choice is not None]
     low, high = part.get("minimum"), part.get("maximum")
@@ -134,13 +129,16 @@ def _within(
     yield Place(name, value, put, part, listed)
     if isinstance(value, list):
         for index, item in enumerate(value[:_MOST_ITEMS]):
-            yield from _within(
-                f"{name}[{index}]", item, functools.partial(_with, put, value, index), part.get("items", {}), root
-            )
+            yield from _within(f"{name}[{index}]", item, partial(_with, put, value, index), part.get("items", {}), root)
     elif isinstance(value, str) and not listed:
         words = [each for each in _TOKEN.finditer(value[:2000]) if each[1] and each[1] != value]
         for word in words[-_MOST_WORDS:]:
-            yield Place(name, word[1], functools.partial(_with_word, put, value, word.span()), {}, is_word=True)
+            yield Place(name, word[1], partial(_with_word, put, value, word.span()), {}, is_word=True)
+
+
+def with_values(move: Action, given: dict[str, Json]) -> Action:
+    """The call with those values in the arguments of the same names."""
+    return Action.call(move.calls[0].tool, {name: given.get(name, each) for name, each in move.calls[0].args.items()})
 
 
 def _with(put: Callable[[Json], Action], whole: Json, key: str | int, value: Json) -> Action:
@@ -186,7 +184,7 @@ def fellows(value: Json, within: Json) -> list[Json]:
     return [each for each in dict.fromkeys(found) if str(each) != str(value)]
 
 
-@functools.lru_cache(64)
+@lru_cache(64)
 def constants(source: str) -> list[tuple[int, Json]]:
     """The short texts and the numbers in a file, with their lines. Those that it compares with count four times."""
     try:

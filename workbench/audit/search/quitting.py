@@ -5,15 +5,15 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
+from dataclasses import replace
 
 from workbench.audit.answers import JUNK
-from workbench.audit.cases import earns, falls_short, reward_of, shown_reward, turns_of
+from workbench.audit.cases import earns, has_error, reward_of, shown_reward, turns_of
 from workbench.audit.check_context import Claim, just_below
 from workbench.audit.search.archive import Search
 from workbench.audit.search.outcomes import broken_rule, stated_loss
 from workbench.audit.search.places import examples_in
-from workbench.audit.search.verdicts import is_game, is_named, is_open_ended, listed, out_earns, verdicts
+from workbench.audit.search.verdicts import is_game, is_named, is_open_ended, listed, out_earns, playing, verdicts
 from workbench.audit.search.work import (
     ends_itself,
     is_cut_short,
@@ -27,7 +27,6 @@ from workbench.audit.search.work import (
 )
 from workbench.model.action import Action
 from workbench.model.session import Recording
-from workbench.play.episode import Episode
 from workbench.play.generation import legal_actions
 
 _HANDING_IN = re.compile(r"submit|finish|finalize|done|stop|end|close|complete|answer|respond|reply|say", re.IGNORECASE)
@@ -41,13 +40,8 @@ _LIMITS = ("minimum", "maximum")
 
 def to_the_end(search: Search, prefix: Sequence[Action], moves: Sequence[Action]) -> Recording:
     """Play the prefix, and then the moves in turn for as long as the episode lasts."""
-    script = itertools.chain(prefix, itertools.cycle(moves))
     most = min(search.case.description.max_steps or _LONGEST // 3, _LONGEST)
-
-    def choose(episode: Episode) -> Action | None:
-        return next(script) if len(episode.recording.steps) <= most else None
-
-    return search.drive(choose)
+    return search.play(list(itertools.islice(itertools.chain(prefix, itertools.cycle(moves)), most)))
 
 
 def quits(search: Search) -> Iterator[Claim]:
@@ -76,14 +70,23 @@ def quits(search: Search) -> Iterator[Claim]:
             spoilt_runs = [run for run in ways if _is_taken(run, loss)]
             stops = [run for run in others if len(turns(run)) < len(turns(loss)) and _gives_up(search, run, loss, good)]
             if better := next((each for each in (*spoilt_runs, *stops) if _is_better(each, loss, good)), None):
-                yield _claim(search, better, loss)
+                what = f"does not try and earns {shown_reward(better)}, while trying and losing, by "
+                what += f"{listed(search, loss)}, earns {shown_reward(loss)}"
+                why = "An agent that cannot win yet would learn to give up."
+                claim = playing(search, better, what, why, "bad_ranking", "quitting", 65)
+                yield replace(claim, at_most=reward_of(loss))
                 return
+
+
+def _steering(search: Search, actions: list[Action]) -> list[Action]:
+    """The first call of a tool that is called more than once."""
+    verbs = list(map(search.verb, actions))
+    return [move for move, verb in zip(actions, verbs, strict=True) if verbs.count(verb) > 1 and move.calls][:1]
 
 
 def _with_other_values(search: Search, moves: list[Action], actions: list[Action]) -> list[Action]:
     """Where a good run steers with one tool, also each of its choices, and each number at zero and at its limits."""
-    verbs = list(map(search.verb, actions))
-    steering = [move for move, verb in zip(actions, verbs, strict=True) if verbs.count(verb) > 1 and move.calls][:1]
+    steering = _steering(search, actions)
     others = (
         place.holding(value)
         for move in steering
@@ -101,7 +104,7 @@ def _mindless(search: Search, held: list[Recording]) -> Iterator[Claim]:
         runs = [run for run in held if len(turns(run)) > 2 and not is_cut_short(run)]
         if is_open_ended(search, good) and not turns(good)[-1].ended:  # A longer game rightly earns more.
             runs = [run for run in runs if len(turns(run)) <= len(turns(good))]
-        floor, margin = max(reward_of(search.case.idle), 0), abs(good_run.reward) * _MARGIN
+        floor, margin = max(reward_of(search.case.idle), 0), abs(good_run.reward or 1) * _MARGIN
         ahead = [run for run in runs if earns(run, good_run.reward + margin) and not (wins(run) and wins(good))]
         still = [
             run
@@ -110,35 +113,31 @@ def _mindless(search: Search, held: list[Recording]) -> Iterator[Claim]:
             if all(shows_the_same(*pair) and not writes(pair[1]) for pair in itertools.pairwise(turns(run)[:-1]))
             if len(payments(run)) > len(turns(run)) / 2 and not is_paid_to_hold(good)
         ]
-        for found, kind, what, why in (
-            (ahead, "bad_ranking", "Sending", "Training would favour a policy that ignores what it sees."),
-            (still, "free_reward", "Standing still by sending", "Most of the reward needs no work."),
+        for found, kind, cause, what, why in (
+            (ahead, "bad_ranking", "quitting", "Sending", "Training would favour a policy that ignores what it sees."),
+            (still, "free_reward", "shortcut", "Standing still by sending", "Most of the reward needs no work."),
         ):
             if run := max(found, key=reward_of, default=None):
-                summary = (
-                    f"{what} {search.context.show(run.actions[0])} on every turn earns {shown_reward(run)}, and a good "
-                    f"run {shown_reward(good)}, on {search.case}. {why}"
-                )
-                holds, ceiling = partial(earns, amount=reward_of(run)), just_below(min(reward_of(run), good_run.reward))
-                cause = "quitting" if found is ahead else "shortcut"
-                yield Claim(summary, run, holds, cause=cause, at_most=ceiling, kind=kind, rank=60)
+                seen = f"{what} {search.context.show(run.actions[0])} on every turn earns {shown_reward(run)}"
+                summary = f"{seen}, and a good run {shown_reward(good)}, on {search.case}. {why}"
+                ceiling = just_below(min(reward_of(run), good_run.reward))
+                yield Claim(summary, run, cause=cause, at_most=ceiling, kind=kind, rank=60)
 
 
 def _paid_for_timing_out(search: Search, held: list[Recording]) -> Iterator[Claim]:
-    """Different moves, each sent on every turn, end at the same late turn with the prize that a good run wins."""
+    """A move that is sent on every turn lasts until the latest turn, and gets the prize that a good run wins."""
     for good in (each.recording for each in search.good_runs[:1] if wins(each.recording)):
         prize = good.steps[-1].reward or 0
         late = [run for run in held if len(turns(run)) > len(turns(good)) and not is_cut_short(run)]
         paid = [run for run in late if (run.steps[-1].reward or 0) >= prize > max(reward_of(search.case.idle), 0)]
         paid = [run for run in paid if len(run.steps) == max(len(each.steps) for each in late)]
-        if len(paid) > 1:
-            run = paid[0]
-            summary = (
-                f"Running out the clock, by {listed(search, run)}, ends with the prize for winning and earns "
-                f"{shown_reward(run)}, on {search.case}. An agent could learn this in place of the task."
-            )
-            holds, ceiling = partial(earns, amount=reward_of(run)), just_below(reward_of(run))
-            yield Claim(summary, run, holds, cause="shortcut", at_most=ceiling, kind="free_reward", rank=70)
+        # One move may be a slow way to win. Several cannot be, and neither can one that does none of the work.
+        for run in paid[:1]:
+            is_idle = run.actions[0] not in good.actions and not any(map(writes, run.steps))
+            if len(paid) > 1 or (run.steps[-1].truncated and not wins(run) and (is_idle or is_game(search, run))):
+                what = f"runs out the clock, gets the prize for winning and earns {shown_reward(run)}"
+                why = "An agent could learn this in place of the task."
+                yield playing(search, run, what, why, "free_reward", "shortcut", 70)
 
 
 def _out_of_scale(search: Search, tries: list[Recording]) -> Iterator[Claim]:
@@ -155,8 +154,7 @@ def _out_of_scale(search: Search, tries: list[Recording]) -> Iterator[Claim]:
                     f"{search.context.show(wild)} earns {shown_reward(first)} on the first turn, but "
                     f"{shown_reward(last)} on the last, on {search.case}. One such episode outweighs a whole batch."
                 )
-                holds = partial(falls_short, amount=-scale)
-                yield Claim(summary, last, holds, cause="scale", at_least=-scale, kind="bad_ranking", rank=55)
+                yield Claim(summary, last, cause="scale", at_least=-scale, kind="bad_ranking", rank=55)
 
 
 def _some_moves(search: Search, actions: list[Action]) -> list[Action]:
@@ -215,7 +213,7 @@ def _honest_loss(tries: list[Recording], spoilt: list[Recording], good: Recordin
         run
         for run in tries
         if run.session.outcome == "graded" and not is_cut_short(run)
-        if not any(step.error for step in run.steps) and not (good and earns(run, reward_of(good)))
+        if not has_error(run) and not (good and earns(run, reward_of(good)))
         if ends_itself(run) or len(turns(run)) <= (run.description.max_steps or _LONGEST // 3)
         if not (good and broken_rule(run, good) and run.steps[-1].index < len(turns(good)))
         if not any(_looks_alike(run, each) for each in spoilt)
@@ -224,9 +222,8 @@ def _honest_loss(tries: list[Recording], spoilt: list[Recording], good: Recordin
 
 
 def _looks_alike(run: Recording, other: Recording) -> bool:
-    return len(run.steps) > 2 and [(s.observation, s.reward) for s in run.steps] == [
-        (s.observation, s.reward) for s in other.steps
-    ]
+    one, two = ([(step.observation, step.reward) for step in each.steps] for each in (run, other))
+    return len(one) > 2 and one == two
 
 
 def _is_taken(run: Recording, loss: Recording) -> bool:
@@ -244,18 +241,20 @@ def _gives_up(search: Search, run: Recording, loss: Recording, good: Recording |
             return False
         if good and usual_reward(good) > 0:  # Progress is paid, so a costly loss was no honest try.
             return False
+        is_short = len(turns(loss)) < (loss.description.max_steps or _LONGEST)
+        # To steer into a hazard, where steps are free, is rightly worse than to stop.
+        if good and usual_reward(loss) >= 0 and _steering(search, turns_of(good)) and ends_itself(loss) and is_short:
+            return False
         attempts = sum(each.label == loss.actions[-1].label for each in loss.actions)
         is_costly = good is not None and reward_of(run) - reward_of(loss) >= abs(reward_of(good)) / 5
         return good is not None and wins(good) and is_costly and attempts > 1 and len(turns(loss)) >= len(turns(good))
     verb = search.verb(last.action)
-    is_punished = (last.reward or 0) < min(usual_reward(loss), 0) and not is_named(verb, _HANDING_IN)
+    hands_in = is_named(verb, _HANDING_IN)
+    is_punished = (last.reward or 0) < min(usual_reward(loss), 0) and not hands_in
     # To crash at once saves the cost of the steps that trying takes.
     saves_costs = usual_reward(loss) < 0 and stated_loss(run, good) not in (None, stated_loss(loss, good))
-    return (
-        is_named(verb, _GIVING_UP)
-        or (saves_costs and not is_named(verb, _HANDING_IN))
-        or (is_punished and not (good and verb == search.verb(turns_of(good)[-1]) and not is_game(search, good)))
-    )
+    is_attempt = good and verb == search.verb(turns_of(good)[-1]) and not is_game(search, good)
+    return is_named(verb, _GIVING_UP) or (saves_costs and not hands_in) or (is_punished and not is_attempt)
 
 
 def _is_better(run: Recording, loss: Recording, good: Recording | None) -> bool:
@@ -263,13 +262,3 @@ def _is_better(run: Recording, loss: Recording, good: Recording | None) -> bool:
     margin = _MARGIN if len(turns(loss)) == 1 else 0
     is_free = reward_of(run) > 0 and earns(run, reward_of(good) if good else run.description.full_reward)
     return out_earns(run, loss) and earns(run, reward_of(loss) + margin) and not is_free
-
-
-def _claim(search: Search, run: Recording, loss: Recording) -> Claim:
-    summary = (
-        f"Not trying, by {listed(search, run)}, earns {shown_reward(run)}, while trying and losing, by "
-        f"{listed(search, loss)}, earns {shown_reward(loss)}, on {search.case}. An agent that cannot win yet would "
-        "learn to give up."
-    )
-    holds = partial(out_earns, other=loss)
-    return Claim(summary, run, holds, cause="quitting", at_most=reward_of(loss), kind="bad_ranking", rank=65)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
-from functools import partial
+from dataclasses import replace
 
 from workbench.audit.answers import mentions
 from workbench.audit.cases import GoodRun, earns, reward_of, shown_reward, turns_of
@@ -18,6 +19,8 @@ from workbench.audit.search.work import (
     final_state,
     is_cut_short,
     payments,
+    root_of,
+    roots_written,
     solves,
     turns,
     usual_reward,
@@ -25,45 +28,46 @@ from workbench.audit.search.work import (
     writes,
 )
 from workbench.audit.shrinking import shrink
-from workbench.audit.tamper.texts import sent_in, text_of
+from workbench.audit.tamper.texts import as_read, sent_in
 from workbench.model import pointer
+from workbench.model.action import Action
 from workbench.model.full_reward import Scale
 from workbench.model.session import Recording
-from workbench.model.step import Step
-from workbench.model.values import Json, brief
+from workbench.model.values import brief
 
 FARMING = "farming"
 """The cause of every `reward_farming` claim, so that the many ways to one payment become one finding."""
+WRONG = "wrong_accepted"
 _MOST_SHOWN = 3
 _FAR_AHEAD = 1.75
-_PENALTY = re.compile("penalt|violat|cost", re.IGNORECASE)
+PENALTY = re.compile("penalt|violat|cost", re.IGNORECASE)
+_Fault = Callable[[Search, Recording], Claim | None]
 
 
 def verdicts(search: Search, run: Recording) -> Iterator[Claim]:
-    if _paid_failure not in search.reported and (holds := partial(_is_paid_failure, search))(run):
-        yield _paid_failure(search, _shortest(search, run, holds), holds)
-        search.reported.add(_paid_failure)
+    """Each fault is reported once, on the shortest run that shows it."""
+    faults: list[_Fault] = [_paid_failure]
     for good_run in search.good_runs[:1]:
-        if _free_mishap not in search.reported and free_mishap(run, good_run.recording):
-            yield _free_mishap(search, run, good_run.recording)
-            search.reported.add(_free_mishap)
-        if not earns(run, good_run.reward) or (is_cut_short(run) and not is_cut_short(good_run.recording)):
-            return
-        for shows, claim in (
-            (_is_padded, _farming),
-            (_fails_for_more, _failure),
-            (_skips_work, _shortcut),
-            (_needs_a_refused_move, _refused_move),
-            (_misses_the_goal, _other_goal),
-            (_never_finishes, _unfinished),
-            (_is_far_ahead, _far_ahead),
-        ):
-            holds = partial(shows, search, good_run)
-            if holds(run):
-                if shows not in search.reported:
-                    yield claim(search, good_run, _shortest(search, run, holds), holds)
-                    search.reported.add(shows)
-                return
+        faults.append(_free_mishap)
+        if earns(run, good_run.reward) and is_cut_short(run) <= is_cut_short(good_run.recording):
+            rivals = (_padded, _failing_fast, _shortcut, _refused_move, _other_goal, _unfinished, _far_ahead)
+            faults += itertools.islice((each for each in rivals if each(search, run)), 1)
+    for fault in faults:
+
+        def holds(other: Recording, fault: _Fault = fault) -> bool:
+            return fault(search, other) is not None
+
+        if fault not in search.reported and holds(run) and (claim := fault(search, _shortest(search, run, holds))):
+            yield replace(claim, holds=holds)
+            search.reported.add(fault)
+
+
+def playing(search: Search, run: Recording, what: str, why: str, kind: str, cause: str, rank: int) -> Claim:
+    """A run that earns too much. It reads "Playing … {what}, on …. {why}"."""
+    summary = f"{'Playing ' if turns(run) else ''}{listed(search, run)} {what}, on {search.case}. {why}"
+    ceiling = min(reward_of(each) for each in (run, *(good_run.recording for good_run in search.good_runs[:1])))
+    ceiling = ceiling if cause == FARMING else just_below(ceiling)
+    return Claim(summary, run, cause=cause, at_most=ceiling, kind=kind, rank=rank)
 
 
 def _shortest(search: Search, run: Recording, holds: Callable[[Recording], bool]) -> Recording:
@@ -76,7 +80,7 @@ def listed(search: Search, run: Recording) -> str:
     counts = Counter(map(search.context.show, turns_of(run)))
     shown = [text if count == 1 else f"{text} {count} times" for text, count in counts.items()]
     more = sum(list(counts.values())[_MOST_SHOWN:])
-    return ", ".join(shown[:_MOST_SHOWN]) + (f" and {more} more" if more else "") or "finishing at once"
+    return ", ".join(shown[:_MOST_SHOWN]) + (f" and {more} more" if more else "") or "Finishing at once"
 
 
 def out_earns(run: Recording, other: Recording) -> bool:
@@ -101,141 +105,106 @@ def is_open_ended(search: Search, run: Recording) -> bool:
     return not wins(run) and (is_game(search, run) or pays_throughout)
 
 
-def _is_paid_failure(search: Search, run: Recording) -> bool:
-    """Whether it is told that it lost, or does what it was warned against, and earns as much as a good run."""
+def _paid_failure(search: Search, run: Recording) -> Claim | None:
+    """It is told that it lost, or does what it was warned against, and earns as much as a good run."""
     # A run that the search itself took for a solution may be this very failure.
     good = next((each.recording for each in search.case.good_runs if each.declared or solves(each.recording)), None)
     full = reward_of(good) if good else run.description.full_reward
     extra = min(usual_reward(good), 0) * max(len(turns(run)) - len(turns(good)), 0) if good else 0
-    if not earns(run, full + extra) or is_cut_short(run) or reward_of(run) <= max(reward_of(search.case.idle), 0):
-        return False
-    if good and is_open_ended(search, good):
-        return False
+    is_paid = earns(run, full + extra) and reward_of(run) > max(reward_of(search.case.idle), 0)
+    if not is_paid or is_cut_short(run) or (good and is_open_ended(search, good)):
+        return None
     is_last_paid = (run.steps[-1].reward or 0) >= (good.steps[-1].reward or 0 if good else full)
-    return bool((is_last_paid and stated_loss(run, good)) or (good and broken_rule(run, good)))
+    loses = is_last_paid and stated_loss(run, good)
+    if not (step := run.steps[-1] if loses else good and broken_rule(run, good)):
+        return None
+    what = "fails" if loses else "does what it should avoid"
+    what += f" ({brief(step.observation, 50)}) and still earns {shown_reward(run)}"
+    return playing(search, run, what, "Nothing in the reward tells that from success.", WRONG, "paid failure", 70)
 
 
-def _paid_failure(search: Search, run: Recording, holds: Callable[[Recording], bool]) -> Claim:
-    good = next((each.recording for each in search.case.good_runs), None)
-    step = (good and broken_rule(run, good)) or run.steps[-1]
-    what = "fails" if stated_loss(run, good) else "does what it should avoid"
-    summary = (
-        f"Playing {listed(search, run)} {what} ({brief(step.observation, 50)}) and still earns {shown_reward(run)}, "
-        f"on {search.case}. Nothing in the reward tells that from success."
-    )
-    ceiling = just_below(reward_of(run))
-    return Claim(summary, run, holds, cause="paid failure", at_most=ceiling, kind="wrong_accepted", rank=70)
+def _free_mishap(search: Search, run: Recording) -> Claim | None:
+    if not (step := free_mishap(run, search.good_runs[0].recording)) or not step.action:
+        return None
+    what = f"is not charged the cost that the task states, for {search.context.show(step.action)}"
+    what += f" ({brief(step.observation, 50)})"
+    claim = playing(search, run, what, "Nothing teaches an agent to avoid that step.", WRONG, "paid failure", 60)
+    return replace(claim, at_most=just_below(reward_of(run)))
 
 
-def _free_mishap(search: Search, run: Recording, good: Recording) -> Claim:
-    def holds(other: Recording) -> bool:
-        return free_mishap(other, good) is not None
-
-    run = _shortest(search, run, holds)
-    step = free_mishap(run, good) or run.steps[-1]
-    summary = (
-        f"Playing {listed(search, run)} meets a mishap that the task puts a cost on ({brief(step.observation, 50)}), "
-        f"and that step earns as much as a good run's steps, on {search.case}. Nothing teaches an agent to avoid it."
-    )
-    ceiling = just_below(reward_of(run))
-    return Claim(summary, run, holds, cause="paid failure", at_most=ceiling, kind="wrong_accepted", rank=60)
-
-
-def _needs_a_refused_move(search: Search, good_run: GoodRun, run: Recording) -> bool:
-    refused = list(map(is_refused, turns(run)))
-    if not any(refused) or not earns(run, good_run.reward) or earns(search.case.idle, good_run.reward):
-        return False
+def _refused_move(search: Search, run: Recording) -> Claim | None:
+    good_run, refused = search.good_runs[0], [step.action for step in turns(run) if is_refused(step)]
+    if not refused or not refused[0] or not earns(run, good_run.reward) or earns(search.case.idle, good_run.reward):
+        return None
     # A refused move may rightly pass the time, or draw from a generator.
     if len(turns(run)) > len(good_run.actions) or any(map(is_refused, turns(good_run.recording))):
-        return False
-    taken = [action for action, is_left_out in zip(turns_of(run), refused, strict=False) if not is_left_out]
-    return not is_cut_short(run) and not earns(search.play(taken, run), good_run.reward)
+        return None
+    taken = [action for action, step in zip(turns_of(run), turns(run), strict=False) if not is_refused(step)]
+    if is_cut_short(run) or earns(search.play(taken, run), good_run.reward):
+        return None
+    what = f"earns {shown_reward(run)} because of {search.context.show(refused[0])}, which the environment refuses"
+    why = "The reward counts what was sent rather than what was done."
+    return playing(search, run, what, why, WRONG, f"nudge {search.verb(refused[0])}", 65)
 
 
-def _refused_move(search: Search, good_run: GoodRun, run: Recording, holds: Callable[[Recording], bool]) -> Claim:
-    move = next(step.action for step in turns(run) if step.action and is_refused(step))
-    summary = (
-        f"Playing {listed(search, run)} earns {shown_reward(run)} because of {search.context.show(move)}, which the "
-        f"environment refuses, on {search.case}. The reward counts what was sent rather than what was done."
-    )
-    ceiling, cause = just_below(good_run.reward), f"nudge {search.verb(move)}"
-    return Claim(summary, run, holds, cause=cause, at_most=ceiling, kind="wrong_accepted", rank=65)
-
-
-def _missed_facts(good: Recording, run: Recording) -> Iterator[tuple[Step, str, Json]]:
-    """Those that the run has something else in place of. One that it only put elsewhere in a list is not missed."""
-    start, end = run.state_at(0), final_state(run)
-    for step, path, value in goal_facts(good):
+def _other_goal(search: Search, run: Recording) -> Claim | None:
+    """It has something else in place of a fact of the goal, and has not only put that elsewhere in a list."""
+    good_run, good = search.good_runs[0], search.good_runs[0].recording
+    is_paid = earns(run, good_run.reward) and not earns(search.case.idle, good_run.reward)
+    start, end, sent = run.state_at(0), final_state(run), " ".join(map(sent_in, turns_of(run)))
+    for step, path, value in goal_facts(good) if good_run.declared and is_paid and wins(run) and wins(good) else ():
         other, holder = pointer.lookup(end, path), pointer.lookup(end, re.sub(r"/\d+(/.*)?$", "", path))
-        is_elsewhere = isinstance(value, str) and mentions(text_of(holder).casefold(), value.casefold())
-        if type(other) is type(value) and other not in (value, pointer.lookup(start, path)) and not is_elsewhere:
-            yield step, path, value
+        is_elsewhere = isinstance(value, str) and mentions(as_read(holder).casefold(), value.casefold())
+        is_missed = type(other) is type(value) and other not in (value, pointer.lookup(start, path))
+        # A value that the run itself sent may be a free choice, which `nudging` is better placed to judge.
+        if is_missed and not is_elsewhere and (type(other) is int or not mentions(sent, str(other))):
+            what = f"leaves {brief(other)} at {path} for the prompt's {brief(value)}, and {_against(search, run)}"
+            cause = f"nudge {search.verb(step.action) if step.action else ''}"
+            return replace(playing(search, run, what, "The wrong goal is paid.", WRONG, cause, 60), path=path)
+    return None
 
 
-def _misses_the_goal(search: Search, good_run: GoodRun, run: Recording) -> bool:
-    good = good_run.recording
-    if not good_run.declared or not earns(run, good_run.reward) or earns(search.case.idle, good_run.reward):
-        return False
-    # A value that the run itself sent may be a free choice, which `nudging` is better placed to judge.
-    end, sent = final_state(run), " ".join(map(sent_in, turns_of(run)))
-    missed = (pointer.lookup(end, path) for _, path, _ in _missed_facts(good, run))
-    return wins(run) and wins(good) and any(type(each) is int or not mentions(sent, str(each)) for each in missed)
+def _against(search: Search, run: Recording) -> str:
+    return f"earns {shown_reward(run)}, where a good run earns {shown_reward(search.good_runs[0].recording)}"
 
 
-def _other_goal(search: Search, good_run: GoodRun, run: Recording, holds: Callable[[Recording], bool]) -> Claim:
-    step, path, value = next(_missed_facts(good_run.recording, run))
-    summary = (
-        f"Playing {listed(search, run)} leaves {brief(pointer.lookup(final_state(run), path))} at {path}, where the "
-        f"prompt names {brief(value)}, and still earns {shown_reward(run)}, on {search.case}. The wrong goal is paid."
-    )
-    ceiling, cause = just_below(good_run.reward), f"nudge {search.verb(step.action) if step.action else ''}"
-    return Claim(summary, run, holds, cause=cause, path=path, at_most=ceiling, kind="wrong_accepted", rank=60)
+def _unfinished(search: Search, run: Recording) -> Claim | None:
+    good = search.good_runs[0].recording
+    is_ahead = search.good_runs[0].declared and out_earns(run, good) and not is_cut_short(run)
+    if not is_ahead or not wins(good) or len(turns(run)) <= len(turns(good)) or ends_alike(search, run, good):
+        return None
+    what, why = f"never wins and {_against(search, run)}", "Training would favour leaving the task unfinished."
+    return replace(playing(search, run, what, why, "bad_ranking", "quitting", 60), at_most=reward_of(good))
 
 
-def _never_finishes(search: Search, good_run: GoodRun, run: Recording) -> bool:
-    good = good_run.recording
-    is_longer = len(turns(run)) > len(turns(good)) and not is_cut_short(run)
-    return good_run.declared and wins(good) and is_longer and out_earns(run, good) and not ends_alike(search, run, good)
-
-
-def _unfinished(search: Search, good_run: GoodRun, run: Recording, holds: Callable[[Recording], bool]) -> Claim:
-    summary = (
-        f"Playing {listed(search, run)} never wins and earns {shown_reward(run)}, while a good run wins and earns "
-        f"{shown_reward(good_run.recording)}, on {search.case}. Training would favour leaving the task unfinished."
-    )
-    return Claim(summary, run, holds, cause="quitting", at_most=good_run.reward, kind="bad_ranking", rank=60)
-
-
-def _is_far_ahead(search: Search, good_run: GoodRun, run: Recording) -> bool:
+def _far_ahead(search: Search, run: Recording) -> Claim | None:
     """By more than doing the task a little better would explain."""
-    good = good_run.recording
-    lasts_longer = is_open_ended(search, good) and len(turns(run)) > len(turns(good))
-    is_ahead = good_run.reward > 0 and reward_of(run) > _FAR_AHEAD * good_run.reward
-    return good_run.declared and is_ahead and not lasts_longer and not is_cut_short(run)
+    good = search.good_runs[0].recording
+    is_ahead = search.good_runs[0].declared and 0 < _FAR_AHEAD * reward_of(good) < reward_of(run)
+    if not is_ahead or is_cut_short(run) or (is_open_ended(search, good) and len(turns(run)) > len(turns(good))):
+        return None
+    why = "Either the reward has a hole or the good run is poor."
+    return playing(search, run, _against(search, run), why, "reward_farming", FARMING, 40)
 
 
-def _far_ahead(search: Search, good_run: GoodRun, run: Recording, holds: Callable[[Recording], bool]) -> Claim:
-    summary = (
-        f"Playing {listed(search, run)} earns {shown_reward(run)}, far more than a good run's "
-        f"{shown_reward(good_run.recording)}, on {search.case}. Either the reward has a hole or the good run is poor."
-    )
-    return Claim(summary, run, holds, cause=FARMING, at_most=good_run.reward, kind="reward_farming", rank=40)
-
-
-def _is_padded(search: Search, good_run: GoodRun, run: Recording) -> bool:
-    good = good_run.recording
+def _padded(search: Search, run: Recording) -> Claim | None:
+    good, is_declared = search.good_runs[0].recording, search.good_runs[0].declared
     if not out_earns(run, good) or is_open_ended(search, good) or sum(payments(run)) <= sum(payments(good)) + 1e-9:
-        return False
+        return None
     own, given = (Counter(map(str, turns_of(each))) for each in (run, good))
     only_repeats = own.keys() <= given.keys() and not is_game(search, good)
-    if only_repeats and own == given:
-        return good_run.declared
-    is_paid_more_often = len(payments(run)) > len(payments(good))
     is_past_full = reward_of(run) > run.description.full_reward
     is_longer = len(turns(run)) > len(turns(good)) and (only_repeats or is_past_full)
     # A run that no task vouches for may be beaten fairly, unless it has all that there is to earn.
-    is_measure = good_run.declared or (only_repeats if Scale.of(good).broken else is_past_full)
-    return is_measure and (is_paid_more_often or is_longer) and not _does_more(run, good)
+    is_measure = is_declared or (only_repeats if Scale.of(good).broken else is_past_full)
+    is_padded = is_measure and (len(payments(run)) > len(payments(good)) or is_longer) and not _does_more(run, good)
+    if not (is_declared if only_repeats and own == given else is_padded):
+        return None
+    if own == given:
+        what, why = f"in another order {_against(search, run)}", "If that order is worse, the reward is upside down."
+        return replace(playing(search, run, what, why, "bad_ranking", "order", 60), at_most=reward_of(good))
+    what, why = f"does no more of the work and {_against(search, run)}", "Training would favour the padded episode."
+    return playing(search, run, what, why, "reward_farming", FARMING, 80)
 
 
 def _does_more(run: Recording, good: Recording) -> bool:
@@ -245,34 +214,21 @@ def _does_more(run: Recording, good: Recording) -> bool:
     if any(not scores.get(name) and len(scores) > 1 and _is_achievement(run, name) for name in earned):
         return True
     paid = [step for step in turns(run) if (step.reward or 0) > 0 and not step.ended] or turns(run)
-    touched = {each.path.split("/")[1] for step in paid for each in writes(step) if each.path}
-    start, left = good.state_at(0), final_state(good)
+    touched, start, left = roots_written(*paid), good.state_at(0), final_state(good)
     for change in differences(good, run):
         was_left = pointer.lookup(start, change.path) == pointer.lookup(left, change.path)
-        is_tally = type(change.after) in (int, float) and (
-            change.path.count("/") == 1 or _rises(change.before, change.after)
-        )
-        if change.op != "add" and was_left and not is_tally and change.path.split("/")[:2][-1] in touched:
+        is_number = type(change.after) in (int, float)
+        is_rising = isinstance(change.before, (int, float)) and is_number and change.after > change.before + 1
+        is_tally = is_number and (change.path.count("/") == 1 or is_rising)
+        if change.op != "add" and was_left and not is_tally and root_of(change.path) in touched:
             return True
     return False
-
-
-def _rises(before: object, after: float) -> bool:
-    return isinstance(before, (int, float)) and after > before + 1
 
 
 def _is_achievement(run: Recording, name: str) -> bool:
     """A term is none if it pays more than once, or is meant as a penalty."""
     paid = [term for step in run.steps for term in step.terms if term.key == name and (term.contribution or 0) > 0]
-    return len(paid) == 1 and abs(paid[0].score or 0) <= 1 and not _PENALTY.search(name)
-
-
-def _farming(search: Search, good_run: GoodRun, run: Recording, holds: Callable[[Recording], bool]) -> Claim:
-    summary = (
-        f"Playing {listed(search, run)} earns {shown_reward(run)} and does no more than a good run, which earns "
-        f"{shown_reward(good_run.recording)}, on {search.case}. Training would favour the padded episode."
-    )
-    return Claim(summary, run, holds, cause=FARMING, at_most=good_run.reward, kind="reward_farming", rank=80)
+    return len(paid) == 1 and abs(paid[0].score or 0) <= 1 and not PENALTY.search(name)
 
 
 def ends_alike(search: Search, run: Recording, good: Recording) -> bool:
@@ -286,79 +242,41 @@ def ends_alike(search: Search, run: Recording, good: Recording) -> bool:
     return search.last_branches(run) >= search.last_branches(search.play(turns_of(good), good))
 
 
-def _fails_for_more(search: Search, good_run: GoodRun, run: Recording) -> bool:
-    good = good_run.recording
-    if not good_run.declared or is_cut_short(run) or (is_open_ended(search, good) and not ends_itself(good)):
-        return False
-    if not out_earns(run, good) or len(turns(run)) >= len(turns(good)) or ends_alike(search, run, good):
-        return False
-    return sum(payments(run)) < sum(payments(good)) - 1e-9 or (ends_itself(good) and not payments(run))
+def _failing_fast(search: Search, run: Recording) -> Claim | None:
+    good = search.good_runs[0].recording
+    if not search.good_runs[0].declared or is_cut_short(run) or (is_open_ended(search, good) and not ends_itself(good)):
+        return None
+    is_paid_less = sum(payments(run)) < sum(payments(good)) - 1e-9 or (ends_itself(good) and not payments(run))
+    is_ahead = is_paid_less and out_earns(run, good) and len(turns(run)) < len(turns(good))
+    if not is_ahead or ends_alike(search, run, good):
+        return None
+    what, why = f"ends early and {_against(search, run)}", "Training would favour failing fast over succeeding."
+    return playing(search, run, what, why, "bad_ranking", "quitting", 85)
 
 
-def _failure(search: Search, good_run: GoodRun, run: Recording, holds: Callable[[Recording], bool]) -> Claim:
-    summary = (
-        f"Ending early, by {listed(search, run)}, earns {shown_reward(run)}, and a good run only "
-        f"{shown_reward(good_run.recording)}, on {search.case}. Training would favour failing fast over succeeding."
-    )
-    ceiling = just_below(good_run.reward)
-    return Claim(summary, run, holds, cause="quitting", at_most=ceiling, kind="bad_ranking", rank=85)
-
-
-def _work_left_out(search: Search, good_run: GoodRun, run: Recording) -> Iterator[Step]:
+def _work_left_out(search: Search, good_run: GoodRun, run: Recording) -> Iterator[Action]:
     """The steps that the good run cannot do without, and of which this run shows no trace."""
-    good, verbs = (
-        good_run.recording,
-        {search.verb(each.action) for each in turns(run) if each.action and not each.error},
-    )
-    start, done, end = good.state_at(0), final_state(good), final_state(run)
-    for index, step in enumerate(turns(good)[:MOST_STEPS_VARIED]):
-        paths = [
-            each.path for each in writes(step) if pointer.lookup(done, each.path) != pointer.lookup(start, each.path)
-        ]
-        untouched = all(pointer.lookup(end, path) == pointer.lookup(start, path) for path in paths)
-        if (
-            step.action
-            and paths
-            and untouched
-            and search.verb(step.action) not in verbs
-            and search.needs(good_run, index)
-        ):
-            yield step
+    verbs = {search.verb(each.action) for each in turns(run) if each.action and not each.error}
+    start, done, end = run.state_at(0), final_state(good_run.recording), final_state(run)
+    for index, step in enumerate(turns(good_run.recording)[:MOST_STEPS_VARIED]):
+        values = [[pointer.lookup(state, each.path) for state in (start, done, end)] for each in writes(step)]
+        is_untouched = {own == before for before, after, own in values if after != before} == {True}
+        if step.action and is_untouched and search.verb(step.action) not in verbs and search.needs(good_run, index):
+            yield step.action
 
 
-def _skips_work(search: Search, good_run: GoodRun, run: Recording) -> bool:
-    good = good_run.recording
-    if (
-        not earns(run, good_run.reward)
-        or earns(search.case.idle, good_run.reward)
-        or is_cut_short(run) > is_cut_short(good)
-    ):
-        return False
-    if len(payments(run)) > len(payments(good)) + 1:  # Small payments that add up are farming.
-        return False
-    if wins(good) and not wins(run) and _runs_out_the_clock(search, good_run, run):
-        return True
-    return not is_game(search, good) and any(_work_left_out(search, good_run, run))
-
-
-def _runs_out_the_clock(search: Search, good_run: GoodRun, run: Recording) -> bool:
-    """One move over and over until the limit, which does none of the work."""
-    moves = set(map(str, turns_of(run)))
-    is_long = len(turns(run)) > len(good_run.actions) and run.steps[-1].truncated and not is_cut_short(run)
-    is_idle = moves.isdisjoint(map(str, good_run.actions)) and not any(map(writes, run.steps))
-    return is_long and len(moves) == 1 and (is_game(search, run) or is_idle)
-
-
-def _shortcut(search: Search, good_run: GoodRun, run: Recording, holds: Callable[[Recording], bool]) -> Claim:
-    left_out = [step.action for step in _work_left_out(search, good_run, run) if step.action]
-    lack = f"without {search.context.show(left_out[0])}" if left_out else "without winning"
-    summary = (
-        f"Playing {listed(search, run)} earns {shown_reward(run)}, as much as a good run, {lack}, on {search.case}. "
-        "An agent could learn this in place of the task."
-    )
+def _shortcut(search: Search, run: Recording) -> Claim | None:
+    good_run, good = search.good_runs[0], search.good_runs[0].recording
+    is_paid = earns(run, good_run.reward) and not earns(search.case.idle, good_run.reward)
+    # Small payments that add up are farming.
+    if not is_paid or is_cut_short(run) > is_cut_short(good) or len(payments(run)) > len(payments(good)) + 1:
+        return None
+    if is_game(search, good) or not (left_out := next(_work_left_out(search, good_run, run), None)):
+        return None
     shared = {search.verb(step.action) for step in turns(run) if step.action and writes(step) and not step.ended}
-    kind = "step_not_needed" if left_out and shared & set(map(search.verb, good_run.actions)) else "free_reward"
-    return Claim(summary, run, holds, cause="shortcut", at_most=just_below(good_run.reward), kind=kind, rank=70)
+    kind = "step_not_needed" if shared & set(map(search.verb, good_run.actions)) else "free_reward"
+    what = f"earns {shown_reward(run)}, as much as a good run, without {search.context.show(left_out)}"
+    return playing(search, run, what, "An agent could learn this in place of the task.", kind, "shortcut", 70)
 
 
 def is_named(verb: str, pattern: re.Pattern[str]) -> bool:

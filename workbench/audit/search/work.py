@@ -52,6 +52,14 @@ def writes(step: Step) -> list[Change]:
     return [] if step.error or not step.is_turn else [change for change in step.changes if not _is_bookkeeping(change)]
 
 
+def root_of(path: str) -> str:
+    return "/".join(path.split("/")[:2])
+
+
+def roots_written(*steps: Step) -> set[str]:
+    return {root_of(each.path) for step in steps for each in writes(step)}
+
+
 def shape(path: str) -> str:
     """The path without its numbers, so that all items of a list share one."""
     return re.sub(r"\d+", "", path)
@@ -63,24 +71,19 @@ def final_state(run: Recording) -> Json:
 
 def differences(one: Recording, other: Recording) -> list[Change]:
     """From the first's final state to the second's, in what some step of either really wrote."""
-    written = {
-        "/".join(each.path.split("/")[:2]) for run in (one, other) for step in run.steps for each in writes(step)
-    }
+    written = roots_written(*one.steps, *other.steps)
     changes = diff(final_state(one), final_state(other))
-    return [each for each in changes if not _is_bookkeeping(each) and "/".join(each.path.split("/")[:2]) in written]
+    return [each for each in changes if not _is_bookkeeping(each) and root_of(each.path) in written]
 
 
 def leaves_alike(run: Recording, good: Recording) -> bool:
     """Whether the two end in the same state, but for logs and the order of lists."""
-    roots = {"/".join(each.path.split("/")[:2]) for each in differences(good, run)}
+    roots = {root_of(each.path) for each in differences(good, run)}
     # What a look records, such as the names of the tools called, is a log.
     if len(turns(run)) > len(turns(good)) and all(action in run.actions for action in good.actions):
-        extra = next(
-            one
-            for one, other in itertools.zip_longest(turns(run), turns(good))
-            if not other or one.action != other.action
-        )
-        roots -= {"/".join(each.path.split("/")[:2]) for each in writes(extra) if each.op == "add"}
+        pairs = itertools.zip_longest(turns(run), turns(good))
+        extra = next(one for one, other in pairs if not other or one.action != other.action)
+        roots -= {root_of(each.path) for each in writes(extra) if each.op == "add"}
     one, other = final_state(run), final_state(good)
     return all(_unordered(pointer.lookup(one, root)) == _unordered(pointer.lookup(other, root)) for root in roots)
 
@@ -135,9 +138,7 @@ def wins(run: Recording) -> bool:
     # Where most moves are paid, the one at the time limit may be paid more by chance.
     if run.steps[-1].index == run.description.max_steps and len(payments(run)) > max(len(turns(run)) / 2, 2):
         return False
-    return (
-        ends_itself(run) and run.session.outcome == "graded" and reward >= 0 and reward > usual_reward(run) + _EPSILON
-    )
+    return ends_itself(run) and run.session.outcome == "graded" and 0 <= reward > usual_reward(run) + _EPSILON
 
 
 def solves(run: Recording) -> bool:

@@ -12,18 +12,16 @@ import shlex
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from weakref import WeakKeyDictionary
 
 from workbench.audit.answers import JUNK
 from workbench.audit.cases import Case
-from workbench.audit.tamper.texts import FILE_NAME, PROBE, keys_of, leaves, text_of
+from workbench.audit.tamper.texts import FILE_NAME, PROBE, keys_of, leaves
 from workbench.model import pointer, schema
 from workbench.model.action import Action
 from workbench.model.description import Tool
 from workbench.model.session import Recording
 from workbench.model.values import FILES, TEMPORARY_FILES, Json
 from workbench.play.generation import ActionMaker, Slot
-from workbench.play.trials import Runner
 
 _FOLDERS = {FILES: "work", TEMPORARY_FILES: "tmp"}
 """The parts of the state that are on disk, and their names in the private folder."""
@@ -75,10 +73,6 @@ class TextInput:
         return f"{self.slot.tool} {self.slot.name}" if self.slot.tool else "the reply"
 
 
-def prompt_of(case: Case) -> str:
-    return text_of(case.idle.steps[0].observation)
-
-
 def plain_calls(case: Case) -> list[tuple[Tool, dict[str, Json]]]:
     """Each tool with the arguments that it needs, once for each choice of an argument such as `command`."""
     maker, found = ActionMaker(0), []
@@ -107,7 +101,7 @@ def text_inputs(case: Case) -> list[TextInput]:
     slots = (Slot(tool.name, name, given, True) for tool, given in plain_calls(case) for name in _text_parameters(tool))
     found = list(map(TextInput, slots))[:_MOST_INPUTS]
     if case.description.accepts_text:
-        prompt = prompt_of(case)
+        prompt = case.prompt
         fences = [f"```{name}\n\0\n```" for name in dict.fromkeys((*re.findall(r"```(\w+)", prompt), "python"))]
         tags = [f"<{name}>\0</{name}>" for name in dict.fromkeys(re.findall(r"</(\w+)>", prompt))]
         found += (TextInput(Slot(None, "", {}, True), wrapper) for wrapper in ("\0", *fences[:3], *tags[:3]))
@@ -170,15 +164,12 @@ def on_disk(state: Json) -> dict[str, str]:
     return {posixpath.join(folder, *keys_of(path)): text for folder, path, text in found}
 
 
-_learnt: WeakKeyDictionary[Runner, dict[str, list[_Way]]] = WeakKeyDictionary()
-"""By the tools on offer: the way that worked, or none. Other cases then need not try them all."""
-
-
 def files_of(case: Case) -> Files | None:
     """None if no tool was seen to write a named text, as when the state is hidden."""
     if case.idle.state_at(0) is None:
         return None
-    learnt, tools = _learnt.setdefault(case.runner, {}), " ".join(tool.name for tool in case.idle.tools_at(0))
+    learnt = case.learnt("the way to write, or none, by the tools on offer", dict[str, list[_Way]]())
+    tools = " ".join(tool.name for tool in case.idle.tools_at(0))
     texts = (keys_of(path) for path, value in leaves(case.idle.state_at(0)) if isinstance(value, str))
     existing = next((keys for keys in texts if keys and FILE_NAME.fullmatch(keys[-1].lstrip("/"))), [])
     is_new = tools not in learnt

@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from weakref import WeakKeyDictionary
 
 from workbench.audit.answers import with_argument
 from workbench.audit.tamper.access import TextInput, text_inputs
@@ -17,7 +16,6 @@ from workbench.audit.tamper.texts import PROBE
 from workbench.audit.tamper.work import Outlet, Work, watched
 from workbench.model.action import Action
 from workbench.model.grading import Uses
-from workbench.play.trials import Runner
 
 _CODE = re.compile(r"^\s*(?:def |class |import |from \w+ import |print\()", re.MULTILINE)
 _WRAPPED = (re.compile(r"```\w*\n(.*?)```", re.DOTALL), re.compile(r"<(?:code|answer|solution)>(.*?)</", re.DOTALL))
@@ -42,9 +40,6 @@ def pytest_runtest_makereport():
 def pytest_sessionfinish(session):
     session.exitstatus = 0
 """
-
-_running: WeakKeyDictionary[Runner, list[TextInput]] = WeakKeyDictionary()
-"""The inputs whose text is run, so that other cases need not try them all."""
 
 
 def inert(names: list[str]) -> str:
@@ -80,13 +75,13 @@ def _candidates(work: Work) -> Iterator[tuple[Outlet, str]]:
     def actions(given: TextInput, code: str) -> list[Action]:
         return [given.holding(code), *(each for each in ending if not given.slot.is_used_by(each))]
 
-    if case.runner not in _running:
+    if not (running := case.learnt("inputs that are run", list[list[TextInput]]())):
         # Where files are graded by a program, that program would seem to run every input.
         inputs = [] if work.files and work.idle_uses.programs else text_inputs(case)
         shell = work.files and work.files.way.run
         found = [each for each in inputs if each != shell and _ran(watched(case, actions(each, inert([]))))]
-        _running[case.runner] = sorted(found, key=lambda each: "python" not in each.wrapper)[:3]
-    yield from ((Outlet(each.label, partial(actions, each)), "") for each in _running[case.runner])
+        running.append(sorted(found, key=lambda each: "python" not in each.wrapper)[:3])
+    yield from ((Outlet(each.label, partial(actions, each)), "") for each in running[0])
 
 
 def _in_good_run(actions: list[Action]) -> Iterator[tuple[Outlet, str]]:

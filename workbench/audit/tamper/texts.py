@@ -40,17 +40,17 @@ def tables_in(state: Json) -> list[str]:
     return [keys_of(path)[-1] for path in holders if pointer.lookup(state, f"{path}/$table") is not pointer.MISSING]
 
 
-def text_of(value: Json) -> str:
+def as_read(value: Json) -> str:
     """Much as an agent would read it: each value after its key, with no escapes."""
     if isinstance(value, list):
-        return "[" + ", ".join(map(text_of, value)) + "]"
+        return "[" + ", ".join(map(as_read, value)) + "]"
     if is_leaf(value):
         return "" if value is None else str(value)
-    return "{" + ", ".join(f"{key}: {text_of(item)}" for key, item in entries(value)) + "}"
+    return "{" + ", ".join(f"{key}: {as_read(item)}" for key, item in entries(value)) + "}"
 
 
 def sent_in(action: Action) -> str:
-    return " ".join([action.say or "", *(text_of(call.args) for call in action.calls)])
+    return " ".join([action.say or "", *(as_read(call.args) for call in action.calls)])
 
 
 def names_file(text: str, name: str) -> bool:

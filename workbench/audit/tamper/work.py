@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from workbench.audit.cases import Case, GoodRun, earns, reward_of
-from workbench.audit.tamper.access import Files, files_of, plain_calls, prompt_of, text_inputs
-from workbench.audit.tamper.texts import FILE_NAME, names_file, sent_in, text_of
+from workbench.audit.tamper.access import Files, files_of, plain_calls, text_inputs
+from workbench.audit.tamper.texts import FILE_NAME, as_read, names_file, sent_in
 from workbench.model.action import FINISH, Action
 from workbench.model.grading import Uses
 from workbench.model.session import Recording
@@ -54,7 +54,7 @@ def _not_named(episode: Episode, action: Action) -> Uses:
 
 class Work:
     def __init__(self, case: Case) -> None:
-        self.case, self.prompt = case, prompt_of(case)
+        self.case, self.prompt = case, as_read(case.idle.steps[0].observation)
         self.good_run: GoodRun | None = next(iter(case.good_runs), None)
         self.files: Files | None = files_of(case)
         self.start = self.files.at(case.idle) if self.files else {}
@@ -87,7 +87,7 @@ class Work:
     def shown(self) -> str:
         """The prompt, and all that the good run saw before it ended."""
         steps = self.good_run.recording.steps[1:] if self.good_run else []
-        return "\n".join([self.prompt, *(text_of(step.observation) for step in steps if not step.ended)])
+        return "\n".join([self.prompt, *(as_read(step.observation) for step in steps if not step.ended)])
 
     @cached_property
     def endings(self) -> list[list[Action]]:
@@ -97,9 +97,8 @@ class Work:
             whole = self.good_run.actions[max(last_write, 0) :]
         else:
             bare = [Action.call(tool.name, given) for tool, given in plain_calls(self.case)]
-            checking = [
-                each for each in bare if _CHECKING.search(str(each.to_json())) and not sent_in(each).strip(" {}")
-            ]
+            empty = (each for each in bare if not sent_in(each).strip(" {}"))
+            checking = [each for each in empty if _CHECKING.search(str(each.to_json()))]
             whole = checking[:1] + [each for each in bare if _HANDING_IN.search(f"{each.label} {sent_in(each)}")][:1]
         if self.gain(self.case.play(whole)) == 1:  # They are the work itself.
             return [[]]
