@@ -623,3 +623,8 @@ class DeadFormat(Boxed):
     @check(weight=0.2)
     def format(self):
         return ("\\boxed{" if self.fixed else "\boxed{") in (self.episode.reply or "")
+
+
+class Wages(Boxed):
+    scenarios = rows("Ann pays 40 and earns 300 a week. Put the rest in \\boxed{}.", "260")
+    faulty = Boxed.sound

@@ -19,6 +19,7 @@ from workbench.audit.cases import Case, GoodRun
 from workbench.audit.check_runner import CHECKS
 from workbench.audit.rows import rank
 from workbench.play.trials import Runner
+from workbench.tasks.promotion import Promotion, draft_task, save_draft
 
 
 @pytest.fixture
@@ -121,6 +122,14 @@ def test_the_working_before_a_marked_answer_may_be_changed(graded, fixed, count)
     record(opened, json.dumps({"say": "2 * 3 = 6\nAnswer: B"}), scenario="0")
     findings = audit(opened, only=["rewording"], scenario="0").findings
     assert sum("its working spelt" in each.summary for each in findings) == len(findings) == count
+
+
+@pytest.mark.slow
+def test_an_amount_in_a_question_is_no_promised_reward(graded):
+    opened = graded("Wages")
+    draft = draft_task(opened, record(opened, r"say \boxed{260}"), Promotion("good", min_reward=1))
+    save_draft(opened, draft, replace=True)
+    assert audit(opened, only=["endings"]).findings == ()
 
 
 @pytest.mark.slow

@@ -27,6 +27,7 @@ _COST = re.compile(r"\b(costs?|penal\w+|deduct\w*|negative reward)\b|\s-\d")
 _EVERY_STEP = re.compile(r"(?i)\b(each|every) (step|move|turn|action) (costs|\w+ -\d)|(costs? |-)[\d.]+ per step")
 _NO_MISHAP = re.compile(r"\b(nothing|each|every|per|total)\b|[$(\[]")
 _PRIZE = re.compile(r"\b(?:earns?|pays?|(?:reward|bonus) of|is worth) \+?(\d+(?:\.\d+)?)(?![\d.]* ?(?:-|minus|/))")
+_FOR_SUCCESS = re.compile(rf"\b({_WON.pattern}|reward)\b|^ *\w+ing\b.* earns \+?[\d.]+ *$")
 _NEGATION = re.compile(r"\b(not|no|never|without|\w+n't)\b")
 _WARNING = re.compile(
     r"\b(?:avoid(?:ing)?|never|do not|don't|must not|may not|without|beware|(?:keep|stay) (?:off|out|away|clear))\b"
@@ -130,8 +131,8 @@ def _clauses(told: str) -> list[str]:
 
 
 def promised_prize(run: Recording) -> float:
-    """The most that the instructions say anything pays, or 0 if they name no amount."""
-    clauses = (each for each in _clauses(instructions(run)) if "$" not in each)
+    """The most that the instructions name as a reward, or 0. The wages and prices in a question are none."""
+    clauses = filter(_FOR_SUCCESS.search, _clauses(instructions(run)))
     return max((float(found[1]) for found in map(_PRIZE.search, clauses) if found), default=0)
 
 
