@@ -233,3 +233,13 @@ def test_rows_of_two_data_files_are_no_group(write, cli):
         write(f"{name}.jsonl", f'{{"prompt": "Say {name}.", "answer": "{name}"}}')
         assert cli("run", "r.py", "--data", f"{name}.jsonl", "--policy", "reference").code == 0
     assert "No two rollouts share" in cli("sessions", "stats").out
+
+
+@pytest.mark.slow
+def test_a_folder_opens_its_reward_functions(write, open_target):
+    write("project/src/rewards.py", LOOSE)
+    write("project/notes.py", "raise SystemExit('Not to be run.')")
+    write("rows.jsonl", jsonl(ROWS))
+    assert said(open_target("project", args={"data": "rows.jsonl"}), "14").reward == 1
+    with pytest.raises(InputError, match="comes a Python file"):
+        open_target("reward:project")

@@ -306,3 +306,53 @@ def test_an_imported_call_is_played_without_the_words_beside_it(world, write, cl
         write(f"{name}.jsonl", json.dumps({"reward": 1, "messages": messages}))
         ran = cli("sessions", "import", f"{name}.jsonl", "--target", "world/env.py:World")
         assert (status in ran.out, "There is no tool 'stop'" in ran.out) == (True, name == "stop"), ran.out
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "returned",
+    [
+        "reward, game_over, self.score",
+        "float(reward), self.state, game_over",
+        "self.state, self.score, self._get_reward(), game_over",
+        "game_over, self.state, reward, {}",
+    ],
+)
+def test_the_authors_names_for_the_returned_values_go_before_gyms_order(world, returned):
+    opened = world(
+        "score = state = 3",
+        "def _get_reward(self): return -10",
+        f"def step(self, action: int):\n    reward, game_over = -10, True\n    return {returned}",
+    )
+    step = played(opened, {"action": 1}).steps[1]
+    assert (step.reward, step.terminated, step.observation) == (-10, True, 3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("returned", ["1, self.state, True", "2, -1, 0.0, False"])
+def test_a_value_that_may_be_something_else_is_not_paid(world, returned):
+    step = played(world("state = 3", f"def step(self, action: int): return {returned}"), {"action": 1}).steps[1]
+    assert step.reward is None
+    assert f"plain.returns = {json.dumps(['?'] * len(returned.split(',')))}" in step.error.message
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("target", ["world/env.py", "world/env.py:World"])
+def test_a_file_takes_the_settings_beside_it(world, open_target, target):
+    world("def step(self, action: int): return 5, 3, True", settings='returns = ["reward", "observation", "done"]')
+    assert played(open_target(target), {"action": 1}).steps[1].reward == 5
+
+
+@pytest.mark.slow
+def test_a_path_is_given_as_one(world):
+    lines = ("def __init__(self, folder: Path): self.folder = folder / 'a'", "def reset(self): return self.folder.name")
+    assert first(world(*lines, after="from pathlib import Path", folder="data")) == "a"
+
+
+@pytest.mark.slow
+def test_each_of_two_action_classes_with_the_same_fields_can_be_sent(world):
+    step = "def step(self, action: Say | Shout): return type(action).__name__, 0, False, {}"
+    opened = world(step, after="class Shout(BaseModel):\n    text: str = ''")
+    recording = played(opened, {"text": "a"}, {"text": "a", "action_class": "Shout"}, {"action_class": "Sing"})
+    assert [each.observation for each in recording.steps[1:3]] == ["Say", "Shout"]
+    assert recording.steps[3].error.kind == "invalid"

@@ -112,6 +112,7 @@ def test_the_fourth_of_five_values_truncates_and_the_info_is_not_observed():
     [
         ((SEEN, {"score": 0.5, "total": 4}, True, {}), "score or total", {"reward": "score"}),
         ((SEEN, {"red": 0.5, "blue": 4}, True, {}), "red or blue", {"reward": "red"}),
+        ((SEEN, {"immediate": 0.5, "total": 4}, True, {}), "total or immediate", {"reward": "immediate"}),
         ({"at": 1, "score": 0.5, "done": True}, "could be score", {"reward": "score"}),
         ((0.5, True), "(float, bool)", {"returns": ("reward", "done")}),
         ((0.5, {"score": 3}, True, {}), "not clear", {"returns": ("reward", "observation", "done", "info")}),
@@ -122,7 +123,7 @@ def test_an_ambiguous_reward_is_unknown_until_a_setting_says_which(value, words,
     step = read(value)
     assert (step.reward, step.error.kind, step.terminated) == (None, "grader", True)
     assert words in step.error.message
-    assert f"[plain] {next(iter(settings))} =" in step.error.message
+    assert f"plain.{next(iter(settings))} =" in step.error.message
     assert read(value, **settings).reward == 0.5
 
 

@@ -73,8 +73,6 @@ def resolve(
         home = _own_folder(workspace, target, base)
         launch, config = _of_location(workspace, target, base) if home is None else _of_name(workspace, home)
         target = _stored_form(workspace, target, base, launch) if home is None else home.name
-        if home is None and launch.file and _FILE_TARGET.fullmatch(target):
-            config = replace(config, options=Options(_args_beside(workspace, launch)))
     except (OSError, ValueError) as error:  # An imported session's target may be any text.
         raise InputError(
             f"Cannot open {target!r:.80}: {getattr(error, 'strerror', error)}.", "Check the path."
@@ -151,15 +149,18 @@ def _of_name(workspace: Workspace, home: Path) -> tuple[Launch, Config]:
     return launch, replace(config, options=own.options.over(config.options)).with_declarations_of(own)
 
 
-def _args_beside(workspace: Workspace, launch: Launch) -> dict[str, Json]:
-    """Those of an environment.toml that lies beside the file and stands for it."""
+def _with_config_beside(workspace: Workspace, launch: Launch, visited: tuple[Path, ...]) -> tuple[Launch, Config]:
+    """An environment.toml that lies beside the file and stands for it gives all but the way to run it."""
     folder = Path(launch.location).parent
-    if args := _config(folder).options.args:
+    if folder not in visited and (folder / CONFIG_NAME).is_file():
+        _config(folder)  # A mistake in it is reported, since it may be meant for this file.
         with contextlib.suppress(WorkbenchError):  # It stands for nothing that opens.
-            its = _of_folder(workspace, folder)[0]
-            if its.location == launch.location and its.attribute in (None, launch.attribute):
-                return args
-    return {}
+            its, config = _of_folder(workspace, folder, visited)
+            is_only_class = launch.scheme == "file" and launch.attribute is None
+            if its.location == launch.location and (is_only_class or its.attribute in (None, launch.attribute)):
+                own = Config(options=Options(config.options.args)).with_declarations_of(config)
+                return replace(launch, settings=its.settings), own
+    return launch, Config()
 
 
 def _config(folder: Path) -> Config:
@@ -196,7 +197,10 @@ def _of_location(
             from workbench.targets.search.folder import narrowed
 
             launch = narrowed(launch)
-        return launch, Config()
+        return _with_config_beside(workspace, launch, visited)
+    if scheme in schemes("function"):
+        hint = f"Name the folder without '{scheme}:', or a file as {scheme}:FILE.py:FUNCTION."
+        raise InputError(f"After '{scheme}:' comes a Python file, and '{rest}' is none.", hint)
     if module := _MODULE_TARGET.fullmatch(target):
         return _launch("module", module[1], _module_root(workspace, module[1], base), module[2]), Config()
     names = [entry.name for entry in workspace.environments()]

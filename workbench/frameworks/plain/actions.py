@@ -19,6 +19,7 @@ from workbench.model.schema import Schema
 from workbench.model.values import tag_numbers
 
 STEP, ACTION = "step", "action"
+_CLASS = "action_class"
 _REQUIRED = inspect.Parameter.empty
 _MODEL_FILES = r"\w*(models?|schemas?|types|actions?)"
 
@@ -39,6 +40,9 @@ class Actions:
                 hint = _unwritten_hint(method, self._first, self._usage, project)
             self._classes = [each for each in hints.options_of(hint) if hints.has_fields(each)]
             self._fields = {ACTION: (hint, default), **self._fields}
+        shapes = {_shape(each) for each in self._classes}
+        self._alike = {each.__name__: each for each in self._classes} if len(shapes) < len(self._classes) else {}
+        """The classes by name, if their fields cannot tell them apart."""
         self._is_namespace = self._fields.get(ACTION, [None])[0] is SimpleNamespace
         if self._is_namespace:
             self._fields = dict.fromkeys(self._usage.attributes, (Any, None))
@@ -49,6 +53,9 @@ class Actions:
         if self._classes:
             schema = _merged([hints.schema_of(each, definitions) for each in self._classes])
             names = " or ".join(each.__name__ for each in self._classes)
+            if self._alike:
+                about = "Which of them it gets, where the fields fit several. The default is the first that fits."
+                schema["properties"][_CLASS] = {"type": "string", "enum": list(self._alike), "description": about}
             about = f"The arguments are the fields of the {names} that step() gets.\n{schema.get('description', '')}"
         else:
             schema = hints.object_schema(self._fields, definitions)
@@ -77,7 +84,12 @@ class Actions:
         """Raises InputError for an action that does not fit."""
         given = self._given(action)
         if self._classes:
-            return self._passed({self._first: hints.build(hints.union_of(self._classes), given, STEP)})
+            classes, given = self._classes, dict(given)
+            if self._alike and (name := given.pop(_CLASS, None)) is not None:
+                if str(name) not in self._alike:
+                    raise InputError(f"{_CLASS} cannot be {name!r:.60}.", suggest(str(name), self._alike))
+                classes = [self._alike[name]]
+            return self._passed({self._first: hints.build(hints.union_of(classes), given, STEP)})
         built = hints.build_fields(self._fields, given, STEP)
         if self._is_namespace:
             return self._passed({self._first: SimpleNamespace(**dict.fromkeys(self._fields) | built)})
@@ -126,6 +138,12 @@ def _fits(member: Any, usage: Usage) -> bool:
     fields = hints.schema_of(member, {}).get("properties", {})
     is_other = any(word in member.__name__ for word in ("Result", "Response", "Record", "Log", "Space", "Error"))
     return bool(fields) and not is_other and all(name in fields or hasattr(member, name) for name in usage.attributes)
+
+
+def _shape(kind: Any) -> frozenset[tuple[str, str]]:
+    """Its fields' names, each with the only values that it takes."""
+    fields = hints.schema_of(kind, {}).get("properties", {})
+    return frozenset((name, str(part.get("const", part.get("enum")))) for name, part in fields.items())
 
 
 def _merged(schemas: list[Schema]) -> Schema:

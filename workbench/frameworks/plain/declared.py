@@ -7,7 +7,7 @@ from typing import Any
 
 from workbench.frameworks.plain import hints
 from workbench.frameworks.plain.results import Reader
-from workbench.frameworks.plain.rewards import TOTALS, Ambiguous
+from workbench.frameworks.plain.rewards import REWARD, TOTALS, Ambiguous
 
 _REWARD = "The second value that step() returns, or its field `reward`. Each step says where it was."
 _ENDING = "step() returns true after the reward, or in its field `done`."
@@ -16,7 +16,10 @@ _ENDING = "step() returns true after the reward, or in its field `done`."
 def reading(step: Any, reader: Reader) -> tuple[str, str]:
     """The reader is tried on a made-up value of the declared type. Without one, these are the general rules."""
     sample = _sample(hints.hint_of(step, "return"), iter(range(2, 10**6)), 0)
-    found = reader.pieces((None,) * len(reader.returns) if reader.returns and not isinstance(sample, tuple) else sample)
+    sizes = (
+        [len(reader.returns)] if reader.returns else [size for size, roles in reader.named.items() if REWARD in roles]
+    )
+    found = reader.pieces((None,) * sizes[0] if sizes and not isinstance(sample, tuple) else sample)
     flags = " or ".join(each.place for each in (found.done, found.truncated) if each)
     ending = f"{flags} is true." if flags else _ENDING
     if found.reward is None or found.doubt:

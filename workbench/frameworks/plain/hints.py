@@ -7,6 +7,7 @@ import enum
 import functools
 import inspect
 import operator
+import pathlib
 import sys
 import types
 import typing
@@ -55,6 +56,10 @@ def is_mapping(hint: Any) -> bool:
     return (typing.get_origin(hint) or hint) in _MAPPINGS or typing.is_typeddict(hint)
 
 
+def is_path(hint: Any) -> bool:
+    return hint in (pathlib.Path, pathlib.PurePath, pathlib.PosixPath, pathlib.PurePosixPath)
+
+
 def choices_of(hint: Any) -> list[Any]:
     found: list[Any] = []
     for each in options_of(hint):
@@ -81,7 +86,7 @@ def fields_of(kind: Any) -> dict[str, tuple[Any, Any]]:
 def has_fields(hint: Any) -> bool:
     """Also true of a named tuple, and of an ordinary class whose constructor is written in Python."""
     is_class = isinstance(hint, type) and typing.get_origin(hint) is None and not _is_enum(hint) and hint is not Any
-    is_written = is_class and (hasattr(hint, "_fields") or inspect.isfunction(hint.__init__))
+    is_written = is_class and not is_path(hint) and (hasattr(hint, "_fields") or inspect.isfunction(hint.__init__))
     return is_record(hint) or (is_written and not getattr(hint, "_is_protocol", False))
 
 
@@ -100,8 +105,8 @@ def schema_of(hint: Any, definitions: Schema, above: tuple[Any, ...] = ()) -> Sc
     if origin in _SEQUENCES or _is_array(origin):
         is_uniform = origin in _SEQUENCES and len(set(arguments) - {...}) == 1
         return {"type": "array", **({"items": schema_of(arguments[0], definitions, above)} if is_uniform else {})}
-    if origin in _MAPPINGS:
-        return {"type": "object"}
+    if origin in _MAPPINGS or is_path(hint):
+        return {"type": "string" if is_path(hint) else "object"}
     return {"type": _SCALARS[hint]} if isinstance(hint, type) and hint in _SCALARS else {}
 
 
@@ -143,6 +148,8 @@ def build(hint: Any, value: Any, name: str) -> Any:
             return hint(**given)
         except (ValueError, AssertionError) as refusal:
             raise InputError(f"{name}: {refusal}") from None
+    if is_path(hint):
+        return hint(_checked(value, str, name, "a path"))
     if _is_array(origin):
         return sys.modules["numpy"].asarray(value)
     if origin in _SEQUENCES:

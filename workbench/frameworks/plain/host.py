@@ -17,9 +17,11 @@ from workbench.frameworks.plain.actions import ACTION, Actions
 from workbench.frameworks.plain.making import Maker
 from workbench.frameworks.plain.opening import is_environment, start_of
 from workbench.frameworks.plain.project import Project
-from workbench.frameworks.plain.results import ROLES, Reader
+from workbench.frameworks.plain.results import Reader
 from workbench.frameworks.plain.rewards import REWARD
+from workbench.frameworks.plain.roles import ROLES, named_roles
 from workbench.frameworks.plain.sending import as_sent
+from workbench.frameworks.plain.usage import returned_names
 from workbench.frameworks.shared.manifest import Manifest, Task, manifest_above
 from workbench.frameworks.shared.seat import PausingLoop
 from workbench.frameworks.shared.tables import tables_in, tables_note
@@ -61,7 +63,7 @@ class PlainHost(Host):
         self._actions = _actions_of(self.subject, project)
         in_use = functools.cache(project.reward_fields)
         returns, reward = tuple(self._settings.get("returns", ())), self._settings.get("reward", "")
-        self._reader = Reader(returns, reward, source_of(method), in_use)
+        self._reader = Reader(returns, reward, source_of(method), in_use, named_roles(returned_names(method)))
         self._own_grader = grading.own_grader(kind)
         references = () if self._own_grader else {each.grader for each in manifest.tasks} | {manifest.grader}
         self._graders = {

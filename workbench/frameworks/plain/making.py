@@ -103,7 +103,7 @@ def _typed(taker: Input, value: Any) -> Any:
     options = hints.options_of(taker.hint)
     if any(map(hints.is_record, options)) and isinstance(value, dict):
         return hints.build(taker.hint, value, taker.name)
-    if hints.choices_of(taker.hint):
+    if hints.choices_of(taker.hint) or any(map(hints.is_path, options)):
         with contextlib.suppress(InputError):
             return hints.build(taker.hint, value, taker.name)
     return value

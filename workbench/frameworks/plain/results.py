@@ -6,13 +6,13 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from workbench.frameworks.plain.rewards import REWARD, TOTALS, Ambiguous, is_number, terms_of, total_of
+from workbench.frameworks.plain.rewards import REWARD, Ambiguous, terms_of, total_of
+from workbench.frameworks.plain.roles import roles_of
 from workbench.frameworks.shared.text_turns import crashed_term
 from workbench.model.description import Source
 from workbench.model.step import Step, StepError, Term
 from workbench.worker.host import observed
 
-ROLES = ("observation", "reward", "done", "truncated", "info")
 _OBSERVATION = ("observation", "obs", "observations", "next_observation", "next_obs")
 _STATE = ("state", "next_state")
 _DONE = ("done", "terminated", "is_done", "terminal", "is_terminal", "episode_done")
@@ -53,6 +53,8 @@ class Reader:
     source: Source | None = None
     fields_in_use: Callable[[], Collection[str]] = tuple
     """The fields of a reward object that the author's own code reads."""
+    named: dict[int, tuple[str, ...]] = field(default_factory=dict)
+    """By the number of values: the roles that their names in the source give them."""
 
     def first_step(self, value: Any) -> Step:
         """A reward at the reset pays for no action, so it is reported beside the observation."""
@@ -136,7 +138,7 @@ class Reader:
         carried = self._by_name(items[0]) if items else Pieces()
         roles, doubt = self.returns, None
         if len(roles) != len(items):
-            roles = _roles_of(whole.value, carried.reward is not None)
+            roles = roles_of(whole.value, carried.reward is not None, self.named.get(len(items), ()))
             if self.returns or (REWARD not in roles and carried.reward is None):
                 doubt = Ambiguous.order(whole.value)
         by_role = dict(reversed(list(zip(roles, items, strict=True))))
@@ -157,32 +159,6 @@ def _observation_in(fields: dict[str, Any]) -> str | None:
             if is_result and (is_alone or (name in _OBSERVATION and isinstance(fields[name], dict))):
                 return name
     return None
-
-
-def _roles_of(values: Any, first_has_reward: bool) -> tuple[str, ...]:
-    """Gym's order, as far as the values' types bear it out. A role that stays in doubt is given to none."""
-    roles = ["observation", *["info"] * (len(values) - 1)][: len(values)]
-    flags = [index for index, value in enumerate(values) if index and type(value) is bool]
-    if len(values) >= 4 and 2 not in flags and 1 not in flags and values[2] in (0, 1, None, [], ""):
-        flags.insert(0, 2)  # As from `done = queue and steps > limit`.
-    if flags[:2] == [1, 2] and len(values) >= 4 and 3 not in flags:
-        flags.pop(0)  # A reward of True or False.
-    for index, role in zip(flags, ("done", "truncated"), strict=False):
-        if role == "done" or index == flags[0] + 1:
-            roles[index] = role
-    others = [index for index in range(1, len(values)) if roles[index] == "info"]
-    numbers = [index for index in others if is_number(values[index])]
-    if roles[1:3] == ["info", "done"] or numbers == [1]:
-        # A number before an object may as well be a reward before an observation.
-        if not (type(values[0]) is float and isinstance(values[1], dict)):
-            roles[1] = REWARD
-    elif len(numbers) == 1 and others[0] == numbers[0]:
-        roles[numbers[0]] = REWARD
-    elif others and not numbers and not first_has_reward and not is_number(values[0]):
-        first = values[others[0]]
-        if isinstance(first, dict) and not first.keys().isdisjoint(TOTALS):
-            roles[others[0]] = REWARD
-    return tuple(roles)
 
 
 def _joined(outer: Pieces, carried: Pieces) -> Pieces:

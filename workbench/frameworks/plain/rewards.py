@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import math
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -31,13 +32,14 @@ TOTALS = (
     "overall_score",
     "net_reward",
     "immediate_reward",
+    "immediate",
 )
 _REASONS = ("reason", "reasoning", "feedback", "explanation", "message", "rationale", "description", "details")
 _RUNNING = re.compile(r"cumulative|so_far|^(max|min)_|^(step|steps|step_count|step_number)$")
 _BREAKDOWN = re.compile(r"(reward_)?(breakdown|components)|reward_(details|parts|terms)")
 _LARGEST_ROUNDING = 1e-3
 _MOST_PARTS = 40
-_SETTLE = "To say which, add to environment.toml: [plain]"
+_SETTLE = "To say which, put this at the top of the environment.toml in the environment's folder:"
 
 
 class Ambiguous(Exception):
@@ -47,13 +49,14 @@ class Ambiguous(Exception):
     def among(cls, place: str, names: Iterable[str]) -> Ambiguous:
         if not (listed := list(names)):
             return cls(f"{place} holds no number that could be the reward.")
-        return cls(f'The reward in {place} could be {" or ".join(listed[:8])}. {_SETTLE} reward = "{listed[0]}"')
+        return cls(f'The reward in {place} could be {" or ".join(listed[:8])}. {_SETTLE} plain.reward = "{listed[0]}"')
 
     @classmethod
-    def order(cls, values: Iterable[Any]) -> Ambiguous:
+    def order(cls, values: Sequence[Any]) -> Ambiguous:
         kinds = ", ".join("object" if isinstance(each, dict) else type(each).__name__ for each in values)
-        example = 'returns = ["observation", "reward", "done"], with a word for each value'
-        return cls(f"step() returned ({kinds}), and it is not clear which is the reward. {_SETTLE} {example}")
+        example = f"plain.returns = {json.dumps(['?'] * len(values))}"
+        words = "Replace each ? with observation, reward, done, truncated or info."
+        return cls(f"step() returned ({kinds}), and it is not clear which is the reward. {_SETTLE} {example} {words}")
 
 
 def is_number(value: Any) -> bool:

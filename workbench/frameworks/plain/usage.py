@@ -1,4 +1,4 @@
-"""What a function does with a parameter, read from its source. This stands in for a missing type hint."""
+"""What a function does with a parameter and calls its results, read from its source. This stands in for type hints."""
 
 from __future__ import annotations
 
@@ -12,6 +12,8 @@ from workbench.frameworks.shared.text_turns import parameters_of
 
 _DEEPEST_CALL = 3
 _DUMPS = ("dict", "model_dump", "json", "model_dump_json", "__dict__")
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_CONVERSIONS = ("float", "int", "bool", "round", "array", "asarray", "float32", "tensor")
 
 
 @dataclass
@@ -34,12 +36,31 @@ def usage_of(function: Any, parameter: str, owner: type) -> Usage:
     return usage
 
 
-def _read(function: Any, parameter: str, owner: type, usage: Usage, depth: int) -> None:
-    function = inspect.unwrap(function)
+def returned_names(function: Any) -> tuple[tuple[str, ...], ...]:
+    """For each `return a, b` of the function itself, what the values are called. One without a name has ""."""
+    functions = (each for each in ast.walk(_tree_of(function)) if isinstance(each, _FUNCTIONS))
+    own = ast.walk(next(functions, ast.Pass()))
+    nested = {node for each in functions for node in ast.walk(each)}
+    returned = (each.value for each in own if isinstance(each, ast.Return) and each not in nested)
+    return tuple(tuple(map(_name_of, each.elts)) for each in returned if isinstance(each, ast.Tuple))
+
+
+def _name_of(node: ast.expr) -> str:
+    if isinstance(node, ast.Call):
+        is_conversion = node.args and _name_of(node.func) in _CONVERSIONS
+        return _name_of(node.args[0] if is_conversion else node.func)
+    return getattr(node, "id", None) or getattr(node, "attr", "")
+
+
+def _tree_of(function: Any) -> ast.AST:
     try:
-        tree = ast.parse("if 1:\n" + textwrap.indent(inspect.getsource(function), " "))
+        return ast.parse("if 1:\n" + textwrap.indent(inspect.getsource(function), " "))
     except (OSError, TypeError, SyntaxError):
-        return
+        return ast.Pass()
+
+
+def _read(function: Any, parameter: str, owner: type, usage: Usage, depth: int) -> None:
+    tree = _tree_of(function := inspect.unwrap(function))
 
     def is_it(node: ast.AST | None) -> bool:
         if isinstance(node, ast.BoolOp):  # As in `(options or {})`.

@@ -124,7 +124,9 @@ class Script:
             if isinstance(node, DEFINITIONS) and node.name == top:
                 message = f"{self.path}:{node.lineno}: '{top}' is defined where importing the file does not reach it."
                 raise InputError(message, "Move it to the top level of the file, or name it as CLASS.METHOD.")
-        raise InputError(f"{self.path} has no '{top}'.", suggest(top, self.candidates() or self.names))
+        elsewhere = f"Name the file that defines it, as in reward:FILE.py:{top}."
+        hint = suggest(top, self.candidates()) if self.candidates() else elsewhere
+        raise InputError(f"{self.path} has no '{top}'.", hint)
 
     def trained_names(self) -> set[str]:
         given = (*self.given("reward_funcs"), *self.given("environment_factory"))

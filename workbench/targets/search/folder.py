@@ -9,6 +9,7 @@ from pathlib import Path
 
 from workbench.documents.config import CONFIG_NAME
 from workbench.documents.yaml import as_json_text, parse_yaml
+from workbench.frameworks.registry import FRAMEWORKS
 from workbench.frameworks.shared.manifest import Manifest, read_manifest
 from workbench.model.errors import InputError
 from workbench.model.project import MANIFEST, MOST_FILES, MOST_FOLDERS, manifest_folder
@@ -118,6 +119,10 @@ def _without_candidates(sources: Sources, manifest: Manifest, look_alikes: list[
             f"Opened {os.path.relpath(app, folder)}:{name}, because it serves /step and no class has reset and step."
         )
         return Launch("file", str(app), str(folder), name, chosen=chosen)
+    if functions := [] if servers or scheme else _function_files(sources):
+        if len(functions) > 1:
+            raise SeveralEnvironments(folder, [os.path.relpath(each.location, folder) for each in functions])
+        return functions[0]
     if not servers and not scheme and (file := _usual_file(sources)):
         return Launch("file", str(file), str(folder))
 
@@ -135,6 +140,16 @@ def _without_candidates(sources: Sources, manifest: Manifest, look_alikes: list[
         message.append(f"It has an {MANIFEST}, but no Python files." * bool(sources.manifest_folders))
         hint = f"Add environment.py, or a target in {CONFIG_NAME}."
     raise InputError(" ".join(filter(None, (*message, _cut(sources), manifest.problem))), hint)
+
+
+def _function_files(sources: Sources) -> list[Launch]:
+    """Those that a framework knows from their source, such as a training script, which must not be imported whole."""
+    return [
+        Launch(str(each.scheme), str(file), str(file.parent), form=each.form)
+        for each in FRAMEWORKS
+        for file in sources.files
+        if each.is_file and each.is_file(file, None)
+    ]
 
 
 def _usual_file(sources: Sources) -> Path | None:
