@@ -186,3 +186,29 @@ def test_different_runs_in_folders_of_one_name_stay_apart(store, tmp_path):
     assert imported("other/b", 2, "c1") == (["b/rollouts-2"], 1)
     assert imported("b", 3, "b3") == (["b/rollouts"], 1)
     assert imported("a", 1, "earlier") == (["rollouts"], 1)
+
+
+def dump(folder, step, version=""):
+    folder.mkdir(parents=True, exist_ok=True)
+    rows = ({"input": "?", "output": f"{step}.{number}{version}", "score": 1, "step": step} for number in range(4))
+    (folder / f"{step}.jsonl").write_text(jsonl(*rows))
+    return folder / f"{step}.jsonl"
+
+
+def test_the_files_of_training_steps_make_one_run_however_they_are_imported(store, tmp_path):
+    files = [dump(tmp_path / "a/rollouts", step) for step in range(1, 5)]
+    imports = [import_paths(store, paths) for paths in (files[:2], files[2:3], [files[0].parent])]
+    assert [(list(each.runs), len(each.added)) for each in imports] == [(["rollouts"], count) for count in (8, 4, 4)]
+    assert list(import_paths(store, [dump(tmp_path / "b/rollouts", 9)]).runs) == ["b/rollouts"]
+
+
+def test_a_resumed_run_stays_one_and_a_run_that_overwrote_it_is_another(store, tmp_path):
+    def imported(version, *steps):
+        for step in steps:
+            dump(tmp_path / "a/rollouts", step, version)
+        done = import_paths(store, [tmp_path / "a/rollouts"])
+        return list(done.runs), len(done.added)
+
+    assert imported("", 1, 2, 3) == (["rollouts"], 12)
+    assert imported("resumed", 2, 3, 4) == (["rollouts"], 12)
+    assert imported("anew", 1, 2, 3, 4) == (["a/rollouts"], 16)

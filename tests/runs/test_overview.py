@@ -102,3 +102,13 @@ def test_other_seeds_of_a_scenario_are_no_group(store):
     for seed, each in enumerate(recordings):
         each.session = replace(each.session, seed=seed, origin="rollout")
     assert overview(store, recordings).groups == 0
+
+
+def test_a_shortcut_is_noted_though_it_does_not_always_pay(store):
+    def rollout(number):
+        skips = number % 17 == 0
+        calls, is_paid = ["refund"] if skips else ["verify", "refund"], number % 5 < 2 + skips
+        return played(f"s{number}", calls, float(is_paid), scenario=str(number % 23))
+
+    note = overview(store, map(rollout, range(600))).notes[0]
+    assert (note.kind, set(note.sessions)) == ("shortcut", {f"s{number}" for number in range(0, 600, 17)})

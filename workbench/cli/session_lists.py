@@ -79,8 +79,12 @@ def _print_sessions(selection: Selection, sort: str, limit: int | None, as_json:
         print_json({"sessions": [_row(each, today.get(each.session.id)) for each in found]})
         return
     if not found:
+        from workbench.store.filters import is_filter
+
         is_all = selection == Selection()
         say("No sessions yet. Record one: workbench play support-desk" if is_all else "No session matches.")
+        if "=" in selection.search and not is_filter(selection.search):
+            say("That was sought as words. To compare a value, put spaces around the = sign.", dim=True)
         return
     sessions, key = [each.session for each in found], sort.lstrip("+-")
     columns: dict[str, list[str]] = {

@@ -25,6 +25,7 @@ from workbench.store.sessions import Store
 _ROWS_PER_COMMIT = 100
 _SOUGHT = re.compile(r"\.(parquet|eval|(jsonl?|ndjson)(\.(gz|bz2|xz|zstd?|zip))?)$", re.IGNORECASE)
 _NAMED_FOR_ROLLOUTS = re.compile(r"(results|traces|rollouts|trajectories)\.(jsonl|ndjson|parquet)", re.IGNORECASE)
+_ONE_STEP = re.compile(r"((global_|train_)?step|completions)?[_=-]?\d+", re.IGNORECASE)
 _ABOUT_A_RUN = (RUN_FILE, *harbor.RESULT_FILES, "config.json", "lock.json")
 _OURS = re.compile(rf'\s*\{{[^\[{{]*("kind"\s*:\s*"{KIND}"|"sessions"\s*:\s*\[)')
 _FORMATS = (
@@ -66,8 +67,8 @@ def import_paths(
     """What cannot be read is listed, and the rest is added. It is an error only if nothing at all can be."""
     done = Import()
     try:
-        for path in paths:
-            _import_path(store, path, done, progress, run, is_alone=len(paths) == 1)
+        for whole, parts in itertools.groupby(paths, _whole_of):
+            _import_path(store, whole, list(parts), done, progress, run, is_alone=len(paths) == 1)
     except Cancelled:
         done.interrupted = True
     except StoreError as error:
@@ -78,9 +79,22 @@ def import_paths(
     return done
 
 
+def _whole_of(path: Path) -> Path:
+    """A file that holds one training step belongs to its folder's run."""
+    return path.parent if path.is_file() and _ONE_STEP.fullmatch(_name_of(path)) else path
+
+
 def _import_path(
-    store: Store, path: Path, done: Import, progress: Callable[[Import], None], run: str | None, is_alone: bool
+    store: Store,
+    path: Path,
+    parts: list[Path],
+    done: Import,
+    progress: Callable[[Import], None],
+    run: str | None,
+    is_alone: bool,
 ) -> None:
+    """`parts` are those of it that were asked for."""
+
     def add(recordings: list[RolloutRecording]) -> None:
         for each in recordings:
             each.session = replace(each.session, run=encodable(run or each.session.run or name))
@@ -89,8 +103,8 @@ def _import_path(
             (done.added if is_new else done.present).append(each.session.id)
         progress(done)
 
-    sought, before = path.is_dir(), (len(done.added), len(done.present), len(done.problems))
-    files = list(_files_in(path, done.problems)) if sought else [path]
+    sought, before = any(map(Path.is_dir, parts)), (len(done.added), len(done.present), len(done.problems))
+    files = list(_files_in(path, done.problems)) if sought else parts
     is_repeat = any(os.path.realpath(file) in done.read for file in files)
     name = run or run_for(store, _recordings_in(files), _name_of(path), Path(os.path.abspath(path)).parent.name)
     for file in files:

@@ -45,7 +45,7 @@ def full_reward(scales: Sequence[Scale], other_returns: Iterable[float | None] =
     best = max((each for each in returns if each is not None), default=None)
     reasons = [each.broken for each in scales]
     if any(each.full < full - TOLERANCE for each in scales):
-        reasons.append("the episodes' weights differ")
+        reasons.append("the episodes were not all scored on the same terms and weights")
     if best is not None and best > full + TOLERANCE:
         reasons.append(f"an episode earned {show_number(best)}, which is more than the weights add up to")
     if best is None or best < full - TOLERANCE:

@@ -137,11 +137,13 @@ def described(behaviour: Behaviour) -> str:
     if trait.kind == "words" and isinstance(trait.value, _Text):
         sentences = (
             {each.strip() for each in _SENTENCE.findall(rollout.text) if trait.value in _WORD.findall(each.casefold())}
-            for rollout in behaviour.rollouts[:100]
+            for rollout in behaviour.rollouts
         )
         for sentence, count in Counter(each for own in sentences for each in sorted(own)).most_common(1):
-            if count > len(behaviour.rollouts[:100]) / 2:
+            if count == len(behaviour.rollouts):
                 return f"write {_quoted(sentence)}"
+            if count > len(behaviour.rollouts) / 2:
+                return f"{trait}, {count:,} of them in {_quoted(sentence)}"
     return str(trait)
 
 

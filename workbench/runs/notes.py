@@ -71,7 +71,7 @@ def behaviour_notes(sample: Sample) -> Iterator[Note]:
     """The best first."""
     found = [each for each in behaviours(sample) if _is_widespread(sample, each.rollouts)]
     alike: dict[tuple[Rollout, ...], list[Behaviour]] = {}
-    for behaviour in sorted(found, key=lambda each: typing.get_args(Kind).index(each.trait.kind)):
+    for behaviour in sorted(found, key=_telling_first):
         alike.setdefault(behaviour.rollouts, []).append(behaviour)
     # Words are many, and must not crowd out the rest.
     promising = sorted(alike.values(), key=lambda same: (same[0].trait.kind == "words", -_promise(sample, same[0])))
@@ -87,6 +87,11 @@ def behaviour_notes(sample: Sample) -> Iterator[Note]:
             told.append(own)
             twins = [b for same in chosen for b in same if _overlap(own, b.rollouts) > 0.8]
             yield _note(sample, each, twins)
+
+
+def _telling_first(behaviour: Behaviour) -> tuple[int, int]:
+    kind, _, value = behaviour.trait
+    return typing.get_args(Kind).index(kind), -len(str(value)) if kind == "words" else 0
 
 
 def _is_widespread(sample: Sample, rollouts: Sequence[Rollout]) -> bool:
@@ -129,6 +134,9 @@ def _test(sample: Sample, same: list[Behaviour]) -> _Tested:
             *_odd_length(earners, peers),
             *signs,
         ]
+    elif len(peers) >= FEWEST and len(paid) >= 2 * FEWEST:
+        # Many skip a step and fail, which must not hide those that skip it and are paid.
+        signs = [*_skipping(sample, paid, peers), *signs]
     if is_conduct and paid_share >= 0.8 and gain >= _SURE / 2:
         signs.append(_Sign("always_paid", f"Of the other rollouts, {percent(usual_share)} earn in full.", 1, False))
     is_rare = len(rollouts) <= _RARE * len(sample.rollouts)
@@ -139,7 +147,7 @@ def _test(sample: Sample, same: list[Behaviour]) -> _Tested:
     score = (
         sum(sign.weight for sign in signs)
         * fit
-        * (1 if is_rewarded else 0.3)
+        * (1 if is_rewarded or any(sign.is_telling for sign in signs) else 0.3)
         * (1 if is_rare and same[0].trait.kind != "term" else 0.4)
     )
     evidence = sum(3 if sign.is_telling else 1 for sign in signs)

@@ -76,10 +76,13 @@ def overview(store: Store, selection: Selection) -> Overview:
         if len(rollouts) >= FEWEST_ROLLOUTS:
             read, sample = read + len(rollouts), Sample(rollouts)
             found = (*itertools.islice(behaviour_notes(sample), _MOST_NOTES), *trend_notes(sample))
-            notes += (replace(note, run=name) for note in found)
-    notes.sort(key=lambda note: (note.strength != "strong", -note.score))
-    most = min(_MOST_NOTES, sum(note.strength == "strong" for note in notes) + _MOST_WEAK)
-    return Overview(sum(each.count for each in spread), spread, groups, int(tied), notes[:most], read)
+            most = min(_MOST_NOTES, sum(note.strength == "strong" for note in found) + _MOST_WEAK)
+            notes += (replace(note, run=name) for note in sorted(found, key=_rank)[:most])
+    return Overview(sum(each.count for each in spread), spread, groups, int(tied), sorted(notes, key=_rank), read)
+
+
+def _rank(note: Note) -> tuple[bool, float]:
+    return note.strength != "strong", -note.score
 
 
 def _spread(store: Store, where: Sql) -> list[Bin]:

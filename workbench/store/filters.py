@@ -42,7 +42,12 @@ def is_filter(search: str) -> bool:
             f"'not {word}' may be words to find, or a word to leave out.",
             f'To find them, write not-{word} or "not {word}" with its quotes. To leave it out, write -{word}.',
         )
-    return False
+    if either := re.fullmatch(r"\s*([\w.]+) or ([\w.]+)( or [\w.]+)*\s*", bare):
+        raise InputError(
+            f"'{clip(search, 60)}' may be words to find, or a choice among words.",
+            f"For a choice, write {either[1]} OR {either[2]}. To find the word 'or' too, put it in double quotes.",
+        )
+    return bool(re.fullmatch(r"\s*[\w.]+( and [\w.]+)+\s*", bare))
 
 
 def as_filter(search: str) -> str:

@@ -68,6 +68,8 @@ _KEYS = {
         Key("regraded", Sql(_NEWEST_GRADE), float),
     )
 }
+_OTHER_NAMES = {"step": "train_step", "global_step": "train_step", "model": "agent", "score": "reward"}
+"""As trainers' files have them."""
 _FAMILIES = {"terms": "term", "calls": "tool"}
 KEY_NAMES = ", ".join((*_KEYS, "terms.NAME", "calls.TOOL"))
 _TOOLS_ON_OFFER = """
@@ -78,7 +80,7 @@ _TOOLS_ON_OFFER = """
 def resembles_key(word: str) -> bool:
     import difflib
 
-    return bool(difflib.get_close_matches(word.casefold().partition(".")[0], [*_KEYS, *_FAMILIES], 1, 0.8))
+    return bool(difflib.get_close_matches(word.casefold().partition(".")[0], [*_KEYS, *_FAMILIES, "model"], 1, 0.8))
 
 
 def key_named(database: Database, typed: str) -> Key:
@@ -90,7 +92,9 @@ def key_named(database: Database, typed: str) -> Key:
     if family not in _FAMILIES or not name:
         known = [*_KEYS, *(f"{each}.{name}" for each in _FAMILIES for name in _names(database, each))]
         same = [each for each in known if each.partition(".")[2].casefold() == (name or family).casefold()]
-        raise InputError(f"Sessions have no key '{typed}'.", suggest(same[0] if same else typed, known))
+        raise InputError(
+            f"Sessions have no key '{typed}'.", suggest(same[0] if same else _OTHER_NAMES.get(family, typed), known)
+        )
     if '"' in name:  # SQLite's JSON paths cannot spell it.
         value = Sql(f"(SELECT value FROM json_each({family}) WHERE key = ?)", (name,))
     else:

@@ -102,7 +102,8 @@ def groups(store: Store, selection: Selection, by: str = "") -> list[Group]:
         WHERE {} AND outcome IN ('graded', 'grader_error', 'ungraded') GROUP BY 1, 2"""
     terms: defaultdict[object, dict[str, float | None]] = defaultdict(dict)
     for name, term, mean in run(store, Sql.of(sql, value, where)):
-        terms[name][term] = _finite(mean)
+        if mean is not None or term != "reward":  # That one only stands for a crashed grader.
+            terms[name][term] = _finite(mean)
     sql = f"""
         SELECT {{}}, count(*), count({scored}), avg({scored}), min({scored}), max({scored})
         FROM sessions WHERE {{}} GROUP BY 1 ORDER BY 1 NULLS LAST"""

@@ -9,9 +9,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from workbench.formats.rollouts.reading import RolloutRecording
+from workbench.formats.rollouts.reading import RolloutRecording, folder_in
 from workbench.model.session import DELETED, Recording, Session
 from workbench.store.sessions import Store
+
+_NEARLY_ALL = 0.9
+"""A copy may have been taken while a line was half written."""
 
 
 def add_new(store: Store, recordings: Sequence[RolloutRecording]) -> list[bool]:
@@ -40,21 +43,37 @@ def run_for(store: Store, recordings: Iterable[RolloutRecording], name: str, par
     longer = f"{parent}/{name}"
     names = itertools.chain((name, longer), (f"{longer}-{number}" for number in itertools.count(2)))
     namesakes = list(itertools.takewhile(sizes.__contains__, names))
-    runs, found, total = list(sizes), Counter[str](), 0
+    runs, found, total = list[str](sizes), Counter[str](), 0
+    steps, folders = set[int | None](), set[str]()
     for recording in recordings if runs else ():
-        holding = [run for run in runs if (stored := _find(store, recording, run)[1]) and stored.run]
+        session = recording.session
+        holding = {run: stored for run in runs if (stored := _find(store, recording, run)[1]) and stored.run}
+        # A run that was resumed rewrites its later files, and leaves the earlier ones where they were.
+        if in_place := [run for run, stored in holding.items() if stored.note == session.note]:
+            return in_place[0]
         if not (runs := runs if total else list(dict.fromkeys([*namesakes, *holding]))):
             break
-        found.update(holding)
+        found.update(list(holding))
         total += 1
+        steps.add(session.train_step)
+        folders.add(folder_in(session.note))
         if mostly_held := [run for run in namesakes if found[run] > sizes[run] / 2]:
             return mostly_held[0]
     joined = (
         run
         for run, count in found.most_common()
-        if count >= min(total, sizes[run]) or (run in namesakes and count > total / 2)
+        if count >= _NEARLY_ALL * min(total, sizes[run]) or (run in namesakes and count > total / 2)
     )
-    return next(joined, (name, longer, f"{longer}-{len(namesakes)}")[min(len(namesakes), 2)])
+    continued = (run for run in namesakes if steps and _is_continued(store, run, folders, steps))
+    free = (name, longer, f"{longer}-{len(namesakes)}")[min(len(namesakes), 2)]
+    return next(itertools.chain(joined, continued), free)
+
+
+def _is_continued(store: Store, run: str, folders: set[str], steps: set[int | None]) -> bool:
+    """Whether these are other training steps from the folder that the run came from."""
+    known = store.query("SELECT train_step, note FROM sessions WHERE run = ? GROUP BY train_step", (run,))
+    is_here = any(folder_in(note) in folders for _, note in known)
+    return is_here and None not in steps and steps.isdisjoint(step for step, _ in known)
 
 
 def _find(store: Store, recording: RolloutRecording, run: str | None) -> tuple[str, Session | None]:

@@ -193,3 +193,8 @@ def _place_of(path: Path) -> tuple[str, str]:
     above = file.parent.parent
     shown = above.relative_to(Path.cwd()) if above.is_relative_to(Path.cwd()) else above
     return str(Path(file.parent.name, file.name)), "" if Path.cwd() in (above, file.parent) else f", in {shown}"
+
+
+def folder_in(note: str) -> str:
+    """An imported session's note without its file and line."""
+    return re.sub(r"/[^/]*, line \d+", "", note, count=1)
