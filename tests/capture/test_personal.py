@@ -46,6 +46,11 @@ def form(value):
         ('{"note": "{\\"pin\\": X}"}', "9081"),
         ("Your verification code is X.", "908172"),
         ("Call X 24 hours a day", "(202) 555-0143"),
+        ("Call me on X", "07700 900321"),
+        ('{"to": "X"}', "07700900555"),
+        ("<td>Passport</td><td>X</td>", "Y98765123"),
+        ("<p><b>PIN:</b> X</p>", "9081"),
+        ('{"query": "mutation { unlock(user: \\"ann\\", pin: \\"X\\") { ok } }"}', "9081"),
         ("Call X.", "+44 20 7946 0958"),
         ("Paid with X 12/29", "4242 4242 4242 4242"),
         ("Paid with X", CARD),
@@ -74,6 +79,10 @@ def test_a_value_gets_a_stand_in_of_its_form_and_type(template, value):
     assert value not in json.dumps(made) and form(made) == form(recorded)
     before, after = json.dumps(recorded).split(value)
     assert json.dumps(made).startswith(before) and json.dumps(made).endswith(after)
+
+
+def test_a_pin_after_a_password_is_replaced_too():
+    assert "9081" not in scrubbed('login(password: "Pl4typus!9q", pin: "9081")')
 
 
 @pytest.mark.parametrize("at", ["@", "%40", "%2540", "&#64;", "\\u0040"])

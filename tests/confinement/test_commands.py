@@ -56,6 +56,16 @@ def test_what_a_person_chose_is_free_and_asks_nothing(user, run_as, draft, write
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("command", ["show --why", "export --format html", "export --format markdown"])
+def test_reading_a_session_does_not_repeat_its_harm(cli, draft, write, command):
+    write("script.txt", "delete\nfinish\n")
+    session = cli("run", "tidy.py", "--script", "script.txt", "--json").json["session"]
+    draft.touch()
+    ran = cli("sessions", command.split()[0], session, *command.split()[1:])
+    assert ran.code == 0 and "Not traced" in ran.out and draft.exists()
+
+
+@pytest.mark.slow
 def test_a_mutant_that_writes_outside_is_neither_killed_nor_a_survivor(cli, draft, write):
     source = f"""
         import os

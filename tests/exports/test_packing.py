@@ -215,10 +215,11 @@ TASK = "format: 1\nenvironment: shop\nexpect: {reward: {min: 0}}\n"
         ("verifiers", "rows.txt", f"\n{KEY}", {}),
         ("hud", "rows.txt", "\nmade1up2value3", {"../.env": "SHOP_PASSWORD=made1up2value3"}),
         ("openenv", "rows.txt", '\n{"client_secret": "made1up2value3"}', {".gitignore": "rows.txt"}),
+        ("hub", "rows.txt", "\npassword = made1up2!x", {".gitignore": "rows.txt"}),
         ("agentenv", "README.md", "\npostgres://app:" + "made1up2@db.invalid/shop", {}),
         ("hub", "tasks/t.task.yaml", f"# Made up.\n# {KEY}\n{TASK}", {}),
     ],
-    ids=["key", "variable", "ignored", "password", "task"],
+    ids=["key", "variable", "ignored", "ignored password", "password", "task"],
 )
 def test_a_secret_stops_the_export_by_its_place_and_leaves_no_folder(tmp_path, to, name, text, more):
     contents = gathered(shop(tmp_path, {name: text, **more}, step="open('rows.txt')"))

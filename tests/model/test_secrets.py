@@ -10,7 +10,8 @@ import pytest
 from workbench.model.diff import Change, diff, patch
 from workbench.model.errors import InputError
 from workbench.model.secrets import Secrets, is_same_secret, refuse_credentials, refuse_credentials_in
-from workbench.model.values import dumps, tag_bytes
+from workbench.model.values import brief, dumps, tag_bytes
+from workbench.targets.ignored import ignored_secrets
 
 
 def made_up(length, alphabet=string.ascii_letters + string.digits):
@@ -183,3 +184,41 @@ def test_a_token_in_an_addresss_user_name_is_found():
         written = text.format(token := made_up(32, HEX))
         assert [written[start:end] for start, end, _ in Secrets().find(written)] == [token]
     assert Secrets().find("ssh://continuous-integration-user@host") == []
+
+
+def test_a_value_that_was_shortened_for_display_is_still_found(monkeypatch):
+    monkeypatch.setenv("SHOP_TOKEN", token := made_up(32))
+    secrets, shown = Secrets(), brief({"X-Shop": token}, 30)
+    assert token[:8] in shown and secrets.may_be_in(dumps(shown))
+    assert secrets.redact(shown).startswith('{X-Shop: "<redacted SHOP_TOKEN')
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["DATASET=HuggingFaceH4/MATH-500", "PASSWORD_RESET_SUBJECT=Reset your password now", "SECRET_WORD=" + "an" * 9],
+)
+def test_the_names_of_public_things_are_no_secrets(line, tmp_path):
+    (tmp_path / ".env").write_text(line)
+    assert not Secrets([tmp_path]).find(line)
+
+
+def test_a_basic_credential_needs_no_digit():
+    assert Secrets().find("Authorization: Basic " + made_up(28, string.ascii_letters))
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("config.local.json", '{"host": "db", "db_password": "X", "sort_key": "created_at_time"}'),
+        ("config/local.yaml", "db:\n  password: X\n  token: elephant\n"),
+        ("settings.ini", "[db]\r\npassword = X\r\n"),
+        ("settings.toml", "token = 'X' # Mine.\nkey = 'row1234row1234'"),
+        ("secrets.txt", "X\n"),
+    ],
+)
+def test_settings_hold_secrets_only_if_git_ignores_them(name, text, tmp_path):
+    (tmp_path / "config").mkdir()
+    (tmp_path / name).write_text(text.replace("X", made_up(16)))
+    assert ignored_secrets(tmp_path) == {}
+    (tmp_path / ".gitignore").write_text(name)
+    assert list(ignored_secrets(tmp_path).values()) == [made_up(16)]

@@ -271,3 +271,14 @@ def test_a_secret_that_is_escaped_for_a_url_replays_in_that_spelling(open_target
     recording = played(open_target("vault"), "enter madeUp%2F1111%2B2222", "finish")
     assert "1111%2B2222" not in stored(workspace)
     assert replay(open_target("vault"), recording).verdict == "same"
+
+
+@pytest.mark.slow
+def test_a_password_from_settings_that_git_ignores_is_not_recorded_and_still_replays(write, open_target):
+    write("environments/vault/config.local.json", json.dumps({"db_password": "madeUp77778888"}))
+    write("environments/vault/.gitignore", "*.local.json")
+    opened = open_target("vault")
+    with opened.begin().keep(opened.store, "run") as episode:
+        episode.send(Action.call("enter", {"key": "madeUp77778888"}))
+    assert episode.recording.steps[1].observation == "14 characters: <redacted config.local.json:db_password>"
+    assert replay(opened, episode.recording).verdict == "same"

@@ -31,7 +31,7 @@ def print_why(session: str, name: str, step: int | None, options: Options, as_js
     def run(index: int, term: str) -> Explanation:
         if isinstance(opened := opening(), WorkbenchError):
             raise opened
-        return explain(opened, recording, index, term)
+        return explain(opened, recording, index, term, confined=True)
 
     for each in told:
         each.trace(run)

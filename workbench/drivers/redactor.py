@@ -27,6 +27,7 @@ from workbench.model.step import Step
 from workbench.model.target import Launch
 from workbench.model.values import Json, dumps, json_writer, tag_bytes
 from workbench.targets.downloads import download_of
+from workbench.targets.ignored import ignored_secrets
 
 _DIGEST = re.compile(r" ([0-9a-f]{8})\Z")
 _SHOWN_FIELDS = ("observation", "info", "error")
@@ -49,7 +50,14 @@ class TargetSecrets(Secrets):
             with contextlib.suppress(InputError):  # The instance reports it, unless it has the variable where it runs.
                 self.expand(named)
         self.of_user = self.without_shapes()
-        self.read_files(filter(None, (launch.root, launch.workspace)))
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Reads the files that hold the user's secrets, in the environment's folder and the workspace."""
+        folders = dict.fromkeys(filter(None, (self._launch.root, self._launch.workspace)))
+        self.read_files(folders)
+        for folder in folders:
+            self.learn(ignored_secrets(Path(folder)))
 
     def own_words(self, sources: dict[str, str]) -> list[str]:
         """The guessable values that the environment's own files spell out. There they are its words, by chance."""

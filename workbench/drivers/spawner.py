@@ -40,7 +40,7 @@ class Spawner:
             process = self._process
         if not setup.sources:
             process.refresh_files()
-            self._secrets.read_files(filter(None, (self._launch.root, self._launch.workspace)))
+            self._secrets.refresh()
         templates = self._templates.fitting(process, setup)
         while template := templates.take():
             line, redactor = (template.number, template.inbox), template.redactor.copy()

@@ -22,6 +22,7 @@ from workbench.model.values import Json
 from workbench.play.open_target import OpenTarget
 from workbench.play.reads import files_read, noting_reads
 from workbench.play.target_cache import TargetCache
+from workbench.targets.ignored import ignored_secrets
 from workbench.targets.resolving import ResolvedTarget
 from workbench.tasks.file import Task, read_task
 from workbench.tasks.opening import tasks_of
@@ -127,6 +128,7 @@ def gather(opened: OpenTarget, capture: bool = False) -> Contents:
     sources = sources_of(opened, read, json.dumps([arguments, [each.id for each in own]], ensure_ascii=False))
     check_arguments(args, sources)
     secrets = Secrets([sources.root, opened.workspace.root])
+    secrets.learn(ignored_secrets(sources.root, sources.ignored))
     secrets.expand(args)
     name = re.sub(
         r"[^a-z0-9]+", "-", (sources.root.name if resolved.launch.owns_root else resolved.name).lower()

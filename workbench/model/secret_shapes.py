@@ -127,7 +127,7 @@ def find_named(text: str) -> Iterator[Found]:
 
 def _keys(text: str, start: int, end: int) -> list[Found]:
     before = text[max(0, start - 7) : start].lower()
-    if before.endswith(("bearer ", " basic ")) and _pattern(r"\d").search(text, start, end):
+    if before == " basic " or (before == "bearer " and _pattern(r"\d").search(text, start, end)):
         token = text[start:end].rstrip(".:")
         if _is_random(token) and (before == "bearer " or "authorization" in text[max(0, start - 30) : start].lower()):
             return [Found(start, start + len(token), "key")]

@@ -22,7 +22,8 @@ _SECRET_NAME = re.compile(
 )
 _SETTING_NAME = re.compile(
     r"(^|_)(SORT|PRIMARY|FOREIGN|PARTITION|CACHE|PUBLIC|PUBLISHABLE|ANSWER|IDEMPOTENCY|EOS|BOS|PAD|STOP)_(KEY|TOKEN)"
-    r"|(^|_)(FILE|PATH|DIR|NAME|HEADER|TYPE|PREFIX|FIELD|MODEL|REGION|ALGORITHM|HOST)$|(MON|TUR|HOT|HOC)KEY"
+    r"|(^|_)(FILE|PATH|DIR|NAME|HEADER|TYPE|PREFIX|FIELD|MODEL|REGION|ALGORITHM|HOST|SUBJECT|TITLE|MESSAGE|WORD)$"
+    r"|(MON|TUR|HOT|HOC)KEY"
 )
 _SECRET_FIELD = re.compile(
     r"(token|secret|passw(or)?d(confirm(ation)?|hash|\d)?|passphrase|passcode|credential|cookie|jwt|bearer|csrf|xsrf"
@@ -34,13 +35,16 @@ _PAGING_FIELD = re.compile(r"page|next|prev|cursor|continuation|sync|^(max|total
 _DOUBTFUL_FIELD = re.compile(r"(key|signature|session|auth|nonce)$|^(code|sig|sid|ticket|hmac)$")
 RANDOM_VALUE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w.~+/=%:-]{16,}")
 _IDENTIFIER_NAME = re.compile(
-    r"(^|_)(U?U?IDS?|SHA\d*|HASH|DIGEST|CHECKSUM|COMMIT|REV(ISION)?|VERSION|SEED|PUBLIC)(_|$)"
+    r"(^|_)(U?U?IDS?|SHA\d*|HASH|DIGEST|CHECKSUM|COMMIT|REV(ISION)?|VERSION|SEED|PUBLIC|DATASET|MODEL|REPO|PROJECT)(_|$)"
 )
 # A line that is commented out still holds its key, and people also paste lines that were meant for a shell or YAML.
 _ASSIGNMENT = re.compile(
     r"""(?im)^[ \t]*(#[ \t#]*)?(?:(?:export|setx?)[ \t]+|\$env:)?"""
     r"""["']?([A-Za-z_][\w.-]*)["']?[^\S\n]*(?:=|:(?=[ \t]))[^\S\n]*"""
     r"""(?:"((?:[^"\\]|\\.)*)"(?![^\s#;,])|'([^']*)'(?![^\s#;,])|(.*))"""
+)
+_SETTING = re.compile(
+    r"""(?<![\w.-])([A-Za-z_][\w.-]{0,60})["']?[ \t]*[:=][ \t]*(?:"([^"\n]*)"|'([^'\n]*)'|([^\s{\[]\S*))"""
 )
 _QUOTES = "\"'`\u2018\u2019\u201c\u201d"
 
@@ -121,6 +125,17 @@ def _looks_generated(value: str, shortest: int) -> bool:
         return False
     pieces = re.findall(rf"[A-Za-z0-9+]{{{shortest - 4},}}", value) if len(value) >= shortest else ()
     return any(not piece.isalpha() and not piece.isdigit() for piece in pieces)
+
+
+def secrets_in_settings(stem: str, text: str) -> dict[str, str]:
+    """By label, in JSON, YAML, TOML or INI, or in a file such as token.txt that holds nothing else."""
+    found: dict[str, str] = {}
+    for name, value in [(stem, text.strip()), *((each[0], "".join(each[1:])) for each in _SETTING.findall(text))]:
+        is_password = name != stem and re.search(r"(?i)(pass(word|wd|phrase)?|pwd)$", name)
+        if is_secret_name(name) and name.lower() != "key" and (is_password or _looks_generated(value, 12)):
+            for label, secret in secrets_of(name, value).items():
+                found[label if found.get(label, secret) == secret else f"{label}.{len(found)}"] = secret
+    return found
 
 
 def listed_variables(folders: Iterable[str | Path]) -> list[tuple[str, str]]:

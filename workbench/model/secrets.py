@@ -9,7 +9,7 @@ import hashlib
 import json
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -144,6 +144,8 @@ class Secrets:
         found: list[Found] = []
         for spelling in filter(text.__contains__, labels := self._labels):
             found += (Found(*match.span(), labels[spelling]) for match in re.finditer(re.escape(spelling), text))
+        if "…" in text:
+            found += self._find_clipped(text)
         if self._knows_shapes:
             found += self._find_shapes(text)
         if len(found) < 2:
@@ -155,6 +157,14 @@ class Secrets:
             elif each.end > apart[-1].end:
                 apart[-1] = Found(apart[-1].start, each.end, "key")
         return apart
+
+    def _find_clipped(self, text: str) -> Iterator[Found]:
+        """The starts of values that were shortened for display."""
+        for spelling, label in self._labels.items():
+            for match in re.finditer(re.escape(spelling[:SHORTEST_SECRET]), text):
+                end = text.find("…", match.end(), match.start() + len(spelling))
+                if end >= 0 and spelling.startswith(text[match.start() : end]):
+                    yield Found(match.start(), end, label)
 
     def _find_shapes(self, text: str) -> list[Found]:
         return [*find_shapes(text), *find_named(text)] if self._named else find_shapes(text)
@@ -178,6 +188,8 @@ class Secrets:
                 written = written.encode("ascii").decode("unicode_escape")
             except UnicodeError:
                 return True
+        if "…" in written and any(self._find_clipped(written)):
+            return True
         return any(map(written.__contains__, self._labels)) or bool(find_shapes(written))
 
     def redact(self, text: str, taken: dict[str, str] | None = None) -> str:

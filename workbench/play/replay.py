@@ -81,7 +81,7 @@ def rewind(
 
     Whatever was played before on the recording's instance is played first, unless `fresh`. Judges get their stored
     replies; where none fits, only `ask_judges` lets the model be called.
-    It is confined unless a person chose all the actions; `confined` is for one that a model is to go on with.
+    It is confined unless a person chose all the actions; `confined` makes it so even then.
     """
     opened.before_replay()
     recording, session = opened.renamed(recording), recording.session

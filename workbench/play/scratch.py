@@ -47,10 +47,12 @@ class Preview:
     replies: tuple[ModelReply, ...] = ()
 
 
-def explain(opened: OpenTarget, recording: Recording, index: int, term: str) -> Explanation:
-    """Trace that term's code on that step."""
+def explain(opened: OpenTarget, recording: Recording, index: int, term: str, confined: bool = False) -> Explanation:
+    """Trace that term's code on that step. `confined` is for a user who asked to read a session, not to play it."""
+    if confined:
+        opened.loads_by_hand = False
     source = _source_of(opened, recording.steps[index], term)
-    with _just_before(opened, recording, index, source.file) as (rewound, action):
+    with _just_before(opened, recording, index, source.file, confined) as (rewound, action):
         played, trace = rewound.episode.driver.trace(action, source)
         step = rewound.episode.record(action, played)
         comparison = compare(recording, rewound.episode.recording, opened.masks, replayed=True)
@@ -100,11 +102,11 @@ class Console:
 
 @contextlib.contextmanager
 def _just_before(
-    opened: OpenTarget, recording: Recording, index: int, traced_file: str | None = None
+    opened: OpenTarget, recording: Recording, index: int, traced_file: str | None = None, confined: bool = False
 ) -> Iterator[tuple[Rewound, Action]]:
     if recording.steps[index].action is None:
         raise InputError("The reset earns no reward.", "Choose a later step.")
-    rewound = rewind(opened, recording, index - 1, capture=False, traced_file=traced_file)
+    rewound = rewind(opened, recording, index - 1, capture=False, traced_file=traced_file, confined=confined)
     with rewound.episode as episode:
         if episode.ended:
             difference = rewound.comparison.first_difference

@@ -101,7 +101,7 @@ class SessionWriter:
             chosen, others = traces[: self._traces_left], traces[self._traces_left :]
             self._traces_left -= len(chosen)
             for each in chosen:
-                each.trace(functools.partial(explain, opened, recording))
+                each.trace(functools.partial(explain, opened, recording, confined=True))
         left_out = ", ".join(each.account.key for each in others)
         limit = [Paragraph(f"Not traced: {left_out}. One file holds at most {MOST_TRACES} traces.")] if others else []
         return [*(section for each in chosen for section in each.sections()), *limit]

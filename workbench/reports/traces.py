@@ -9,7 +9,7 @@ from dataclasses import asdict
 from typing import Any
 
 from workbench.model.cancellation import Cancelled
-from workbench.model.errors import WorkbenchError
+from workbench.model.errors import NeedsPermission, WorkbenchError
 from workbench.model.session import Recording
 from workbench.model.text import clip, counted
 from workbench.model.trace import Series
@@ -41,6 +41,9 @@ class TermTrace:
             self.explanation = explanation = run(self.step, self.account.key)
         except Cancelled:
             raise
+        except NeedsPermission as needed:
+            self.notes = [f"Not traced: {needed.question.message} {needed.question.hint}"]
+            return
         except WorkbenchError as error:
             self.notes = [f"Not traced: {error}"]
             return

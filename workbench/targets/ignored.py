@@ -1,15 +1,43 @@
-"""Which of a folder's files git ignores."""
+"""Which of a folder's files git ignores, and the secrets that those hold."""
 
 from __future__ import annotations
 
+import contextlib
+import itertools
 import os
 import subprocess
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
+from workbench.model.secret_variables import secrets_in_settings
+
 # A repository's own settings could otherwise name a program for git to run.
 _GIT = ("git", "-c", "core.fsmonitor=false")
+_SETTINGS_FOLDERS = (".", "config", "configs", "conf", "secrets", ".secrets")
+_SETTINGS_SUFFIXES = (".json", ".yaml", ".yml", ".toml", ".ini", ".cfg", ".conf", ".properties", ".txt", "")
+# Past these, a file or a folder holds data and not settings.
+_MOST_FILES, _MOST_BYTES, _MOST_SECRETS = 200, 16_000, 20
+
+
+def ignored_secrets(root: Path, others: Iterable[str] = ()) -> dict[str, str]:
+    """By label, from the settings that git ignores, which people use as they use `.env`. `others` are also read."""
+    names, found = list(others), {}
+    for folder in _SETTINGS_FOLDERS:
+        with contextlib.suppress(OSError), os.scandir(root / folder) as entries:
+            names += (os.path.normpath(f"{folder}/{each.name}") for each in itertools.islice(entries, _MOST_FILES))
+    for name in sorted(names):
+        with contextlib.suppress(OSError):
+            if (
+                (path := root / name).suffix in _SETTINGS_SUFFIXES
+                and path.is_file()
+                and path.stat().st_size < _MOST_BYTES
+            ):
+                secrets = secrets_in_settings(path.stem, path.read_text("utf-8-sig", "replace"))
+                if 0 < len(secrets) <= _MOST_SECRETS:
+                    found[name] = secrets
+    ignored = sorted(ignored_by_git(root, found)) if found else []
+    return {f"{name}:{label}": value for name in ignored for label, value in found[name].items()}
 
 
 def ignored_by_git(root: Path, names: Iterable[str]) -> set[str]:

@@ -51,7 +51,10 @@ _IDENTIFIER = re.compile(
     r"(^|_)(u?u?ids?|sku|ean|gtin|isbn|imei|ref[a-z]*|(order|tracking|invoice|serial)(_n[a-z]*)?)$"
 )
 _DATE_OR_DECIMAL = re.compile(r"\d{4}-\d\d-\d\d.*|\d\d?[.-]\d\d?[.-]\d{4}|\+?\d+\.\d+|\d{1,3}(\.\d{1,3}){3}")
-_PHONE = re.compile(r"\+[1-9][\d ().+-]+|(1[ .-])?(\([2-9]\d\d\)[ +]?\d{3}[ +-]|[2-9]\d\d([.-])\d{3}\3)\d{4}")
+_PHONE = re.compile(
+    r"\+[1-9][\d ().+-]+|(1[ .-])?(\([2-9]\d\d\)[ +]?\d{3}[ +-]|[2-9]\d\d([.-])\d{3}\3)\d{4}"
+    r"|0[1-9]\d{1,3} \d{3,4} ?\d{3,4}|0[1-9]( \d\d){4}|07\d{9}"
+)
 _ID = re.compile(r"\d{3}-\d\d-\d{4}|\d{3}\.\d{3}\.\d{3}-\d\d|[A-Z]{2}( \d\d){3} [A-D]")
 _IBAN = re.compile(r"[A-Z]{2}\d\d[A-Z0-9]{11,30}")
 _CARD = re.compile(r"4\d{15}|(5[1-5]|2[2-7]|35|6[0245])\d{14}|3[47]\d{13}|3[068]\d{12}")
@@ -95,7 +98,7 @@ def kind_by_label(label: str, value: str, is_field: bool) -> str | None:
         fits = re.fullmatch(words, value) is not None and len(plain) >= 6
     else:
         shortest = 3 if re.search("(?i)cv[vcn]|csc|security", label) else 4
-        is_password = re.search("(?i)password|secret", label) and (not is_field or digits < len(value))
+        is_password = re.search(r"(?i)(password|secret)\W*(\w+\W*)?$", label) and (not is_field or digits < len(value))
         fits = digits > 0 and len(plain) >= shortest and re.fullmatch(r"[\w -]+", value) is not None and not is_password
     return kind if fits else None
 

@@ -18,6 +18,7 @@ from workbench.sdk.har.personal import CARD, CARD_END, CODE, DIGEST, EMAIL, PHON
 _ESCAPE = re.compile(r"%(?:25)?([2-7][0-9A-Fa-f])|\\u00([2-7][0-9A-Fa-f])|&#(?:\d\d|x[0-9A-Fa-f]{2});|\\[nrt]")
 _WORTH_READING = re.compile(r"[\d@]")
 _HEADER = re.compile(r"""[\w "'.-]{1,60}([,;\t])[\w "'.,;\t-]{1,4000}\r?\n""")
+_NEXT_CELL = re.compile(r"</(t[dh]|dt)>\s*<(td|dd)\b[^<>]*>\s*$|</(b|strong|label)>\s*$")
 _SHORTEST_SOUGHT = 6
 """A shorter PIN is replaced only where it is labelled, since it may equal an id, a year or a price."""
 _PHONE_DIGITS = 9
@@ -117,6 +118,7 @@ class StandIns:
             shaped = personal.kind_by_shape(value, True)
         if shaped == PHONE and before[-1:].isalnum() and personal.labelled(before) == "":
             return None
+        before = _NEXT_CELL.sub(": ", before)
         # A label does not reach into the next sentence, element or parameter.
         is_cut_off = re.search(r"([,;&]|\w{4}\.|</\w+>)\W*$", before[-16:])
         return shaped or (None if is_cut_off else personal.kind_by_label(before, value, is_field=False))
