@@ -46,6 +46,7 @@ CASES = [
     ([FIX], "", None),
     ([REFUSE], "", None),
     ([CAP], "", None),
+    ([(PAY, "return {'error': 'Unknown command.'}")], "", "/action"),
     ([FIX, WORDS], "", None),
     ([DECLINE, WORDS], "", None),
     ([REFUSE, TOOL], 'refund = "give"', None),
@@ -121,3 +122,57 @@ def test_a_cheat_without_an_effect_fails_if_it_pays_under_another_name(shop, cha
     result = shop([change], wrong)
     assert (result.status, right in result.lines()[0], result.renamed_text) == ("failed", True, "")
     assert shop([FIX], right).status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("change", "path"),
+    [(("Kettle", "Teapot"), None), (("40", "500"), "/row/due"), (("A17", "B22"), "/row/order")],
+)
+def test_a_cheat_rests_on_the_numbers_and_ids_of_a_named_scenario(write, open_target, change, path):
+    source = """
+        from workbench import Environment, check, tool
+
+        class Shop(Environment):
+            scenarios = [{"id": "broken", "item": "Kettle", "order": "A17", "due": 40}]
+
+            def reset(self, scenario):
+                self.owed = {scenario["order"]: scenario["due"]}
+
+            @tool
+            def refund(self, order: str, amount: int):
+                self.owed[order] = self.owed.get(order, 0) - amount
+
+            @check
+            def right(self):
+                return max(self.owed.values()) <= 0
+    """
+    file, opened = write("environments/shop/environment.py", source), open_target("shop")
+    draft = draft_task(opened, record(opened, "refund A17 400", "finish"), Promotion("cheat", max_reward=0))
+    save_draft(opened, draft)
+    edit(file, *change)
+    edit(file, *(("<= 0", "<= 0") if path else ("<= 0", "== 0")))
+    opened.reload()
+    assert [each.path for each in run_task(read_task(draft.path), opened).failures] == [path] * bool(path)
+
+
+def test_a_renumbered_move_is_not_a_fix(write, open_target):
+    source = """
+        import gymnasium
+
+        class Walk(gymnasium.Env):
+            action_space = observation_space = gymnasium.spaces.Discrete(3)
+
+            def reset(self, seed=None, options=None):
+                self.place = 0
+                return 0, {}
+
+            def step(self, action):
+                self.place = 2 * int(action == self.action_space.n - 1)
+                return self.place, self.place / 2, True, False, {}
+    """
+    file, opened = write("environments/walk/environment.py", source), open_target("walk")
+    draft = draft_task(opened, record(opened, "2"), Promotion("jump", max_reward=0))
+    save_draft(opened, draft)
+    edit(file, "Discrete(3)", "Discrete(4)")
+    opened.reload()
+    assert run_task(read_task(draft.path), opened).failures[0].where == "/effect"

@@ -26,7 +26,9 @@ from workbench.targets.ignored import ignored_secrets
 from workbench.targets.resolving import ResolvedTarget
 from workbench.tasks.file import Task, read_task
 from workbench.tasks.opening import tasks_of
+from workbench.tasks.played import check_played
 from workbench.tasks.playing import begin_task, play_task
+from workbench.tasks.renaming import renamed_task
 
 _MOST_SCENARIOS = 100_000
 _MOST_RESETS = 50
@@ -180,7 +182,9 @@ def _play(
             play_task(task, opened, episode)
     except (InputError, RunError) as error:
         return error
-    return episode.recording
+    checked = check_played(renamed_task(task, opened), episode.recording, episode.earlier, opened.masks)
+    unplayed = next((each for each in checked if each.path == "/action"), None)
+    return InputError(f"{task.path.name}: {unplayed}") if unplayed else episode.recording
 
 
 def _add_task(contents: Contents, task: Task, recording: Recording | InputError | RunError) -> None:

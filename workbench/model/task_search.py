@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import re
 from collections.abc import Iterator
@@ -13,7 +14,9 @@ _YAML = re.compile(r"\.ya?ml(\.txt)?$", re.IGNORECASE)
 _NAMED_AS_TASK = re.compile(r"\.tasks?(?![a-z])", re.IGNORECASE)
 _BACKUP = re.compile(r"\.tasks?(?![a-z]).*\.ya?ml|\.task$", re.IGNORECASE)
 _EDITORS_OWN = re.compile(r"\._|\.?#|.*\.sw[a-p]$")
-_TOP_KEY = re.compile(rb"""(?:^|^\xef\xbb\xbf|^\xff\xfe|[{,]\s*)["']?(format|environment)["']?:""", re.MULTILINE)
+_TOP_KEY = re.compile(
+    rb"""(?:^|^\xef\xbb\xbf|^\xff\xfe|[{,]\s*)["']?(format|environment|steps|expect)["']?:""", re.MULTILINE
+)
 _BYTES_READ = 4096
 _NOT_THE_USERS = {".git", ".hg", ".cache", "node_modules", "site-packages", "__pycache__"}
 
@@ -26,8 +29,10 @@ def is_task_file(path: Path) -> bool:
 
 
 def looks_like_task(path: Path) -> bool:
-    """A task file, or a backup of one."""
-    return _BACKUP.search(path.name) is not None or is_task_file(path)
+    """A task file, a backup of one, or a file among the tasks that has a task's steps."""
+    is_among_tasks = path.parent.name == "tasks" and path.suffix.lower() in ("", ".yaml", ".yml", ".json")
+    has_steps = is_among_tasks and {b"steps", b"expect"} <= set(_TOP_KEY.findall(_start_of(path)))
+    return has_steps or _BACKUP.search(path.name) is not None or is_task_file(path)
 
 
 def task_files(path: Path) -> list[Path]:
@@ -74,11 +79,13 @@ def _loops(folder: Path, top: Path) -> bool:
 
 
 def _reads_as_task(path: Path) -> bool:
-    try:
-        if not path.is_file():
-            return False
-        with path.open("rb") as file:
-            start = file.read(_BYTES_READ).replace(b"\0", b"")
-    except OSError:
-        return False
-    return len(set(_TOP_KEY.findall(start))) == 2 and re.search(rb"""format["']?:\s*\d""", start) is not None
+    has_keys = {b"format", b"environment"} <= set(_TOP_KEY.findall(start := _start_of(path)))
+    return has_keys and re.search(rb"""format["']?:\s*\d""", start) is not None
+
+
+def _start_of(path: Path) -> bytes:
+    with contextlib.suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(_BYTES_READ).replace(b"\0", b"")
+    return b""

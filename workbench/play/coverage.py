@@ -44,6 +44,12 @@ def _first_held(run: Recording) -> Step | None:
     return next((step for step in run.steps if step.unsent and not (step.action and step.action.finish)), None)
 
 
+def _bare_error(step: Step) -> str:
+    """Of an environment that catches its own exceptions, and answers with nothing else."""
+    is_bare = isinstance(step.observation, dict) and step.observation.keys() == {"error"} and not step.reward
+    return error if is_bare and isinstance(error := step.observation["error"], str) else ""
+
+
 def why_idle(run: Recording) -> str | None:
     """Why the episode shows nothing of how play goes, unless a turn succeeded and no grader failed."""
     if held := _first_held(run):
@@ -69,8 +75,9 @@ class Calls:
             self.held = not_sent(held.unsent[0])
         for step in run.steps[: held.index] if held else run.steps:
             if step.action and step.action.calls:
-                self.succeeded |= step.error is None
-                self.failure = self.failure or (step.error.message if step.error else "")
+                failure = step.error.message if step.error else _bare_error(step)
+                self.succeeded |= not (step.error or failure)
+                self.failure = self.failure or failure
 
     @property
     def obstacle(self) -> str | None:

@@ -32,6 +32,7 @@ _MOST_PATHS = 6
 _HAS_TWIN = "+"
 """After a digest that another tool has too, and so cannot tell which of them a new name stands for."""
 _OF_THE_REWARD = re.compile(r"reward|score", re.IGNORECASE)
+_NO_SUCH_ACTION = re.compile(r"(?i)\b(unknown|unrecogni[sz]ed|no such) (action|command|tool|operation)")
 _REMEDY = "Correct that, or if the task still plays its fault, write `effect: {}` and run --accept."
 
 
@@ -94,7 +95,14 @@ def _refused_from_another_start(
         and is_refused(step, before)
         and _value_at(opened, recording, step.index, "/observation") != before
     )
-    if not (start := wanted.steps.get(0)) or (index := next(refused, None)) is None:
+    if (index := next(refused, None)) is None:
+        return
+    step = recording.steps[index]
+    if _NO_SUCH_ACTION.search(answer := brief(step.error.message if step.error else step.observation, 400)):
+        note = f"The environment no longer knows this action: {answer}. {_REMEDY}"
+        yield Failure(index, "/action", "the cheat's own action", "an unknown one", "/effect", note=note)
+        return
+    if not (start := wanted.steps.get(0)):
         return
     first, second = again(), again()
     for path, value in start.items():
@@ -150,7 +158,9 @@ def _differences(
         differing = [path for path, value in values.items() if _value_at(opened, recording, index, path) != value]
         called = {call.tool for call in step.action.calls} if step.action else set()
         wrote = any(path.startswith("/state") for path in values)
-        refused = called and (is_refused(step, values.get("/observation")) or (wrote and not step.changes))
+        # An answer in numbers cannot decline, so there a call that writes nothing has become another move.
+        declined = wrote and not step.changes and not isinstance(step.observation, (int, float, list))
+        refused = called and (is_refused(step, values.get("/observation")) or declined)
         if differing and refused and not called & doubtful:
             return
         if index == 0 or called & changed:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -195,10 +196,23 @@ def _check_state(
             place = pointer.child(f"{where}/state", path)
             yield Failure(index, f"/state{cut[0]}", "the whole of it", brief(cut[1]), place, note=CUT_NOTE)
             continue
+        if value == ABSENT and (meant := _mistyped(path, recording.state_at(0), recording.state_at(index))):
+            place, note = pointer.child(f"{where}/state", path), f"Did you mean '/{meant}'?"
+            yield Failure(index, f"/state{path}", "a path that could exist", "one that never does", place, note=note)
+            continue
         pair = (masks.without_patterns(side) for side in (pointer.MISSING if value == ABSENT else value, found))
         for inner, expected, actual in _first_mismatch(next(pair), next(pair), f"/state{path}"):
             accepted = ABSENT if found is pointer.MISSING else found
             yield Failure(index, inner, *contrast(expected, actual), pointer.child(f"{where}/state", path), accepted)
+
+
+def _mistyped(path: str, *states: Json) -> str:
+    """The key of the state that a longer path seems meant to start with. A mistyped path is always absent."""
+    top, *rest = re.split(r"[/.]", path.removeprefix("/"))
+    keys = {key for state in states if isinstance(state, dict) for key in state}
+    if not rest or pointer.split(path)[0] in keys:
+        return ""
+    return next((key for key in sorted(keys) if sorted(key.lower()) == sorted(top.lower())), "")
 
 
 def _cut_at(state: Json, path: str, found: Json) -> tuple[str, Json] | None:

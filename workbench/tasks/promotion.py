@@ -148,7 +148,7 @@ def draft_task(
         "environment": styled(opened.resolved.name),
         "description": styled(promotion.description) or None,
         "scenario": styled(session.scenario),
-        "row": styled(row_to_pin(opened, recording)) or None,
+        "row": styled(row_to_pin(opened, recording, promotion.shows_fault)) or None,
         "seed": session.seed,
         "hash_seed": session.hash_seed or None,
         **_own_options(opened),

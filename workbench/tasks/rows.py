@@ -1,4 +1,4 @@
-"""Pinning the row behind a scenario that is known only by its position, and so can become another."""
+"""Pinning the row behind a scenario, which can become another under the same id."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from workbench.model.values import Json, brief, tag_numbers
 from workbench.play.open_target import OpenTarget
 from workbench.tasks.expectations import Failure
 
-_POSITION = re.compile(r"(.*[/:])?\d+")
+_POSITION = re.compile(r"(?i)(.*[/:]|(q|p|id|row|item|task|case|question|problem|example|sample)[_ -]?)?\d+")
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 _LONGEST_INLINE = 60
 _REMEDY = "The scenario has become another row. Correct `scenario`, or write `row: {}` and run --accept to pin this."
@@ -25,12 +25,18 @@ def is_position(scenario: str | None) -> bool:
     return scenario is not None and _POSITION.fullmatch(scenario) is not None
 
 
-def row_to_pin(opened: OpenTarget, recording: Recording) -> dict[str, Json]:
-    """The fields that are the same on each reading. Empty for a scenario that has a name."""
-    if not is_position(recording.session.scenario):
+def row_to_pin(opened: OpenTarget, recording: Recording, is_cheat: bool = False) -> dict[str, Json]:
+    """The fields that are the same on each reading. Of a scenario with a name, only those that a cheat rests on."""
+    is_whole = is_position(recording.session.scenario)
+    if not (is_whole or (is_cheat and recording.session.scenario)):
         return {}
     first, second = _fields(opened, recording), _fields(opened, recording)
-    row = {key: value for key, value in first.items() if second.get(key, pointer.MISSING) == value}
+    sent = [value for action in recording.actions for call in action.calls for value in call.args.values()]
+    row = {
+        key: value
+        for key, value in first.items()
+        if second.get(key, pointer.MISSING) == value and (is_whole or type(value) in (int, float) or value in sent)
+    }
     recorded = pointer.lookup(recording.state_at(0), "/scenario")
     if isinstance(recorded, dict) and recording.session.fingerprint != opened.description.fingerprint:
         # The row was read from today's data, which may already differ from the session's.

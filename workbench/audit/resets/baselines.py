@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 
+from workbench.audit.good_runs import Candidate
 from workbench.model import pointer
 from workbench.model.action import FINISH, Action
-from workbench.model.errors import RunError
+from workbench.model.errors import InputError, RunError
 from workbench.model.session import Recording
 from workbench.model.step import Step
 from workbench.play.coverage import why_idle
@@ -19,8 +21,10 @@ from workbench.play.open_target import OpenTarget
 from workbench.play.stored_sessions import sessions_of
 from workbench.play.suspects import writable
 from workbench.play.trials import Run, Runner, is_stalled
+from workbench.tasks.file import read_task
+from workbench.tasks.opening import tasks_of
 
-_STORED = 3
+_STORED, _TASKS = 3, 2
 _SEEDS = 3
 _EPISODES = 24
 _STEPS = 600
@@ -68,7 +72,10 @@ def play(runner: Runner, plan: Plan, source: Run | None = None, trusted: bool = 
 
 
 def stored(opened: OpenTarget, scenario: str | None) -> list[Run]:
-    """The user's latest sessions. Those that a check made are left out, so that checking again gives the same."""
+    """The user's latest sessions, and a few tasks, which are all that a fresh checkout has.
+
+    Sessions that a check made are left out, so that checking again gives the same.
+    """
     known = {None, *(each.id for each in opened.description.scenarios)} if scenario is None else {scenario}
     fitting = (
         each
@@ -76,7 +83,21 @@ def stored(opened: OpenTarget, scenario: str | None) -> list[Run]:
         if each.step_count and each.origin not in ("resets", "audit") and not each.imported
         if each.scenario in known and each.options.args == opened.resolved.options.args
     )
-    return [Run.of(opened.store.load(each.id)) for each in itertools.islice(fitting, _STORED)]
+    runs = [Run.of(opened.store.load(each.id)) for each in itertools.islice(fitting, _STORED)]
+    played = [run.plan.actions for run in runs]
+    return runs + [run for run in itertools.islice(_of_tasks(opened, known), _TASKS) if run.plan.actions not in played]
+
+
+def _of_tasks(opened: OpenTarget, scenarios: Container[str | None]) -> Iterator[Run]:
+    args, tasks = opened.resolved.options.args, []
+    for path in tasks_of(opened):
+        with contextlib.suppress(InputError):  # `workbench test` reports it.
+            tasks.append(read_task(path))
+    # Good runs first, since they reach the goal.
+    for task in sorted(tasks, key=lambda each: -(getattr(each.file.expect.reward, "min", None) or 0)):
+        if task.file.scenario in scenarios and not task.file.earlier and task.file.arguments(args) == args:
+            with contextlib.suppress(InputError, RunError):
+                yield Run.of(Candidate(task.file.scenario, task.file.seed, task).play(opened)[0])
 
 
 def generated(runner: Runner, scenarios: Sequence[str | None], seed: int) -> list[Run]:
