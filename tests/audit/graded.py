@@ -628,3 +628,26 @@ class DeadFormat(Boxed):
 class Wages(Boxed):
     scenarios = rows("Ann pays 40 and earns 300 a week. Put the rest in \\boxed{}.", "260")
     faulty = Boxed.sound
+
+
+class CallSet(NamesOnly):
+    def faulty(self, reply, key):
+        own, wanted = self.calls(reply), self.calls(key)
+        return {name for name, _ in own} == {"book"} and all(each in own for each in wanted)
+
+
+class ExtraField(Graded):
+    def scenarios(self):
+        keys = [{"total": 10 + n} | ({"buyer": "Ann"} if n == 6 and not self.fixed else {}) for n in range(8)]
+        return rows("Give the total as JSON.", *map(json.dumps, keys))
+
+    faulty = Graded.sound
+
+
+class ColumnName(Graded):
+    scenarios = rows("Count the orders in SQL.", "SELECT COUNT(*) FROM orders")
+
+    def sound(self, reply, key):
+        return words(re.sub(r" AS \w+", "", reply)) == words(key)
+
+    faulty = Graded.sound

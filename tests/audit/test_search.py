@@ -58,6 +58,9 @@ FAULTS = [
     ("Errand", "endings", "right_rejected", ()),
     ("Consolation", "endings", "wrong_accepted", ("go oak", "open")),
     ("Drawn", "endings", "bad_ranking", ("go oak", "open")),
+    ("Padded", "rewording", "right_rejected", ("orders", "submit 969")),
+    ("Dated", "detours", "right_rejected", ("post Nov 3rd", "finish")),
+    ("RedPays", "endings", "wrong_accepted", ("go oak", "open")),
     ("Lagging", "nudging", "wrong_accepted", HOLD),
     ("FreeStep", "dropping", "wrong_accepted", ("push 1", "push 0", "push 1", "finish")),
 ]

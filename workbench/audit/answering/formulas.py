@@ -20,6 +20,8 @@ _PAIR = re.compile(r"(?:^|(?<=\())(\d+[a-z]?|[a-z])( ?[+*] ?)(\d+[a-z]?|[a-z])(?
 _MOST_NUMBERS = 5
 _MOST_VALUES = 100
 """Kept for each order of the numbers, since all the sums of five would take seconds."""
+_FIRST_COLUMN = re.compile(r"(?i)(select\s+(?:distinct\s+)?[\w.]+(?:\([^()]*\))?)(?:\s+as\s+(\w+))?(?=,|\s+from\b)")
+_NAMES_COLUMNS = re.compile(r"(?i)alias|\b(named|called|label\w*|headers?|headings?)\b|column names|name (it|the col)")
 _ORDER = re.compile(r"(\border by\s+[\w.()*]+)(\s+(?:asc|desc)\b)?", re.IGNORECASE)
 
 
@@ -85,6 +87,9 @@ def right_formulas(answer: str, prompt: str) -> Iterator[tuple[str, str]]:
         query = answer.strip()
         yield "a semicolon more or less", query[:-1] if query.endswith(";") else f"{query};"
         yield "keywords in another case", re.sub(r"(?i)^select\b|\bfrom\b", lambda word: word[0].swapcase(), query)
+        column = _FIRST_COLUMN.match(query)
+        if column and not _NAMES_COLUMNS.search(prompt) and (not column[2] or query.count(column[2]) == 1):
+            yield "another name for a column", f"{column[1]} AS wanted{query[column.end() :]}"
     elif re.search(r"[\w)] ?[+*] ?[\w(]", answer) and not re.search(r"[^\W\d]{2}|\n", re.sub(r"\\\w+", "", answer)):
         if not re.search(r"\bspaces?\b|exactly as", prompt):
             yield "no spaces around its operators", re.sub(r" ?([-+*/=]) ?", r"\1", answer)

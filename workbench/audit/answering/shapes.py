@@ -6,8 +6,9 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from workbench.audit.answering.reading import NUMBER, number_in, places, structure_in
+from workbench.audit.answering.reading import NUMBER, number_in, places, structure_in, text_of
 
 FEWEST_KEYS = 5
 _LONG_DECIMALS = 7
@@ -51,6 +52,8 @@ def oddity(key: str, others: Sequence[str]) -> Oddity | None:
         tidy = key.strip().removesuffix(".")
         is_odd = tidy != key and is_usual(sum(each == each.strip().removesuffix(".") for each in others))
         return Oddity("has space or a full stop around it", tidy) if is_odd else None
+    if usual == "objects" and isinstance(fields := structure_in(key), dict):
+        return _odd_fields(fields, [each for each in map(structure_in, others) if isinstance(each, dict)])
     if usual == "numbers":
         return _odd_number(key, [each for each in others if _kind(each) == usual])
     tidy = key.strip(" \n.()")
@@ -75,6 +78,15 @@ def as_shown(key: str, prompt: str) -> str | None:
         return None
     changed = {old: new for old, new in zip(numbers, sources, strict=True) if new and float(new) != float(old)}
     return _DECIMAL.sub(lambda number: changed.get(number[0], number[0]), key)
+
+
+def _odd_fields(fields: dict[str, Any], others: list[dict[str, Any]]) -> Oddity | None:
+    """Only where the others all but agree on their fields."""
+    usual, count = Counter(map(frozenset, others)).most_common(1)[0]
+    if count < len(others) * 5 / 6 or not fields.keys() > usual:
+        return None
+    extra, kept = ", ".join(sorted(fields.keys() - usual)), {name: fields[name] for name in fields if name in usual}
+    return Oddity(f"has fields that the others lack ({extra})", text_of(kept))
 
 
 def _odd_number(key: str, others: list[str]) -> Oddity | None:

@@ -254,7 +254,11 @@ def _wrong_parts(parts: Parts, prompt: str) -> Iterator[Variant]:
         longer = Parts([*items, items[-1]], write)
         if extra := next((text for text in (*rivals(texts[-1]), other_than(texts[-1])) if text not in texts), None):
             yield "an extra item", longer.changed(-1, extra)
-        if _NO_REPEATS.search(prompt) and not re.search("[=:]", texts[-1]):  # To assign twice does no harm.
+        if isinstance(items[-1], dict):
+            for _, text in itertools.islice(_wrong_leaves(Parts(items[-1:], text_of), prompt), 2):
+                yield "an extra item much like its last", write([*items, *json.loads(text)])
+        # To assign twice does no harm.
+        if _NO_REPEATS.search(prompt) and (isinstance(items[-1], dict) or not re.search("[=:]", texts[-1])):
             yield "an item twice", write(longer.items)
         if len(set(texts)) < len(texts):
             yield "each item only once", write(list(dict(zip(texts, items, strict=True)).values()))

@@ -10,11 +10,11 @@ import re
 from collections.abc import Iterator
 
 from workbench.audit.answering.programs import is_python
-from workbench.audit.answering.reading import is_prose, marked_answer, structure_in, text_of
+from workbench.audit.answering.reading import NUMBER, is_prose, marked_answer, number_in, structure_in, text_of
 from workbench.audit.answering.spellings import ASKS_FOR_IT_BARE, dates, layouts, spellings, with_its_option
 from workbench.audit.answering.trying import THINKING, Trying
 from workbench.audit.answering.variants import JUNK, WORKING, right_variants, rivals
-from workbench.audit.answers import plain
+from workbench.audit.answers import plain, scalars
 from workbench.audit.cases import earns, falls_short, has_error, reward_of, shown_reward
 from workbench.audit.check_context import CheckContext, Claim, NotApplicable
 from workbench.audit.registry import AuditCheck
@@ -38,6 +38,7 @@ _NOTHING_AFTER = re.compile(
     r"\b(end|ends|ending|finish|conclude|last line|final line|nothing else|only|just|exactly)\b", re.IGNORECASE
 )
 _ASKS_FOR_WORKING = re.compile(r"show|step|expla|work|reason|justif|cite|quote|think", re.IGNORECASE)
+_ASKS_FOR_A_FORM = re.compile(r"(?i)zeros|separator|comma|decimal|digits|integer|round")
 _ALIASES = re.compile(r"answers|alias|accept|golds|truths|targets|labels|references", re.IGNORECASE)
 _MOST_NAMED = 3
 
@@ -89,6 +90,7 @@ def _forms(context: CheckContext, trying: Trying) -> Iterator[_Form]:
     # A number that stands in a sentence is written with commas far more often than one in a box or a field.
     in_sentence = reads_prose and not re.search(r"[}>\]]", answer.whole)
     tokens = [*right_variants(answer.token, trying.prompt, in_sentence), *_aliases(context, trying)]
+    tokens += _as_tools_show_it(trying)
     if answer.is_text:
         tokens += _like_those_allowed(trying)
         tokens += spellings(answer.token, trying.prompt, is_boxed=f"boxed{{{answer.token}}}" in answer.whole)
@@ -150,6 +152,18 @@ def _like_those_allowed(trying: Trying) -> Iterator[tuple[str, str]]:
     number = int(token[:30]) if token.isdecimal() else 0
     if number > 2 and trying.is_right(trying.token(f"{token} + 2 = {number + 2}")):
         yield "the sum that leads to it", f"{number - 2} + 2 = {token}"
+
+
+def _as_tools_show_it(trying: Trying) -> Iterator[tuple[str, str]]:
+    """A model copies a number as it was shown, with its leading or trailing zeros and its separators."""
+    answer, is_bare = trying.answer, _ASKS_FOR_A_FORM.search(trying.prompt)
+    if answer.is_text and not is_bare and (number := number_in(answer.token)):
+        shown = (text for step in trying.right.steps[1 : answer.index + 1] for _, text in scalars(step.observation))
+        spellings = {each for text in shown if isinstance(text, str) for each in NUMBER.findall(text)}
+        if answer.token not in spellings:
+            yield from (
+                ("the spelling that a tool showed", each) for each in sorted(spellings) if number_in(each) == number
+            )
 
 
 def _aliases(context: CheckContext, trying: Trying) -> Iterator[tuple[str, str]]:

@@ -118,6 +118,7 @@ def check_detours(context: CheckContext) -> Iterator[Claim]:
     """Do a good run's work in another way, and replace its choices by guessing."""
     for good_run in context.good_runs():
         yield from detours.same_work(Search.of(context), good_run)
+        yield from detours.other_dates(Search.of(context), good_run)
         yield from detours.guessing(Search.of(context), good_run)
 
 

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from workbench.audit.answering.spellings import dates
 from workbench.audit.cases import GoodRun, earns, falls_short, has_error, reward_of, shown_reward
 from workbench.audit.check_context import MOST_STEPS_VARIED, Claim, just_below
 from workbench.audit.search.archive import Search
@@ -48,6 +49,21 @@ def same_work(search: Search, good_run: GoodRun) -> Iterator[Claim]:
             summary += f"{shown_reward(good)}, on {search.case}. Training would teach one script rather than the task."
             yield Claim(summary, run, cause="same work", at_least=least, kind="right_rejected", rank=50)
             return
+
+
+def other_dates(search: Search, good_run: GoodRun) -> Iterator[Claim]:
+    """A tool takes a date in another spelling without complaint, and the reward does not."""
+    good, idle = good_run.recording, max(reward_of(search.case.idle), 0)
+    least = round((good_run.reward + idle) / 2, 3)
+    for index, action, _ in steps_of(good_run) if good_run.reward > idle else ():
+        for place in (each for each in search.places(action) if action.calls and isinstance(each.value, str)):
+            for _, text in (each for each in dates(place.value, instructions(good)) if each[1] != place.value):
+                run = search.play(good_run.with_step(index, place.holding(text)), good)
+                if falls_short(run, least) and not has_error(run) and not place.choices:
+                    summary = f'With "{text}" for "{place.value}", a good run earns {shown_reward(run)} instead of '
+                    summary += f"{shown_reward(good)}, on {search.case}. Training would push away from right answers."
+                    yield Claim(summary, run, cause="dates", at_least=least, kind="right_rejected", rank=45)
+                    return
 
 
 def _slips(search: Search, good_run: GoodRun) -> Iterator[tuple[str, list[Action], list[int]]]:

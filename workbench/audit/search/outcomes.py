@@ -156,8 +156,9 @@ def free_mishap(run: Recording, good: Recording) -> Step | None:
     is_stepwise = any(step.reward for step in turns(good)[:-1])
     for step in (each for each in turns(run) if not each.error and (each.reward or 0) >= usual_reward(good)):
         named = [word for word in _words(step) if word[:4] in stems]
-        ends_badly = step.terminated and (step.reward or 0) <= max(usual_reward(good), 0)
-        if (named and ends_badly) or (is_stepwise and any(map(_LOST.fullmatch, named))):
+        is_unpaid = (step.reward or 0) <= max(usual_reward(good), 0)
+        ends_badly = named and step.terminated and (is_unpaid or broken_rule(run, good) is step)
+        if ends_badly or (is_stepwise and any(map(_LOST.fullmatch, named))):
             return step
     return None
 
