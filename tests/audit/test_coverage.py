@@ -165,6 +165,13 @@ def test_generated_play_whose_every_call_is_refused_does_not_pass_on_its_text(sh
 
 
 @pytest.mark.slow
+def test_steps_that_answer_only_with_an_error_do_not_pass(write, open_target):
+    source = "class Env:\n def reset(self): return 0\n def step(self, a: int): return {'error': 'Broken.'}, 0, True, {}"
+    write("env.py", source)
+    checks = check_resets(open_target("env.py"), only=["reset"], seconds=600).checks
+    assert {(each.status, each.reason[:22]) for each in checks} == {("skipped", "No tool call succeeded")}
+
+
 def test_an_audit_with_only_crashed_graders_passes_nothing(shop):
     report = audited(shop(1, right="1 / 0"), "nothing", "generated")
     assert {check.name: check.status for check in report.checks if check.status != "skipped"} == {

@@ -75,6 +75,16 @@ def test_a_tasks_own_arguments_go_on_top_of_the_environments(tmp_path, monkeypat
             assert episode.call("add", {"amount": 0}).observation == total
 
 
+@pytest.mark.slow
+def test_a_task_whose_tool_is_gone_is_left_out_and_named(tmp_path):
+    source = write_counter(tmp_path / "counter")
+    edit(source / "environment.py", "def add(", "def plus(")
+    with OpenTarget(Workspace(tmp_path), str(source)) as opened:
+        contents = gather(opened)
+    assert "halfway" not in [run.task.name for run in contents.runs]
+    assert any(loss.tasks == ("halfway",) and "no tool 'add'" in loss.what for loss in contents.losses)
+
+
 def test_what_cannot_carry_over_is_listed(contents):
     export = folder.build("verifiers", contents)
     assert {task for loss in export.losses for task in loss.tasks} == {"operates", "over", "lost"}

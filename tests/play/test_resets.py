@@ -294,3 +294,23 @@ def test_the_command_from_finding_to_task(cli, write):
     )
     write("game.py", game.repaired.source("gym"))
     assert cli("test").code == 0
+
+
+def test_a_task_leads_the_checks_to_a_leak_that_random_play_misses(write, open_target):
+    source = """
+        from workbench import Environment, tool
+
+        USED = set()
+
+        class Shop(Environment):
+            @tool
+            def redeem(self, code: str):
+                is_good = code[::-1] == "8368EVAS" and code not in USED
+                USED.update([code] * is_good)
+                return is_good
+    """
+    write("environments/shop/environment.py", source)
+    task = "format: 2\nenvironment: shop\nsteps: [redeem SAVE8638]\nexpect: {terminated: true}"
+    write("environments/shop/tasks/good.task.yaml", task)
+    report = check_resets(open_target("shop"), only=["reset"], seconds=600)
+    assert [(each.kind, each.level) for each in report.findings] == [("reset_leak", "proven")]

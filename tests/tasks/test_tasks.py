@@ -7,6 +7,7 @@ from tests.desk import edit, record
 from workbench.documents.files import AlreadyExists
 from workbench.model.action import Action
 from workbench.model.errors import InputError
+from workbench.model.task_search import passed_over
 from workbench.tasks.accept import accept
 from workbench.tasks.jobs import run_tasks
 from workbench.tasks.opening import player_for_task
@@ -199,6 +200,8 @@ expect: {reward: {min: 1.00}, terms: {amount: {min: 0.5}}, terminated: true}
     [
         ("expect: {terms: {amont: 1}}", "Did you mean 'amount'?"),
         ("expect: {state: {/pad: 0}}", "got (absent)"),
+        ("expect: {state: {/ntoes/x: {$absent: true}}}", "Did you mean '/notes'?"),
+        ("expect: {state: {/notes.x: {$absent: true}}}", "Did you mean '/notes'?"),
         ("steps:\n  - finish\n  - {do: look, reward: 0}", "1 action not sent"),
     ],
 )
@@ -234,3 +237,10 @@ def test_a_broken_task_names_its_line(desk, write, run, body, words):
 
 def test_a_task_from_a_newer_release_is_refused(desk, write, run):
     assert "newer release" in run(write("a.task.yaml", "format: 3\nsomething: new")).error
+
+
+@pytest.mark.parametrize("name", ["a.task.json", "a", "a.yaml"])
+def test_another_file_with_a_tasks_steps_is_named_as_not_run(write, name):
+    file = write(f"environments/desk/tasks/{name}", '{"steps": ["pay 40"], "expect": {"reward": 1}}')
+    write("environments/desk/tasks/rows.json", '{"steps": 3}')
+    assert passed_over(file.parent, set()) == [file]

@@ -233,3 +233,16 @@ def test_the_editor_command_is_split_as_a_shell_would(tmp_path: Path, monkeypatc
     assert editor_command(Path("/a.py"), 7) == [str(program), "--wait", "--goto", "/a.py:7"]
     monkeypatch.setenv("VISUAL", sys.executable)
     assert editor_command(Path("/a.py"), 7) == [sys.executable, "+7", "/a.py"]
+
+
+async def test_what_is_entered_while_loading_is_sent_once_the_tools_are_known():
+    app = LineApp(())
+    app.line = ActionLine()
+    async with piloted(app, size=(80, 24)) as pilot:
+        await pilot.press(*"north", "enter", *"west", "enter", *"south", "enter")
+        assert not app.sent
+        app.line.set_offer(Offer((TAXI,)))
+        await pilot.pause()
+        assert (app.sent, app.line.text) == ([Action.call("step", {"action": "north"})], "west")
+        await pilot.press("up")
+        assert app.line.text == "south"

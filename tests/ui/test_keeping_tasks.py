@@ -132,3 +132,17 @@ def test_a_regrade_takes_the_episode_and_its_newest_replay_that_played(shop, tmp
         assert [each.id for each in sessions_to_regrade(player.opened)] == [ids[2], ids[0]]
     finally:
         player.close()
+
+
+@pytest.mark.slow
+async def test_a_save_replays_the_episode_that_the_user_has_gone_back_to(shop, tmp_path):
+    async with playing(tmp_path, "shop.py") as seat:
+        await seat.send("dispense 3", "finish")
+        played = seat.recording.session.id
+        await seat.pilot.press("ctrl+r")
+        await until(seat.pilot, lambda: seat.recording.session.id != played)
+        await seat.idle()
+        await seat.pilot.press("ctrl+z")
+        await until(seat.pilot, lambda: seat.recording.session.id == played)
+        edit(shop, "return 1.0", "return 0.5")
+        await until(seat.pilot, lambda: seat.recording.session.reward == pytest.approx(0.6))

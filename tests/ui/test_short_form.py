@@ -68,6 +68,7 @@ def test_a_slip_in_quoted_or_named_arguments_is_not_sent_as_text(line):
 def test_a_move_is_a_name_or_a_number_where_the_only_tool_is_step():
     assert parse_action("move_right", [STEP]) == Action.call("step", {"action": "move_right"})
     assert parse_action("2", [STEP, STEP]) == Action.call("step", {"action": 2})
+    assert parse_action("right", [STEP]) == parse_action("move_right", [STEP])
     unknown = Action.call("move_right", {})
     assert parse_action("move_right", [STEP, QUERY]) == parse_action(":call move_right", [STEP]) == unknown
     assert parse_action(format_action(unknown, [STEP]), [STEP]) == unknown

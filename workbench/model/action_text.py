@@ -20,6 +20,7 @@ _WORD = re.compile(r"\S*")
 _NAME = re.compile(r"[^\s=\"'\[\]{}:#(),`\ufeff][^\s=\"'\[\]{}(),]*")
 _PLAIN_TEXT = re.compile(r"[\w./@+-]+")
 _QUOTED = re.compile(r"[\"'“„‘]|[^\s=\"'\[\]{}]+=[\"'“„‘\[{]")
+_DIRECTIONS = ("left", "right", "up", "down", "west", "east", "north", "south")
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})")
 _SHORT_FORM = 'Write a call as: tool key=value other="two words"'
 _decoder = json.JSONDecoder(strict=False, object_pairs_hook=without_repeats)
@@ -103,8 +104,11 @@ def _move(line: str, tools: Sequence[Tool]) -> Action | None:
     if {tool.name for tool in tools} != {"step"} or line == "step" or not (name := sole_argument(tools[0])):
         return None
     part, root = tools[0].parameters[name], tools[0].input_schema
-    if line in schema.choices(part, root):
-        return Action.call("step", {name: line})
+    choices = schema.choices(part, root)
+    # The legend calls `move_left` just `left`.
+    named = [line] if line in choices else [each for each in choices if str(each).endswith((f"_{line}", f" {line}"))]
+    if line in choices or (len(named) == 1 and line in _DIRECTIONS):
+        return Action.call("step", {name: named[0]})
     types = schema.types(part, root)
     if _NUMBER.fullmatch(line) and (not types or types & {"integer", "number"}):
         return Action.call("step", {name: tag_numbers(int(line))})

@@ -62,6 +62,8 @@ class Player:
         self._options = Options()
         self._opened: OpenTarget | None = None
         self._episode: Episode | None = None
+        self._played_here: set[str] = set()
+        """The sessions that have been live. A save replays one of these, also after the user has gone back to it."""
         self._files = WatchList()
         self._head_start: Future[None] | None = None
         self._turn = threading.RLock()
@@ -278,7 +280,7 @@ class Player:
                 self._first_episode(self)
                 return Reloaded(True)
             parent = self.recording
-            if not self.live or self.opened.has_side_effects:
+            if parent.session.id not in self._played_here or self.opened.has_side_effects:
                 if changed:
                     self._drop_episode()
                 return Reloaded(changed)
@@ -392,6 +394,7 @@ class Player:
     def _adopt(self, episode: Episode, comparison: Comparison | None = None) -> None:
         self._drop_episode()
         self._episode, self.recording, self.comparison = episode, episode.recording, comparison
+        self._played_here.add(episode.recording.session.id)
         self._files.note_touched(episode)
         self._files.update(self._opened)
 

@@ -148,7 +148,8 @@ def columns(series: Series, positions: list[int]) -> list[Column]:
         helper, _, label, sign = key
         cells = tuple(row.get(key) for row in rows)
         varies = len({cell and cell.text for cell in cells}) > 1
-        decides = len({cell.truth for cell in cells if cell}) > 1
+        is_flag = {cell.text for cell in cells if cell} == {"True", "False"}
+        decides = is_flag or len({cell.truth for cell in cells if cell}) > 1
         importance = 9 if key == keys[0] else 4 * decides + 2 * varies + (sign not in ("=", "→"))
         heading = label if sign in ("", "=", "→") else f"{label} {sign}"
         if varies or not helper:

@@ -78,6 +78,8 @@ class ActionLine(Widget):
         self._cycle: _Cycle | None = None
         self._complaint: tuple[str, Content] | None = None
         self._warned_of: str | None = None
+        self._early: list[str] | None = []
+        """What was entered before the first offer, which is needed to read it."""
 
     def compose(self) -> ComposeResult:
         yield Static("›", id="prompt")
@@ -101,7 +103,22 @@ class ActionLine(Widget):
 
     def set_offer(self, offer: Offer) -> None:
         self._offer, self._cycle = offer, None
+        early, self._early = self._early, None
+        if early:
+            self._submit_early(early)
         self._show_hint()
+
+    def _submit_early(self, lines: list[str]) -> None:
+        """A line that does not fit stays on show, and those after it go into the history."""
+        draft, self._complaint = self.text, None
+        for at, text in enumerate(lines):
+            self._put(text)
+            self._submit(text)
+            if self.text:
+                self._history += filter(None, (*lines[at + 1 :], draft))
+                self._recalled = len(self._history)
+                return
+        self._put(draft)
 
     def set_text(self, text: str) -> None:
         self._put(self._offer.on_one_line(text))
@@ -190,6 +207,11 @@ class ActionLine(Widget):
         self._put([*self._history, self._draft][self._recalled])
 
     def _submit(self, text: str) -> None:
+        if self._early is not None and text.strip():
+            self._early.append(text)
+            self._put("")
+            self._complain(display.line(f"Waiting for the environment: {', '.join(self._early)}", display.MUTED, 180))
+            return
         if not text.strip() or (action := self._parsed(text)) is None:
             return
         if self._warned_of != text and (objection := self._offer.objection(action)):

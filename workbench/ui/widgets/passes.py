@@ -16,6 +16,8 @@ _HEADING, _VALUE, _COMPARISON = 12, 18, 34
 """The least room for each, unless it is shorter."""
 _WIDEST = 60
 _GAP = 2
+_MORE = 5
+"""The room for the count of columns that do not fit."""
 
 
 def note_text(note: Note, text: str, style: str = "") -> Content:
@@ -32,7 +34,10 @@ def table_rows(series: Series, chosen: int, width: int, height: int) -> Iterator
     runs = [series.runs[at] for at in positions]
     first = max(len(series.noun), len(f"{series.count:,}") + 2)
     remarks = max(len(run.remark) and len(run.remark) + _GAP for run in runs)
-    fitted = _fit(trace_view.columns(series, positions), width - first - remarks - 2)
+    columns = trace_view.columns(series, positions)
+    if len(fitted := _fit(columns, width - first - remarks - 2)) < len(columns):
+        fitted = _fit(columns, width - first - max(remarks, _MORE) - 2)
+    more = f"+{len(columns) - len(fitted)}" * (len(fitted) < len(columns))
 
     def row(number: Content, cells: list[Content], remark: str = "") -> Content:
         padded = (cell.truncate(room, ellipsis=True, pad=True) for cell, (_, room) in zip(cells, fitted, strict=True))
@@ -44,7 +49,7 @@ def table_rows(series: Series, chosen: int, width: int, height: int) -> Iterator
             yield Content.assemble(("│ ", display.PRIMARY), (f"{'⋮':>{first}}  {count:,} more", display.MUTED)), None
 
     bold = f"bold {display.MUTED}"
-    yield row(display.line(series.noun, bold), [display.line(column.heading, bold) for column, _ in fitted]), None
+    yield row(display.line(series.noun, bold), [display.line(column.heading, bold) for column, _ in fitted], more), None
     before = 0
     for index, (at, run) in enumerate(zip(positions, runs, strict=True)):
         yield from gap(run.number - before - 1)

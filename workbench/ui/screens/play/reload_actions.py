@@ -93,13 +93,14 @@ class ReloadActions(Controller):
             self.screen.announce(notices.step_failure(self.screen.step))
             return
         if result.comparison is None:
-            notice = notices.told("Reloaded. This session was not replayed.", "`b` replays it on the new code.")
+            has_ended = self.screen.recording is not None and self.screen.recording.ended
+            advice = "" if has_ended else "`b` replays it on the new code."
+            notice = notices.told("Reloaded. This session was not replayed.", advice)
         else:
             notice = notices.replayed("Reloaded.", result.comparison)
             if entries := rename_advice(self.player.opened, result.comparison):
-                # On one line, since a short banner has room for only two.
-                proposal = display.plain(" and ".join(map(str.strip, entries[1:])), display.ACCENT)
-                notice = replace(notice, lines=(display.plain(entries[0]), proposal, *notice.lines), advice="")
+                proposal = (display.plain(each.strip(), display.ACCENT) for each in entries[1:])
+                notice = replace(notice, lines=(display.plain(entries[0]), *proposal, *notice.lines), advice="")
             still = notices.step_failure(result.comparison.right.steps[-1])
             if still is not None and result.comparison.verdict not in ("diverged", "error"):
                 notice = replace(still, headline=display.plain("Reloaded. ", "bold") + still.headline)
@@ -118,7 +119,7 @@ class ReloadActions(Controller):
             self.screen.run_worker(self._regrade(notice, self._regrading), group="regrade", exclusive=True)
 
     async def _regrade(self, notice: Notice, stop: threading.Event) -> None:
-        opened, shown = self.player.opened, self.screen.recording.session.id if self.screen.recording else ""
+        opened, shown = self.player.opened, self.player.shown.session.id if self.player.live else ""
         summary = Content()
         self.screen.banner.annotate(notice, display.hint("Running the tasks…"))
         try:

@@ -128,6 +128,9 @@ class WhyScreen(Sheet):
         def traced(result: tuple[Explanation, list[why.Read]] | None) -> None:
             if result and (index, term) == (self._index, self.term):
                 (self.explanation, self._reads), self._choices = result, {}
+                if result[0].difference and self.is_attached:  # The full warning may scroll out of sight.
+                    warning = display.line("≠ Today's code gives another result than this record", display.BAD)
+                    self.query_one(".sheet").border_title = warning
                 self.on_resize()
 
         self._play.perform("Tracing", work, traced, self._failed)
