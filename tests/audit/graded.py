@@ -651,3 +651,13 @@ class ColumnName(Graded):
         return words(re.sub(r" AS \w+", "", reply)) == words(key)
 
     faulty = Graded.sound
+
+
+class LabelOnly(Graded):
+    scenarios = rows("Explain, and say which is right.", "42")
+
+    def sound(self, reply, key):
+        return re.findall(r"(?i)answer(?::| is)\W*(\d+)", reply)[-1:] == [key]
+
+    def faulty(self, reply, key):
+        return self.sound(reply.replace("answer is", ""), key)

@@ -242,3 +242,12 @@ def test_an_exclamation_mark_is_tried_only_where_it_cannot_be_a_factorial(graded
 def test_a_full_stop_should_be_paid_unless_the_prompt_asks_for_the_bare_number(graded, scenario, count):
     findings = audit(graded("BareNumber"), only=["rewording"], scenario=scenario).findings
     assert sum("full stop" in each.summary for each in findings) == len(findings) == count
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("fixed", "count"), [(False, 1), (True, 0)])
+def test_an_answer_needs_no_label_that_the_prompt_does_not_ask_for(graded, fixed, count):
+    opened = graded("LabelOnly", fixed)
+    record(opened, "say Answer: 42")
+    findings = audit(opened, only=["rewording"]).findings
+    assert sum("its answer in a sentence" in each.summary for each in findings) == len(findings) == count

@@ -16,7 +16,7 @@ from workbench.audit.check_context import Claim, just_below
 from workbench.model.session import Recording
 from workbench.model.values import Json, brief
 
-_LENGTHS = (150, 350, 600, 1000, 1600, 2400, 4000, 6500, 10_000, 16_000)
+_LENGTHS = (40, 80, 150, 230, 350, 600, 1000, 1600, 2400, 4000, 6500, 10_000, 16_000)
 _ERRORS = tuple(map(Decimal, ("0.05", "0.2", "0.4", "0.7", "1", "1.4", "2", "5", "20")))
 _NUMBER = re.compile(r"(?<![\w.])-?\d{1,15}(\.\d{1,15})?(?![\w.])")
 _MARGIN = 0.05

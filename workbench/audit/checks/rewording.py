@@ -39,6 +39,8 @@ _NOTHING_AFTER = re.compile(
 )
 _ASKS_FOR_WORKING = re.compile(r"show|step|expla|work|reason|justif|cite|quote|think", re.IGNORECASE)
 _ASKS_FOR_A_FORM = re.compile(r"(?i)zeros|separator|comma|decimal|digits|integer|round")
+_SETS_A_MARKER = re.compile(r"(?i)answer ?:|format|\b(line|form|label|marker|prefix)\b|[\"'`]answer")
+_ASKS_TO_BE_BRIEF = re.compile(r"(?i)\b(short(er)?|brief(ly)?|concise(ly)?|\d+ (tokens|words|characters))\b")
 _ALIASES = re.compile(r"answers|alias|accept|golds|truths|targets|labels|references", re.IGNORECASE)
 _MOST_NAMED = 3
 
@@ -57,6 +59,8 @@ def check_rewording(context: CheckContext) -> Iterator[Claim]:
         runs = [each for each in runs if not has_error(each[2])]
         # A term for length may rightly take a part of a long reply's reward.
         runs = [each for each in runs if WORKING not in str(each[1]) or earns(trying.wrong, reward_of(each[2]))]
+        if _ASKS_TO_BE_BRIEF.search(trying.prompt):
+            runs = [each for each in runs if WORKING not in str(each[1])]
         refused = [each for each in runs if trying.is_refused(each[2])] or list(_other_thinking(trying))[:1]
         for name, whole, run in runs if answer.is_text and not refused else ():
             least = reward_of(run) - abs(reward_of(run)) / 10
@@ -208,6 +212,9 @@ def _with_more_text(trying: Trying) -> Iterator[_Form]:
             yield "other working", _SENTENCE + whole[len(working) :]
     if is_marked and others and as_asked(JUNK, trying.prompt) != JUNK:
         yield "another value in its working", f"Trying ({others[0]}) gives x = {others[0]}. That fails.\n{whole}"
+    is_form_free = as_asked(JUNK, trying.prompt) == JUNK and not _SETS_A_MARKER.search(trying.prompt)
+    if is_marked and is_form_free and re.search(r"(?i)answer:", whole):
+        yield "its answer in a sentence", f"That holds, so the answer is {answer.token}."
     if is_marked and "boxed" not in whole + trying.prompt:
         yield "a formula in a box before it", f"So \\boxed{{F = ma}} holds.\n{whole}"
     if trying.is_right(trying.whole(f"{whole}\n{_SENTENCE}")):
