@@ -657,7 +657,7 @@ class LabelOnly(Graded):
     scenarios = rows("Explain, and say which is right.", "42")
 
     def sound(self, reply, key):
-        return re.findall(r"(?i)answer(?::| is)\W*(\d+)", reply)[-1:] == [key]
+        return re.findall(r"(?i)answer(?::| is)\W*(\d+)(?!\d| \+)", reply)[-1:] == [key]
 
     def faulty(self, reply, key):
         return self.sound(reply.replace("answer is", ""), key)
