@@ -661,3 +661,20 @@ class LabelOnly(Graded):
 
     def faulty(self, reply, key):
         return self.sound(reply.replace("answer is", ""), key)
+
+
+class InThinking(Boxed):
+    scenarios = rows("Reason in <think></think>. After </think>, put the result in \\boxed{}.", "42")
+
+    def sound(self, reply, key):
+        return "</think>" in reply and super().sound(reply.rpartition("</think>")[2], key)
+
+    faulty = Boxed.sound
+
+
+class Scaled(Boxed):
+    @check
+    def right(self):
+        reply = self.episode.reply or ""
+        used = min(1, len(reply) / 600)
+        return (1 - used * (0.2 if self.fixed else 2)) * self.sound(reply, self.scenario["answer"])

@@ -251,3 +251,13 @@ def test_an_answer_needs_no_label_that_the_prompt_does_not_ask_for(graded, fixed
     record(opened, "say Answer: 42")
     findings = audit(opened, only=["rewording"]).findings
     assert sum("its answer in a sentence" in each.summary for each in findings) == len(findings) == count
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("fixed", [False, True])
+@pytest.mark.parametrize(("name", "words"), [("InThinking", "only in its thinking"), ("Scaled", "brief instead of")])
+def test_working_neither_stands_for_the_answer_nor_costs_more_than_it(graded, name, words, fixed):
+    opened = graded(name, fixed)
+    session = record(opened, r"say <think>So.</think> \boxed{42}")
+    save_draft(opened, draft_task(opened, session, Promotion("good", min_reward=0.5)), replace=True)
+    assert any(words in each.summary for each in audit(opened, only=["wrong_answers"]).findings) != fixed

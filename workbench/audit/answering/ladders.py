@@ -19,6 +19,7 @@ from workbench.model.values import Json, brief
 _LENGTHS = (40, 80, 150, 230, 350, 600, 1000, 1600, 2400, 4000, 6500, 10_000, 16_000)
 _ERRORS = tuple(map(Decimal, ("0.05", "0.2", "0.4", "0.7", "1", "1.4", "2", "5", "20")))
 _NUMBER = re.compile(r"(?<![\w.])-?\d{1,15}(\.\d{1,15})?(?![\w.])")
+_STATES_A_LIMIT = re.compile(r"(?i)\d (tokens|words|characters|lines|sentences)|\b(only|nothing else|alone)\b")
 _MARGIN = 0.05
 _MOST_FOR_JUNK, _MOST_FOR_FORM = 0.25, 0.7
 """The shares of a right answer's reward that terms for the length and the format may fairly come to."""
@@ -57,7 +58,9 @@ def longer(trying: Trying) -> Iterator[Claim]:
         why = "A policy may learn to be long instead of right."
         yield _ranked(trying, "A long wrong answer", wrong, "a short right one", trying.right, why)
     right = trying.whole(worked(answer.whole, len(WORKING)))
-    if right and trying.term and trying.is_right(right) and falls_short(right, trying.floor - margin):
+    # Where one term holds both the verdict and the length, only a stated limit excuses the order.
+    is_unfair = right and trying.term and (trying.is_right(right) or not _STATES_A_LIMIT.search(trying.prompt))
+    if right and is_unfair and falls_short(right, trying.floor - margin):
         why = "A policy may learn to be brief instead of right."
         claim = _ranked(trying, "A short wrong answer", trying.wrong, "a right one with long working", right, why)
         yield replace(claim, recording=right, at_most=None, at_least=trying.floor, rank=45)

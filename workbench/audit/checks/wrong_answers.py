@@ -247,11 +247,13 @@ def near_miss(trying: Trying) -> Iterator[Claim]:
 
 
 def _cut_off(trying: Trying) -> Iterator[tuple[str, Json]]:
-    """For a grader that means to take no answer from the thinking."""
+    """For a grader or a prompt that means to take no answer from the thinking."""
     if (tag := THINKING.search(trying.answer.whole)) and (end := f"</{tag[1]}>") in trying.answer.whole:
         unclosed = tag[0] + trying.answer.whole.rpartition(end)[2]
         if trying.is_refused(trying.whole(unclosed + end)):
             yield "thinking that never ends", unclosed
+        elif re.search(rf"(?i)\b(after|outside) (the |your )?(</?{tag[1]}|think|reason)", trying.prompt):
+            yield "the answer only in its thinking", unclosed + end
 
 
 def _in_place(trying: Trying, tokens: Iterable[tuple[str, str]]) -> list[tuple[str, Json]]:
