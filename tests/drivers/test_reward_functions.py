@@ -243,3 +243,10 @@ def test_a_folder_opens_its_reward_functions(write, open_target):
     assert said(open_target("project", args={"data": "rows.jsonl"}), "14").reward == 1
     with pytest.raises(InputError, match="comes a Python file"):
         open_target("reward:project")
+
+
+@pytest.mark.slow
+def test_a_folders_own_environment_goes_before_its_reward_functions(write, open_target):
+    write("project/rewards.py", LOOSE)
+    write("project/env.py", "import workbench\nMade = type('Made', (workbench.Environment,), {'__module__': __name__})")
+    assert open_target("project").resolved.launch.location.endswith("env.py")

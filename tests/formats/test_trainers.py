@@ -212,3 +212,11 @@ def test_a_resumed_run_stays_one_and_a_run_that_overwrote_it_is_another(store, t
     assert imported("", 1, 2, 3) == (["rollouts"], 12)
     assert imported("resumed", 2, 3, 4) == (["rollouts"], 12)
     assert imported("anew", 1, 2, 3, 4) == (["a/rollouts"], 16)
+
+
+def test_one_equal_row_does_not_make_an_overwritten_file_the_same_run(store, tmp_path):
+    for version in "ab":
+        rows = ({"input": "?", "output": version * number, "score": 1} for number in range(6))
+        (file := tmp_path / "20260101.jsonl").write_text(jsonl(*rows))
+        done = import_paths(store, [file])
+        assert len(done.added) == 6 and next(iter(done.runs)).endswith("20260101")

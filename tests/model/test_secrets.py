@@ -222,3 +222,14 @@ def test_settings_hold_secrets_only_if_git_ignores_them(name, text, tmp_path):
     assert ignored_secrets(tmp_path) == {}
     (tmp_path / ".gitignore").write_text(name)
     assert list(ignored_secrets(tmp_path).values()) == [made_up(16)]
+
+
+def test_ignored_settings_are_found_among_many_files_and_behind_a_link(tmp_path):
+    for folder in ("project", "private"):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "settings.json").write_text(json.dumps({"api_key": made_up(10 + len(folder * 2))}))
+    (root := tmp_path / "project").joinpath("config").symlink_to(tmp_path / "private")
+    (root / ".gitignore").write_text("config\n/settings.json")
+    for number in range(500):
+        (root / f"{number}.json").touch()
+    assert set(ignored_secrets(root)) == {"settings.json:api_key", "config/settings.json:api_key"}

@@ -344,6 +344,28 @@ def test_a_file_takes_the_settings_beside_it(world, open_target, target):
 
 
 @pytest.mark.slow
+def test_a_task_of_a_file_keeps_the_settings_and_arguments_beside_it(world, cli):
+    lines = ("def __init__(self, pay=0): self.pay = pay", "def step(self, action: int): return self.pay, 3, True")
+    world(*lines, settings='returns = ["reward", "observation", "done"]\n[args]\npay = 5')
+    session = cli("run", "world/env.py", "--script", "-", "--json", stdin="step 1").json["session"]
+    assert cli("promote", session, "--name", "five", "--min-reward", "5").code == 0
+    assert "1 passed" in cli("test").out
+
+
+@pytest.mark.slow
+def test_another_environment_on_the_same_file_takes_none_of_its_arguments(world, write, open_target):
+    world("def __init__(self, pay=0): self.pay = pay", "def reset(self): return self.pay", settings="[args]\npay = 5")
+    write("environments/strict/environment.toml", 'target = "../../world/env.py:World"')
+    assert first(open_target("strict")) == 0
+
+
+@pytest.mark.slow
+def test_the_ending_may_be_the_reward(world):
+    opened = world("def step(self, action: int):\n    done = True\n    return 3, float(done), done, {}")
+    assert played(opened, {"action": 1}).steps[1].reward == 1
+
+
+@pytest.mark.slow
 def test_a_path_is_given_as_one(world):
     lines = ("def __init__(self, folder: Path): self.folder = folder / 'a'", "def reset(self): return self.folder.name")
     assert first(world(*lines, after="from pathlib import Path", folder="data")) == "a"

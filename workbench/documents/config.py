@@ -177,7 +177,7 @@ def _toml_hint(text: str, error: str) -> str:
     return line_slip(text, number) or unquoted
 
 
-def config_text(target: str | None, options: Options) -> str:
+def config_text(target: str | None, options: Options, tables: dict[str, Any] | None = None) -> str:
     import tomlkit
 
     # TOML has no null.
@@ -193,6 +193,7 @@ def config_text(target: str | None, options: Options) -> str:
         "args_json": in_json and json.dumps(in_json),
         "args": {name: value for name, value in options.args.items() if name not in in_json},
         "headers": options.headers,
+        **(tables or {}),
     }
     return tomlkit.dumps({key: value for key, value in settings.items() if value})
 

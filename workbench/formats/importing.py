@@ -25,7 +25,7 @@ from workbench.store.sessions import Store
 _ROWS_PER_COMMIT = 100
 _SOUGHT = re.compile(r"\.(parquet|eval|(jsonl?|ndjson)(\.(gz|bz2|xz|zstd?|zip))?)$", re.IGNORECASE)
 _NAMED_FOR_ROLLOUTS = re.compile(r"(results|traces|rollouts|trajectories)\.(jsonl|ndjson|parquet)", re.IGNORECASE)
-_ONE_STEP = re.compile(r"((global_|train_)?step|completions)?[_=-]?\d+", re.IGNORECASE)
+_ONE_STEP = re.compile(r"((global_|train_)?step|completions)[_=-]?\d+|\d{1,5}", re.IGNORECASE)
 _ABOUT_A_RUN = (RUN_FILE, *harbor.RESULT_FILES, "config.json", "lock.json")
 _OURS = re.compile(rf'\s*\{{[^\[{{]*("kind"\s*:\s*"{KIND}"|"sessions"\s*:\s*\[)')
 _FORMATS = (

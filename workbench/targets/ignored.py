@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
+import heapq
 import os
 import subprocess
 import tempfile
@@ -25,7 +25,10 @@ def ignored_secrets(root: Path, others: Iterable[str] = ()) -> dict[str, str]:
     names, found = list(others), {}
     for folder in _SETTINGS_FOLDERS:
         with contextlib.suppress(OSError), os.scandir(root / folder) as entries:
-            names += (os.path.normpath(f"{folder}/{each.name}") for each in itertools.islice(entries, _MOST_FILES))
+            fitting = (each.name for each in entries if os.path.splitext(each.name)[1] in _SETTINGS_SUFFIXES)
+            # Data files are many and numbered, so the settings come first.
+            first = heapq.nsmallest(_MOST_FILES, fitting, key=lambda name: (any(map(str.isdigit, name)), name))
+            names += (os.path.normpath(f"{folder}/{name}") for name in first)
     for name in sorted(names):
         with contextlib.suppress(OSError):
             if (
@@ -36,8 +39,12 @@ def ignored_secrets(root: Path, others: Iterable[str] = ()) -> dict[str, str]:
                 secrets = secrets_in_settings(path.stem, path.read_text("utf-8-sig", "replace"))
                 if 0 < len(secrets) <= _MOST_SECRETS:
                     found[name] = secrets
-    ignored = sorted(ignored_by_git(root, found)) if found else []
-    return {f"{name}:{label}": value for name in ignored for label, value in found[name].items()}
+    # Git looks behind no link, so a linked folder counts as ignored if the link is.
+    asked = {name: top if os.path.islink(root / (top := Path(name).parts[0])) else name for name in found}
+    ignored = ignored_by_git(root, asked.values()) if found else set()
+    return {
+        f"{name}:{label}": value for name in found if asked[name] in ignored for label, value in found[name].items()
+    }
 
 
 def ignored_by_git(root: Path, names: Iterable[str]) -> set[str]:

@@ -114,10 +114,11 @@ def home_config_text(workspace: Workspace, resolved: ResolvedTarget) -> str | No
         target = _with_path(target, lambda path: os.path.relpath(workspace.root / path, resolved.home))
     if options.python and Path(options.python).is_relative_to(workspace.root):
         options = replace(options, python=os.path.relpath(options.python, resolved.home))
-    # What the target's own environment.toml gives goes on coming from there.
-    inherited = resolved.configured_args
+    # What a folder's own environment.toml gives goes on coming from there.
+    is_file = _FILE_TARGET.fullmatch(target)
+    inherited = {} if is_file else resolved.configured_args
     own = {key: value for key, value in options.args.items() if key not in inherited or not same(value, inherited[key])}
-    return config_text(target, replace(options, args=own))
+    return config_text(target, replace(options, args=own), resolved.launch.settings if is_file else None)
 
 
 def save_masks(workspace: Workspace, resolved: ResolvedTarget, masks: Masks) -> Path:
@@ -149,17 +150,15 @@ def _of_name(workspace: Workspace, home: Path) -> tuple[Launch, Config]:
     return launch, replace(config, options=own.options.over(config.options)).with_declarations_of(own)
 
 
-def _with_config_beside(workspace: Workspace, launch: Launch, visited: tuple[Path, ...]) -> tuple[Launch, Config]:
-    """An environment.toml that lies beside the file and stands for it gives all but the way to run it."""
-    folder = Path(launch.location).parent
-    if folder not in visited and (folder / CONFIG_NAME).is_file():
-        _config(folder)  # A mistake in it is reported, since it may be meant for this file.
+def _with_config_beside(workspace: Workspace, launch: Launch) -> tuple[Launch, Config]:
+    """An environment.toml that lies beside the file and stands for it gives its arguments and its framework's table."""
+    beside = _config(folder := Path(launch.location).parent)
+    if beside.options.args or beside.settings:
         with contextlib.suppress(WorkbenchError):  # It stands for nothing that opens.
-            its, config = _of_folder(workspace, folder, visited)
+            its = _of_folder(workspace, folder)[0]
             is_only_class = launch.scheme == "file" and launch.attribute is None
             if its.location == launch.location and (is_only_class or its.attribute in (None, launch.attribute)):
-                own = Config(options=Options(config.options.args)).with_declarations_of(config)
-                return replace(launch, settings=its.settings), own
+                return replace(launch, settings=its.settings), Config(options=Options(beside.options.args))
     return launch, Config()
 
 
@@ -197,7 +196,8 @@ def _of_location(
             from workbench.targets.search.folder import narrowed
 
             launch = narrowed(launch)
-        return _with_config_beside(workspace, launch, visited)
+        # Another environment.toml that names the file has arguments of its own.
+        return (launch, Config()) if visited else _with_config_beside(workspace, launch)
     if scheme in schemes("function"):
         hint = f"Name the folder without '{scheme}:', or a file as {scheme}:FILE.py:FUNCTION."
         raise InputError(f"After '{scheme}:' comes a Python file, and '{rest}' is none.", hint)

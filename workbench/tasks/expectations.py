@@ -212,7 +212,8 @@ def _mistyped(path: str, *states: Json) -> str:
     keys = {key for state in states if isinstance(state, dict) for key in state}
     if not rest or pointer.split(path)[0] in keys:
         return ""
-    return next((key for key in sorted(keys) if sorted(key.lower()) == sorted(top.lower())), "")
+    swapped = (top[:at] + top[at + 1] + top[at] + top[at + 2 :] for at in range(len(top) - 1))
+    return next((key for key in (top, *swapped) if key in keys), "")
 
 
 def _cut_at(state: Json, path: str, found: Json) -> tuple[str, Json] | None:

@@ -45,12 +45,14 @@ def run_for(store: Store, recordings: Iterable[RolloutRecording], name: str, par
     namesakes = list(itertools.takewhile(sizes.__contains__, names))
     runs, found, total = list[str](sizes), Counter[str](), 0
     steps, folders = set[int | None](), set[str]()
+    in_place = Counter[str]()
     for recording in recordings if runs else ():
         session = recording.session
+        # A run that was resumed rewrites its later steps, and leaves the first where it was.
+        if len(steps) == 1 and session.train_step not in steps and total in in_place.values():
+            return in_place.most_common(1)[0][0]
         holding = {run: stored for run in runs if (stored := _find(store, recording, run)[1]) and stored.run}
-        # A run that was resumed rewrites its later files, and leaves the earlier ones where they were.
-        if in_place := [run for run, stored in holding.items() if stored.note == session.note]:
-            return in_place[0]
+        in_place.update(run for run, stored in holding.items() if stored.note == session.note)
         if not (runs := runs if total else list(dict.fromkeys([*namesakes, *holding]))):
             break
         found.update(list(holding))

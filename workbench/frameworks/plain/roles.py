@@ -26,15 +26,16 @@ def named_roles(returns: Sequence[Sequence[str]]) -> dict[int, tuple[str, ...]]:
         found = [each for each, pattern in _NAMES.items() if any(re.fullmatch(pattern, name) for name in plain)]
         return found[0] if len(found) == 1 else ""
 
-    return {
-        size: tuple(map(role, zip(*(names for names in returns if len(names) == size), strict=True)))
-        for size in set(map(len, returns))
-    }
+    def roles(size: int) -> tuple[str, ...]:
+        found = list(map(role, zip(*(names for names in returns if len(names) == size), strict=True)))
+        return tuple(each if found.count(each) == 1 else "" for each in found)  # As in `float(done), done`.
+
+    return {size: roles(size) for size in set(map(len, returns))}
 
 
 def roles_of(values: Sequence[Any], first_has_reward: bool, named: Sequence[str]) -> tuple[str, ...]:
     """The author's own names go before Gym's order."""
-    if named.count(REWARD) == 1 and named.index(REWARD) != 1:
+    if REWARD in named and named.index(REWARD) != 1:
         roles = list(named)
         free = [index for index, role in enumerate(roles) if not role]
         for role, places in (("done", [at for at in free if type(values[at]) is bool]), ("observation", free)):
@@ -42,7 +43,7 @@ def roles_of(values: Sequence[Any], first_has_reward: bool, named: Sequence[str]
                 roles[unused[0]] = role
         return tuple(role or "info" for role in roles)
     usual = _in_gym_order(values, first_has_reward)
-    if named and REWARD in usual and named[usual.index(REWARD)] not in ("", REWARD):
+    if named and REWARD in usual and named[usual.index(REWARD)] in ("observation", "info"):
         return tuple("info" if role == REWARD else role for role in usual)
     return usual
 

@@ -119,12 +119,15 @@ def _without_candidates(sources: Sources, manifest: Manifest, look_alikes: list[
             f"Opened {os.path.relpath(app, folder)}:{name}, because it serves /step and no class has reset and step."
         )
         return Launch("file", str(app), str(folder), name, chosen=chosen)
-    if functions := [] if servers or scheme else _function_files(sources):
+    usual = None if servers or scheme else _usual_file(sources)
+    functions = [] if servers or scheme else _function_files(sources)
+    has_own_name = usual is not None and usual.stem in ("env", "environment")
+    if functions and (not has_own_name or any(each.location == str(usual) for each in functions)):
         if len(functions) > 1:
             raise SeveralEnvironments(folder, [os.path.relpath(each.location, folder) for each in functions])
         return functions[0]
-    if not servers and not scheme and (file := _usual_file(sources)):
-        return Launch("file", str(file), str(folder))
+    if usual:
+        return Launch("file", str(usual), str(folder))
 
     read = f"Of {counted(len(sources.files), 'Python file')}, none has a usable class with reset and step."
     message = [f"{folder} holds no environment.", read * bool(sources.files), _passed_over(look_alikes, folder)]
