@@ -28,4 +28,4 @@ def test_nothing_is_proven(open_target, target):
 def test_the_tutorials_leak_is_named(open_target):
     report = check_resets(open_target("flawed-desk"), only=["reset"], seconds=600)
     found = [(each.kind, each.level, each.path) for each in report.findings]
-    assert found == [("grader_error", "proven", None), ("reset_leak", "proven", "/lookups")]
+    assert found == [("reset_leak", "proven", "/lookups")]
